@@ -14,12 +14,14 @@ void attention_launch(const Gpu *gpu, void (*kernel)(Attention), size_t shared_b
 
 static bool uses_tensor_cores(const Gpu *gpu, int head_size)
 {
-    return gpu->has_ampere_code && gpu->base.precision != PRECISION_FP32 && tensor_attention_takes(head_size);
+    return has_mma(gpu) && tensor_attention_takes(head_size);
 }
 
-void attention_note_kernel(Gpu *gpu, int head_size)
+void attention_note_kernel(Gpu *gpu, const op_limits *limits)
 {
-    if (head_size == 0 || gpu->noted_plain_attention || uses_tensor_cores(gpu, head_size))
+    bool is_plain =
+        (limits->head_size && !uses_tensor_cores(gpu, limits->head_size)) || (limits->relative.heads && !has_mma(gpu));
+    if (gpu->noted_plain_attention || !is_plain)
         return;
     log_info("attention uses the plain tiled kernel, which is slower: the one for tensor cores needs %s",
              !gpu->has_ampere_code                   ? "sm_80 or later"

@@ -16,8 +16,11 @@ static bool gpu_scratch_bytes(device *d, const op_limits *limits, int64_t *bytes
                          (long long)limits->rows);
     if (!norm_check_limits(limits, err) || !attention_check_limits(gpu_of(d), limits, err))
         return false;
-    const int64_t needs[] = {sweep_scratch_bytes(gpu_of(d), limits->cols), embed_scratch_bytes(limits),
-                             norm_scratch_bytes(gpu_of(d)), attention_scratch_bytes(limits),
+    const int64_t needs[] = {sweep_scratch_bytes(gpu_of(d), limits->cols),
+                             embed_scratch_bytes(limits),
+                             norm_scratch_bytes(gpu_of(d)),
+                             attention_scratch_bytes(limits),
+                             relative_scratch_bytes(gpu_of(d), limits),
                              loss_scratch_bytes(limits)};
     *bytes = 0;
     for (int64_t need : needs)
@@ -28,7 +31,7 @@ static bool gpu_scratch_bytes(device *d, const op_limits *limits, int64_t *bytes
 static bool gpu_check_kernels(device *d, const op_limits *limits, const linear_shape *products, int64_t count,
                               error *err)
 {
-    attention_note_kernel(gpu_of(d), limits->head_size);
+    attention_note_kernel(gpu_of(d), limits);
     for (int64_t i = 0; i < count; i++)
         if (!linear_check(gpu_of(d), products[i], err))
             return false;
@@ -87,12 +90,17 @@ const backend *cuda_backend(void)
         .rotary_backward = gpu_rotary_backward,
         .attention_forward = gpu_attention_forward,
         .attention_backward = gpu_attention_backward,
+        .relative_attention_forward = gpu_relative_attention_forward,
+        .relative_attention_backward = gpu_relative_attention_backward,
+        .resample_forward = gpu_resample_forward,
+        .resample_backward = gpu_resample_backward,
         .mean_forward = gpu_mean_forward,
         .mean_backward = gpu_mean_backward,
         .gather_forward = gpu_gather_forward,
         .gather_backward = gpu_gather_backward,
         .cross_entropy_forward = gpu_cross_entropy_forward,
         .cross_entropy_backward = gpu_cross_entropy_backward,
+        .sample = gpu_sample,
         .task_loss_forward = gpu_task_loss_forward,
         .task_loss_backward = gpu_task_loss_backward,
         .update = gpu_update,

@@ -36,6 +36,12 @@ static inline Gpu *gpu_of(device *d)
     return reinterpret_cast<Gpu *>(d);
 }
 
+/* Whether its kernels can use mma.sync, in its precision. */
+static inline bool has_mma(const Gpu *gpu)
+{
+    return gpu->has_ampere_code && gpu->base.precision != PRECISION_FP32;
+}
+
 /* Calls the instance of a function template for the device's element type. */
 #define BY_PRECISION(d, function, ...) \
     ((d)->precision == PRECISION_BF16   ? function<bf16>(gpu_of(d), __VA_ARGS__) \

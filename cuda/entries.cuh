@@ -39,12 +39,17 @@ void gpu_rotary_forward(device *d, const rotary_args *a);
 void gpu_rotary_backward(device *d, const rotary_args *a);
 void gpu_attention_forward(device *d, const attention_args *a);
 void gpu_attention_backward(device *d, const attention_args *a);
+void gpu_relative_attention_forward(device *d, const relative_attention_args *a);
+void gpu_relative_attention_backward(device *d, const relative_attention_args *a);
+void gpu_resample_forward(device *d, const resample_args *a);
+void gpu_resample_backward(device *d, const resample_args *a);
 void gpu_mean_forward(device *d, const mean_args *a);
 void gpu_mean_backward(device *d, const mean_args *a);
 void gpu_gather_forward(device *d, const gather_args *a);
 void gpu_gather_backward(device *d, const gather_args *a);
 void gpu_cross_entropy_forward(device *d, const cross_entropy_args *a);
 void gpu_cross_entropy_backward(device *d, const cross_entropy_args *a);
+void gpu_sample(device *d, const sample_args *a);
 void gpu_task_loss_forward(device *d, const task_loss_args *a);
 void gpu_task_loss_backward(device *d, const task_loss_args *a);
 
@@ -58,10 +63,11 @@ void add_to_totals(const Gpu *gpu, loss_totals *totals, const RowLoss *losses, i
 bool norm_check_limits(const op_limits *limits, error *err);
 bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err);
 bool linear_check(Gpu *gpu, const linear_shape &p, error *err);
-void attention_note_kernel(Gpu *gpu, int head_size);
+void attention_note_kernel(Gpu *gpu, const op_limits *limits);
 int64_t embed_scratch_bytes(const op_limits *limits);
 int64_t norm_scratch_bytes(const Gpu *gpu);
 int64_t attention_scratch_bytes(const op_limits *limits);
+int64_t relative_scratch_bytes(const Gpu *gpu, const op_limits *limits);
 int64_t loss_scratch_bytes(const op_limits *limits);
 
 /* update.cu */

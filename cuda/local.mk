@@ -21,7 +21,11 @@ CUDA_UNITS = \
     cuda/memory.cu \
     cuda/norm.cu \
     cuda/reduce.cu \
+    cuda/relative_attention.cu \
+    cuda/relative_gradients.cu \
+    cuda/resample.cu \
     cuda/rotary.cu \
+    cuda/sample.cu \
     cuda/sweep.cu \
     cuda/task_loss.cu \
     cuda/update.cu
@@ -34,7 +38,9 @@ cuda_libbackend_a_SOURCES = \
     cuda/entries.cuh \
     cuda/gemm.cuh \
     cuda/libraries.cuh \
+    cuda/product.cuh \
     cuda/ptx.cuh \
+    cuda/relative_attention.cuh \
     cuda/sweep.cuh \
     cuda/tile.cuh \
     cuda/vector.cuh \

@@ -12,7 +12,7 @@ template <typename T> __device__ static float score_at(const task_loss_args &a, 
 }
 
 /* This lane's share. */
-template <typename T> __device__ static float line_loss(const task_loss_args &a, score_line l)
+template <typename T> __device__ static RowLoss line_loss(const task_loss_args &a, score_line l)
 {
     float top = 0, log_sum = 0;
     if (link_is_softmax(a.link)) {
@@ -25,25 +25,27 @@ template <typename T> __device__ static float line_loss(const task_loss_args &a,
             sum += expf(score_at<T>(a, l, i) - top);
         log_sum = logf(lanes_sum<WARP>(sum));
     }
-    float loss = 0;
+    RowLoss share = {};
     for (int64_t i = threadIdx.x; i < l.count; i += WARP) {
         int64_t at = line_row(l, i) * a.outputs + line_output(l, i);
         float score = a.scores[at] = score_at<T>(a, l, i);
         loss_term term = link_term(a.link, score - top - log_sum, a.targets ? a.targets[at] : 0);
         a.slopes[at] = term.slope;
-        loss += term.loss;
+        share = {share.loss + term.loss, share.correct + term.correct};
     }
-    return loss;
+    return share;
 }
 
 template <typename T> static __global__ void __launch_bounds__(WARP) task_loss_kernel(task_loss_args a, RowLoss *losses)
 {
-    float loss = 0;
-    for (int64_t i = 0; i < task_loss_unit_lines(&a); i++)
-        loss += line_loss<T>(a, task_loss_line(&a, blockIdx.x, i));
-    loss = lanes_sum<WARP>(loss);
+    RowLoss sum = {};
+    for (int64_t i = 0; i < task_loss_unit_lines(&a); i++) {
+        RowLoss share = line_loss<T>(a, task_loss_line(&a, blockIdx.x, i));
+        sum = {sum.loss + share.loss, sum.correct + share.correct};
+    }
+    sum = {lanes_sum<WARP>(sum.loss), lanes_sum<WARP>(sum.correct)};
     if (threadIdx.x == 0)
-        losses[blockIdx.x] = {loss, 0};
+        losses[blockIdx.x] = sum;
 }
 
 template <typename T> static void forward(Gpu *gpu, const task_loss_args &a)

@@ -59,12 +59,11 @@ __device__ inline void copy_tile(TileRow<D> (&tile)[ROWS], const Strip<const Bit
     }
 }
 
-/* a[16, D] b[ROWS, D]^T. */
+/* c + a[16, D] b[ROWS, D]^T. */
 template <typename T, int D, int ROWS>
-__device__ inline Sums<ROWS> multiply_transposed(const TileRow<D> *a, const TileRow<D> (&b)[ROWS])
+__device__ inline Sums<ROWS> multiply_transposed(const TileRow<D> *a, const TileRow<D> (&b)[ROWS], Sums<ROWS> c = {})
 {
     int lane = (int)threadIdx.x % WARP;
-    Sums<ROWS> c = {};
     UNROLL
     for (int k = 0; k < D; k += 16) {
         uint32_t left[4], right[4];

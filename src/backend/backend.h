@@ -47,6 +47,10 @@ struct op_limits {
     int64_t cols; /* of any matrix */
     int64_t embed_entries, embed_cols;
     int heads, head_size;
+    struct relative_limits {
+        int heads, head_size;
+        int64_t cols;
+    } relative; /* of that kind of attention; the two above are of the other */
 };
 
 /* The shape of a linear op, at its most rows. */
@@ -107,12 +111,17 @@ struct backend {
     void (*rotary_backward)(struct device *d, const struct rotary_args *a);
     void (*attention_forward)(struct device *d, const struct attention_args *a);
     void (*attention_backward)(struct device *d, const struct attention_args *a);
+    void (*relative_attention_forward)(struct device *d, const struct relative_attention_args *a);
+    void (*relative_attention_backward)(struct device *d, const struct relative_attention_args *a);
+    void (*resample_forward)(struct device *d, const struct resample_args *a);
+    void (*resample_backward)(struct device *d, const struct resample_args *a);
     void (*mean_forward)(struct device *d, const struct mean_args *a);
     void (*mean_backward)(struct device *d, const struct mean_args *a);
     void (*gather_forward)(struct device *d, const struct gather_args *a);
     void (*gather_backward)(struct device *d, const struct gather_args *a);
     void (*cross_entropy_forward)(struct device *d, const struct cross_entropy_args *a);
     void (*cross_entropy_backward)(struct device *d, const struct cross_entropy_args *a);
+    void (*sample)(struct device *d, const struct sample_args *a);
     void (*task_loss_forward)(struct device *d, const struct task_loss_args *a);
     void (*task_loss_backward)(struct device *d, const struct task_loss_args *a);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 
 struct loss_term {
-    float loss, slope;
+    float loss, slope, correct;
 };
 
 HOST_DEVICE static inline bool link_is_softmax(enum link link)
@@ -23,7 +23,7 @@ HOST_DEVICE static inline bool link_sees_bias(enum link link)
 /* For a softmax, `x` is the log probability. Otherwise it is the score. */
 HOST_DEVICE static inline struct loss_term link_term(enum link link, float x, float target)
 {
-    struct loss_term t;
+    struct loss_term t = {0, 0, 0};
     if (link_is_softmax(link)) {
         t.loss = -target * x;
         t.slope = expf(x) - target;
@@ -31,6 +31,7 @@ HOST_DEVICE static inline struct loss_term link_term(enum link link, float x, fl
         float tail = expf(-fabsf(x));
         t.loss = fmaxf(x, 0) - x * target + log1pf(tail);
         t.slope = (x < 0 ? tail : 1) / (1 + tail) - target;
+        t.correct = (x > 0) == (target > 0.5F) ? 1 : 0;
     } else {
         t.loss = (x - target) * (x - target);
         t.slope = 2 * (x - target);

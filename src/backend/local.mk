@@ -3,5 +3,7 @@ libbertmill_a_SOURCES += \
     %D%/dropout.h \
     %D%/links.h \
     %D%/ops.h \
+    %D%/pooling.h \
     %D%/rotary.h \
+    %D%/sampling.h \
     %D%/update.h

@@ -163,6 +163,55 @@ struct attention_args {
     void *dqkv; /* overwritten */
 };
 
+/*
+ * Funnel's attention. For each head, query i scores key j of its sequence with the sum of these, over sqrt(head_size):
+ *
+ *     (q[i] + biases[TERM_CONTENT]) . k[j]
+ *     (q[i] + biases[TERM_DISTANCE]) . (the sinusoids of the distance from i to j) kernel
+ *     (q[i] + biases[TERM_SEGMENT]) . segments[whether i and j have the same type]
+ *
+ * The last two are 0 in the first row and column. y = dropout(softmax(scores)) v. pooling.h says where the rows stand.
+ * No sequence is empty.
+ */
+enum term { TERM_CONTENT, TERM_DISTANCE, TERM_SEGMENT, TERM_COUNT };
+struct relative_attention_args {
+    struct rows rows, key_rows;
+    int heads, head_size;
+    int stride;                   /* the tokens that a key stands for */
+    bool pools;                   /* a query stands for twice as many; otherwise the two sets of rows are the same */
+    const int32_t *token_offsets; /* [sequences + 1] */
+    const int32_t *types;         /* of the tokens */
+    struct dropout dropout;
+    struct weight biases[TERM_COUNT]; /* [heads, head_size] */
+    struct weight kernel;             /* [heads head_size, heads, head_size] */
+    struct weight segments;           /* [2, heads, head_size] */
+    const void *q;                    /* [R, heads, head_size]; kept */
+    const void *kv;                   /* [key_rows.count, 2, heads, head_size]; kept */
+    void *y;                          /* [R, heads, head_size]; kept */
+    float *log_sum_exp;               /* [R, heads]; kept */
+    /* backward */
+    const void *dy;
+    void *dq, *dkv; /* overwritten */
+};
+
+/*
+ * Between two lengths of the same sequences, where a coarse row stands for `stride` fine ones: see pooling.h. If it
+ * `pools`, x is fine, and a row of y is the mean of those that it stands for. Otherwise x is coarse, and a row of y is
+ * the one that stands for it, if any, plus the residual's.
+ */
+struct resample_args {
+    struct rows fine, coarse;
+    int64_t cols;
+    int stride;
+    bool pools;
+    const void *x;
+    const void *residual; /* optional, and only if y is fine */
+    void *y;
+    /* backward */
+    const void *dy;
+    struct gradient dx, dresidual;
+};
+
 /* y[s] = the mean of the rows of sequence s. No sequence is empty. */
 struct mean_args {
     struct rows rows; /* of x */
@@ -205,6 +254,23 @@ struct cross_entropy_args {
     void *dlogits; /* overwritten; 0 in the ignored columns */
 };
 
+/*
+ * Puts a draw from softmax(logits + bias) in the place of each masked token: see sampling.h. It has no backward kernel.
+ */
+struct sample_args {
+    struct rows rows; /* the masked ones */
+    int64_t tokens, cols, classes;
+    uint64_t site;
+    struct weight bias; /* [C] */
+    const void *logits;
+    const int32_t *places;      /* [R] among the tokens, strictly increasing */
+    const int32_t *originals;   /* [R] */
+    const int32_t *masked_ids;  /* [tokens] */
+    int32_t *ids;               /* [tokens] */
+    float *replaced;            /* [tokens] 1 where the draw is not the original, else 0 */
+    struct loss_totals *totals; /* its `correct` gains the draws that are */
+};
+
 /* How scores become predictions, and the loss that goes with it. */
 enum link {
     LINK_IDENTITY,       /* squared error */
@@ -226,7 +292,7 @@ struct task_loss_args {
     const float *targets;       /* [R, outputs]; NULL stands for zeros */
     float *scores;              /* [R, outputs] */
     float *slopes;              /* [R, outputs] of the loss, by score; kept */
-    struct loss_totals *totals; /* its `loss` is added to */
+    struct loss_totals *totals; /* added to; `correct` only by LINK_LOGISTIC, for each score on its target's side */
     /* backward: of scale * the summed loss */
     float scale;
     void *dlogits; /* overwritten; 0 in the other columns */

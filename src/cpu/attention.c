@@ -15,13 +15,6 @@
 #include <omp.h>
 
 enum { TILE = 64, TILE_VECTORS = TILE / LANES }; /* queries, and keys */
-enum { ROWS_AHEAD = 4 };                         /* the processor does not foresee rows that are pages apart */
-
-/* A matrix of one head's columns, inside a wider one. */
-struct view {
-    float *data;
-    int64_t stride;
-};
 
 enum part { QUERY, KEY, VALUE, PARTS };
 enum round { ROUND_LOCAL, ROUND_GLOBAL };
@@ -56,22 +49,11 @@ int64_t KERNEL(attention_scratch_floats)(int64_t longest, int head_size)
     return (4 * longest + 5 * tile) * round_up(head_size, LANES) + 2 * tile * tile;
 }
 
-static float *take(float **scratch, int64_t floats)
-{
-    *scratch += floats;
-    return *scratch - floats;
-}
-
 /* In a matrix [rows, parts, heads, D], which may be NULL. */
 static struct view view_of(const struct head *h, const void *matrix, int64_t row, int parts, int part)
 {
     int64_t H = h->a->heads * h->D;
     return (struct view){matrix ? (float *)matrix + (row * parts + part) * H + h->index * h->D : NULL, parts * H};
-}
-
-static struct view from_row(struct view v, int64_t row)
-{
-    return (struct view){v.data + row * v.stride, v.stride};
 }
 
 static struct view output_view(const struct head *h, const void *y, int64_t row)
@@ -84,47 +66,11 @@ static float *log_sum_exp_of(const struct head *h, int64_t row)
     return h->a->log_sum_exp + (h->first_row + row) * h->a->heads + h->index;
 }
 
-INLINE void prefetch_row(struct view v, int64_t r, int64_t D)
-{
-    for (int64_t c = 0; c < D; c += 16)
-        __builtin_prefetch(v.data + r * v.stride + c);
-}
-
-/* to[rows, W] = scale from[rows, D], and zeros. Rows of qkv lie so far apart that they evict each other from cache. */
-static void pack(const struct head *h, float *to, struct view from, int64_t rows, float scale)
-{
-    int64_t D = h->D, W = h->W;
-    for (int64_t r = 0; r < rows; r++, to += W) {
-        prefetch_row(from, r + ROWS_AHEAD, D);
-        const float *row = from.data + r * from.stride;
-        int64_t c = 0;
-        for (; c + LANES <= D; c += LANES)
-            vec_store(to + c, scale * vec_load(row + c));
-        for (; c < W; c++)
-            to[c] = c < D ? scale * row[c] : 0;
-    }
-}
-
-/* The way back. */
-static void unpack(const struct head *h, struct view to, const float *from, int64_t rows)
-{
-    int64_t D = h->D, W = h->W;
-    for (int64_t r = 0; r < rows; r++, from += W) {
-        prefetch_row(to, r + ROWS_AHEAD, D);
-        float *row = to.data + r * to.stride;
-        int64_t c = 0;
-        for (; c + LANES <= D; c += LANES)
-            vec_store(row + c, vec_load(from + c));
-        for (; c < D; c++)
-            row[c] = from[c];
-    }
-}
-
 /* Loads the queries' rows as `rows` [TILE, W], and again as `columns` [W, TILE]. */
 static void load_queries(const struct head *h, const struct queries *t, struct view from, float scale, float *rows,
                          float *columns)
 {
-    pack(h, rows, from, t->count, scale);
+    tile_pack(rows, from, t->count, h->D, scale);
     memset(rows + t->count * h->W, 0, (size_t)((t->vectors * LANES - t->count) * h->W) * sizeof(float));
     tile_transpose(columns, TILE, rows, h->W, t->vectors * LANES, h->W);
 }
@@ -136,7 +82,7 @@ static void store_queries(const struct head *h, const struct queries *t, struct 
         for (int64_t i = 0; i < t->vectors; i++)
             vec_store(h->out_t + c * TILE + i * LANES, scales[i] * vec_load(h->out_t + c * TILE + i * LANES));
     tile_transpose(h->q, h->W, h->out_t, TILE, h->W, t->vectors * LANES);
-    unpack(h, to, h->q, t->count);
+    tile_unpack(to, h->q, t->count, h->D);
 }
 
 static void choose_matrices(struct head *h, int64_t sequence, enum round round)
@@ -177,14 +123,14 @@ static struct head begin_head(const struct attention_args *a, int64_t task, enum
 
     float **sequences[] = {&h.k, &h.v, &h.dk, &h.dv}, **tiles[] = {&h.q, &h.dy, &h.q_t, &h.dy_t, &h.out_t};
     for (int i = 0; i < COUNT_OF(sequences); i++)
-        *sequences[i] = take(&scratch, h.length * h.W);
+        *sequences[i] = scratch_take(&scratch, h.length * h.W);
     for (int i = 0; i < COUNT_OF(tiles); i++)
-        *tiles[i] = take(&scratch, TILE * h.W);
-    h.scores = take(&scratch, (int64_t)TILE * TILE);
+        *tiles[i] = scratch_take(&scratch, TILE * h.W);
+    h.scores = scratch_take(&scratch, (int64_t)TILE * TILE);
     h.dscores = scratch;
 
-    pack(&h, h.k, h.inputs[KEY], h.length, 1);
-    pack(&h, h.v, h.inputs[VALUE], h.length, 1);
+    tile_pack(h.k, h.inputs[KEY], h.length, h.D, 1);
+    tile_pack(h.v, h.inputs[VALUE], h.length, h.D, 1);
     return h;
 }
 
@@ -380,8 +326,8 @@ static void backward_head(struct head h)
     memset(h.dv, 0, (size_t)(h.length * h.W) * sizeof(float));
     for (int64_t first = 0; first < h.queries; first += TILE)
         backward_queries(&h, first);
-    unpack(&h, h.gradients[KEY], h.dk, h.length);
-    unpack(&h, h.gradients[VALUE], h.dv, h.length);
+    tile_unpack(h.gradients[KEY], h.dk, h.length, h.D);
+    tile_unpack(h.gradients[VALUE], h.dv, h.length, h.D);
 }
 
 void KERNEL(attention_backward)(struct device *d, const struct attention_args *a)

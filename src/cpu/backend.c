@@ -11,7 +11,10 @@ static bool scratch_bytes(struct device *d, const struct op_limits *limits, int6
     (void)err;
     int64_t floats =
         max64(MOST_COLUMN_SUMS * limits->cols, KERNEL(attention_scratch_floats)(limits->longest, limits->head_size));
-    *bytes = cpu_of(d)->threads * round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
+    int threads = cpu_of(d)->threads;
+    floats =
+        max64(floats, ceil_div(KERNEL(relative_scratch_floats)(threads, limits->longest, limits->relative), threads));
+    *bytes = threads * round_up(floats * (int64_t)sizeof(float), BUFFER_ALIGNMENT);
     return true;
 }
 
@@ -48,12 +51,17 @@ const struct backend KERNEL(backend) = {
     .rotary_backward = KERNEL(rotary_backward),
     .attention_forward = KERNEL(attention_forward),
     .attention_backward = KERNEL(attention_backward),
+    .relative_attention_forward = KERNEL(relative_attention_forward),
+    .relative_attention_backward = KERNEL(relative_attention_backward),
+    .resample_forward = KERNEL(resample_forward),
+    .resample_backward = KERNEL(resample_backward),
     .mean_forward = KERNEL(mean_forward),
     .mean_backward = KERNEL(mean_backward),
     .gather_forward = KERNEL(gather_forward),
     .gather_backward = KERNEL(gather_backward),
     .cross_entropy_forward = KERNEL(cross_entropy_forward),
     .cross_entropy_backward = KERNEL(cross_entropy_backward),
+    .sample = KERNEL(sample),
     .task_loss_forward = KERNEL(task_loss_forward),
     .task_loss_backward = KERNEL(task_loss_backward),
     .update = KERNEL(update),

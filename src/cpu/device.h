@@ -38,6 +38,13 @@ static inline float *cpu_scratch(const struct cpu *cpu, int part)
     return cpu->scratch + part * cpu->part_floats;
 }
 
+/* Moves `scratch` on, past the floats that it returns. */
+static inline float *scratch_take(float **scratch, int64_t floats)
+{
+    *scratch += floats;
+    return *scratch - floats;
+}
+
 extern const struct backend cpu_baseline_backend, cpu_avx2_backend, cpu_avx512_backend;
 
 struct device *cpu_open(const struct backend *backend, const char *instruction_set,

@@ -21,15 +21,21 @@ void KERNEL(rotary_forward)(struct device *d, const struct rotary_args *a);
 void KERNEL(rotary_backward)(struct device *d, const struct rotary_args *a);
 void KERNEL(attention_forward)(struct device *d, const struct attention_args *a);
 void KERNEL(attention_backward)(struct device *d, const struct attention_args *a);
+void KERNEL(relative_attention_forward)(struct device *d, const struct relative_attention_args *a);
+void KERNEL(relative_attention_backward)(struct device *d, const struct relative_attention_args *a);
+void KERNEL(resample_forward)(struct device *d, const struct resample_args *a);
+void KERNEL(resample_backward)(struct device *d, const struct resample_args *a);
 void KERNEL(mean_forward)(struct device *d, const struct mean_args *a);
 void KERNEL(mean_backward)(struct device *d, const struct mean_args *a);
 void KERNEL(gather_forward)(struct device *d, const struct gather_args *a);
 void KERNEL(gather_backward)(struct device *d, const struct gather_args *a);
 void KERNEL(cross_entropy_forward)(struct device *d, const struct cross_entropy_args *a);
 void KERNEL(cross_entropy_backward)(struct device *d, const struct cross_entropy_args *a);
+void KERNEL(sample)(struct device *d, const struct sample_args *a);
 void KERNEL(task_loss_forward)(struct device *d, const struct task_loss_args *a);
 void KERNEL(task_loss_backward)(struct device *d, const struct task_loss_args *a);
 void KERNEL(update)(struct device *d, const struct update_args *a);
 
-/* The scratch that one part of the attention kernels needs. */
+/* The scratch that one part of the attention kernels needs; and that all parts of the relative ones need together. */
 int64_t KERNEL(attention_scratch_floats)(int64_t longest, int head_size);
+int64_t KERNEL(relative_scratch_floats)(int threads, int64_t longest, struct relative_limits limits);

@@ -17,7 +17,10 @@ CPU_KERNELS = \
     %D%/linear.c \
     %D%/mean.c \
     %D%/norm.c \
+    %D%/relative_attention.c \
+    %D%/resample.c \
     %D%/rotary.c \
+    %D%/sample.c \
     %D%/task_loss.c \
     %D%/tile.c %D%/tile.h \
     %D%/update.c \

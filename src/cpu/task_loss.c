@@ -8,7 +8,7 @@ static float score_at(const struct task_loss_args *a, struct score_line l, int64
     return ((const float *)a->logits)[line_row(l, i) * a->cols + output] + a->bias.value[output];
 }
 
-static double line_loss(const struct task_loss_args *a, struct score_line l)
+static void add_line(const struct task_loss_args *a, struct score_line l)
 {
     float top = 0, log_sum = 0;
     if (link_is_softmax(a->link)) {
@@ -20,15 +20,14 @@ static double line_loss(const struct task_loss_args *a, struct score_line l)
             sum += expf(score_at(a, l, i) - top);
         log_sum = (float)log(sum);
     }
-    double loss = 0;
     for (int64_t i = 0; i < l.count; i++) {
         int64_t at = line_row(l, i) * a->outputs + line_output(l, i);
         a->scores[at] = score_at(a, l, i);
         struct loss_term term = link_term(a->link, a->scores[at] - top - log_sum, a->targets ? a->targets[at] : 0);
         a->slopes[at] = term.slope;
-        loss += term.loss;
+        a->totals->loss += term.loss;
+        a->totals->correct += term.correct;
     }
-    return loss;
 }
 
 void KERNEL(task_loss_forward)(struct device *d, const struct task_loss_args *a)
@@ -36,7 +35,7 @@ void KERNEL(task_loss_forward)(struct device *d, const struct task_loss_args *a)
     (void)d;
     for (int64_t unit = 0; unit < task_loss_units(a); unit++)
         for (int64_t i = 0; i < task_loss_unit_lines(a); i++)
-            a->totals->loss += line_loss(a, task_loss_line(a, unit, i));
+            add_line(a, task_loss_line(a, unit, i));
 }
 
 void KERNEL(task_loss_backward)(struct device *d, const struct task_loss_args *a)

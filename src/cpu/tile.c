@@ -68,3 +68,39 @@ void tile_transpose(float *to, int64_t to_row, const float *from, int64_t from_r
         }
     }
 }
+
+/* The processor does not foresee rows that are pages apart. */
+INLINE void prefetch_ahead(struct view v, int64_t r, int64_t D)
+{
+    enum { ROWS_AHEAD = 4 };
+    for (int64_t c = 0; c < D; c += 16)
+        __builtin_prefetch(v.data + (r + ROWS_AHEAD) * v.stride + c);
+}
+
+void tile_pack(float *to, struct view from, int64_t rows, int64_t D, float scale)
+{
+    int64_t W = round_up(D, LANES);
+    for (int64_t r = 0; r < rows; r++, to += W) {
+        prefetch_ahead(from, r, D);
+        const float *row = from.data + r * from.stride;
+        int64_t c = 0;
+        for (; c + LANES <= D; c += LANES)
+            vec_store(to + c, scale * vec_load(row + c));
+        for (; c < W; c++)
+            to[c] = c < D ? scale * row[c] : 0;
+    }
+}
+
+void tile_unpack(struct view to, const float *from, int64_t rows, int64_t D)
+{
+    int64_t W = round_up(D, LANES);
+    for (int64_t r = 0; r < rows; r++, from += W) {
+        prefetch_ahead(to, r, D);
+        float *row = to.data + r * to.stride;
+        int64_t c = 0;
+        for (; c + LANES <= D; c += LANES)
+            vec_store(row + c, vec_load(from + c));
+        for (; c < D; c++)
+            row[c] = from[c];
+    }
+}

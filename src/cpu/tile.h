@@ -22,3 +22,25 @@ void tile_multiply(const struct product *p);
 /* to[cols, rows] = from[rows, cols] transposed. Both are multiples of LANES. */
 #define tile_transpose KERNEL(tile_transpose)
 void tile_transpose(float *to, int64_t to_row, const float *from, int64_t from_row, int64_t rows, int64_t cols);
+
+/* A matrix of one head's columns, inside a wider one. */
+struct view {
+    float *data;
+    int64_t stride;
+};
+
+static inline struct view from_row(struct view v, int64_t row)
+{
+    return (struct view){v.data + row * v.stride, v.stride};
+}
+
+/*
+ * to[rows, W] = scale from[rows, D], and zeros, where W is D rounded up to whole vectors. The rows of a wide matrix lie
+ * so far apart that they evict each other from cache.
+ */
+#define tile_pack KERNEL(tile_pack)
+void tile_pack(float *to, struct view from, int64_t rows, int64_t D, float scale);
+
+/* The way back. */
+#define tile_unpack KERNEL(tile_unpack)
+void tile_unpack(struct view to, const float *from, int64_t rows, int64_t D);

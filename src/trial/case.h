@@ -16,7 +16,11 @@ struct op_kind {
 };
 
 extern const struct op_kind embed_kind, linear_kind, activation_kind, dropout_kind, norm_kind, rotary_kind,
-    attention_kind, mean_kind, gather_kind, cross_entropy_kind, task_loss_kind;
+    attention_kind, relative_attention_kind, resample_kind, mean_kind, gather_kind, cross_entropy_kind, sample_kind,
+    task_loss_kind;
+
+/* The operands of sample_kind. It masks every second token. */
+enum { SAMPLE_LOGITS, SAMPLE_BIAS, SAMPLE_IDS, SAMPLE_REPLACED, SAMPLE_TOTALS };
 
 enum { MOST_SEQUENCES = 8 };
 
@@ -29,11 +33,12 @@ struct op_case {
     int64_t outputs, classes, source_rows;
     int64_t entries[MOST_EMBED_TABLES];
     int heads, head_size, window;
+    int stride;                      /* of relative attention's keys, or between the two sides of a resampling */
     int32_t globals[MOST_SEQUENCES]; /* the global tokens of each sequence */
     enum activation function;
     enum link link;
     double dropout;
-    bool bias, gated, shift, residual, sum_is_used;
+    bool bias, gated, pools, shift, residual, sum_is_used;
     double mean, deviation; /* of the input; a deviation of 0 stands for 1 */
     int cancellation;       /* where the terms of a gradient are this many times its size, so are 16 bits' errors */
 };

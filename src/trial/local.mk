@@ -9,7 +9,10 @@ libbertmill_a_SOURCES += \
     %D%/kinds/linear.c \
     %D%/kinds/mean.c \
     %D%/kinds/norm.c \
+    %D%/kinds/relative_attention.c \
+    %D%/kinds/resample.c \
     %D%/kinds/rotary.c \
+    %D%/kinds/sample.c \
     %D%/kinds/task_loss.c \
     %D%/numbers.c %D%/numbers.h \
     %D%/pool.c %D%/pool.h \

@@ -17,7 +17,7 @@ struct pool {
     struct pool_block {
         char *memory;
         int64_t bytes;
-    } blocks[48];
+    } blocks[64];
 };
 
 /* Poisoned. */

@@ -25,21 +25,28 @@ static struct rows make_rows(const int32_t *lengths)
     return rows;
 }
 
-static struct rows make_global_rows(const struct op_case *c, int64_t sequences)
+struct rows problem_subset(struct problem *p, int subset, const int32_t *lengths)
 {
     int32_t *offsets = memory_alloc(MOST_SEQUENCES + 1, sizeof *offsets);
-    struct rows rows = {.sequences = sequences, .offsets = offsets};
-    for (int64_t s = 0; s < sequences; s++) {
-        rows.count = offsets[s + 1] = offsets[s] + c->globals[s];
-        rows.longest = max64(rows.longest, c->globals[s]);
+    struct rows rows = {.sequences = p->rows.sequences, .offsets = offsets, .keys = p->rows.keys};
+    for (int64_t s = 0; s < rows.sequences; s++) {
+        rows.count = offsets[s + 1] = offsets[s] + lengths[s];
+        rows.longest = max64(rows.longest, lengths[s]);
     }
-    return rows;
+    return p->subsets[subset] = rows;
+}
+
+struct rows problem_pooled(struct problem *p, int subset, int stride)
+{
+    int32_t lengths[MOST_SEQUENCES];
+    for (int s = 0; s < MOST_SEQUENCES; s++)
+        lengths[s] = (int32_t)ceil_div(p->c->lengths[s], stride);
+    return problem_subset(p, subset, lengths);
 }
 
 struct problem problem_make(const struct op_case *c, enum precision precision)
 {
     struct problem p = {.c = c, .precision = precision, .rows = make_rows(c->lengths)};
-    p.global_rows = make_global_rows(c, p.rows.sequences);
     p.dropout = dropout_make(random_named(0, c->name), c->dropout);
     for (int i = 0; i < COUNT_OF(p.indices); i++)
         p.indices[i] = memory_alloc(p.rows.count, sizeof(int32_t));
@@ -56,7 +63,8 @@ void problem_free(struct problem *p)
     for (int i = 0; i < COUNT_OF(p->indices); i++)
         free(p->indices[i]);
     free(p->targets);
-    free((void *)p->global_rows.offsets);
+    for (int i = 0; i < MOST_SUBSETS; i++)
+        free((void *)p->subsets[i].offsets);
     free((void *)p->rows.offsets);
     free((void *)p->rows.positions);
     free((void *)p->rows.keys);
@@ -95,7 +103,7 @@ void problem_declare(struct problem *p, int operand, struct operand o)
     for (int64_t i = 0; i < o.value.count; i++)
         o.value.data[i] += o.mean;
     numbers_round(o.value, p->precision);
-    if (o.role != STATISTIC && !o.unused) {
+    if (o.role != STATISTIC && o.role != IDS && !o.unused) {
         o.gradient = numbers_random(o.value.count, random_at(key, 1), 1);
         numbers_round(o.gradient, p->precision);
     }

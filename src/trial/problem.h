@@ -4,7 +4,7 @@
 #include "trial/case.h"
 #include "trial/numbers.h"
 
-enum { MOST_OPERANDS = 8 };
+enum { MOST_OPERANDS = 9, MOST_SUBSETS = 2 };
 
 enum role {
     ABSENT,
@@ -12,6 +12,7 @@ enum role {
     WEIGHT,
     OUTPUT,
     STATISTIC, /* an output in fp32 */
+    IDS,       /* an output of 32-bit integers */
     TOTALS,    /* a struct loss_totals, which starts at EARLIER_TOTAL */
 };
 
@@ -24,6 +25,7 @@ struct operand {
     double mean, deviation; /* of an input or a weight */
     bool kept;              /* the backward kernel may read it */
     bool unused;            /* an output that has no gradient */
+    bool constant;          /* an input or a weight that has none */
     bool cannot_add;        /* an input whose gradient is always overwritten */
     bool exact;             /* its result never passes through 16 bits */
     struct numbers value;
@@ -32,8 +34,9 @@ struct operand {
 
 struct problem {
     const struct op_case *c;
-    enum precision precision;      /* holds every input exactly, so that all errors are the kernel's */
-    struct rows rows, global_rows; /* the second has only counts and offsets */
+    enum precision precision; /* holds every input exactly, so that all errors are the kernel's */
+    struct rows rows;
+    struct rows subsets[MOST_SUBSETS]; /* other rows of the same sequences; their keys are the first of those above */
     struct dropout dropout;
     int32_t *indices[MOST_EMBED_TABLES]; /* [rows.count] each */
     float *targets;                      /* [rows.count, classes], or NULL */
@@ -51,6 +54,12 @@ double problem_slope(const struct problem *p, int operand, struct numbers direct
 
 /* Draws the operand's numbers. */
 void problem_declare(struct problem *p, int operand, struct operand o);
+
+/* With so many rows of each sequence. */
+struct rows problem_subset(struct problem *p, int subset, const int32_t *lengths);
+
+/* With a row for each `stride` of them, rounded up. */
+struct rows problem_pooled(struct problem *p, int subset, int stride);
 
 /* The case's input, with its mean and deviation. */
 struct operand problem_input(const struct problem *p, int64_t cols, bool kept);
@@ -73,10 +82,10 @@ static inline double element_or_zero(const struct problem *p, int operand, int64
 
 static inline bool has_gradient(const struct operand *o)
 {
-    return o->role == INPUT || o->role == WEIGHT;
+    return (o->role == INPUT || o->role == WEIGHT) && !o->constant;
 }
 
 static inline bool is_result(const struct operand *o)
 {
-    return o->role != ABSENT && !has_gradient(o);
+    return o->role != ABSENT && o->role != INPUT && o->role != WEIGHT;
 }

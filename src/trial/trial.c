@@ -77,12 +77,15 @@ static void place_rows(struct trial *t)
     const struct problem *p = t->problem;
     int64_t index_bytes = p->rows.count * (int64_t)sizeof(int32_t);
     t->rows = p->rows;
-    t->global_rows = p->global_rows;
     int64_t offset_bytes = (p->rows.sequences + 1) * (int64_t)sizeof(int32_t);
     t->rows.offsets = pool_upload(&t->pool, p->rows.offsets, offset_bytes);
-    t->global_rows.offsets = pool_upload(&t->pool, p->global_rows.offsets, offset_bytes);
     t->rows.positions = pool_upload(&t->pool, p->rows.positions, index_bytes);
     t->rows.keys = pool_upload(&t->pool, p->rows.keys, p->rows.count * (int64_t)sizeof(uint64_t));
+    for (int i = 0; i < MOST_SUBSETS && p->subsets[i].offsets; i++) {
+        t->subsets[i] = p->subsets[i];
+        t->subsets[i].offsets = pool_upload(&t->pool, p->subsets[i].offsets, offset_bytes);
+        t->subsets[i].keys = t->rows.keys;
+    }
     for (int i = 0; i < COUNT_OF(t->indices); i++)
         t->indices[i] = pool_upload(&t->pool, p->indices[i], index_bytes);
     if (p->targets)
@@ -96,9 +99,15 @@ static struct op_limits find_limits(const struct problem *p)
         .rows = 1,
         .sequences = max64(p->rows.sequences, 1),
         .longest = max64(p->rows.longest, 1),
-        .heads = p->c->heads,
-        .head_size = p->c->head_size,
     };
+    if (p->c->kind == &relative_attention_kind) {
+        limits.relative =
+            (struct relative_limits){p->c->heads, p->c->head_size, (int64_t)p->c->heads * p->c->head_size};
+        limits.longest = max64(ceil_div(p->rows.longest, p->c->stride), 1);
+    } else {
+        limits.heads = p->c->heads;
+        limits.head_size = p->c->head_size;
+    }
     for (const struct operand *o = p->operands; o < p->operands + MOST_OPERANDS; o++) {
         if (o->role == INPUT || o->role == OUTPUT) {
             limits.rows = max64(limits.rows, o->rows);
@@ -112,9 +121,23 @@ static struct op_limits find_limits(const struct problem *p)
     return limits;
 }
 
+static struct numbers read_ids(struct device *d, const void *from, int64_t count)
+{
+    int32_t *ids = memory_alloc(count, sizeof *ids);
+    d->backend->download(d, ids, from, count * (int64_t)sizeof *ids);
+    d->backend->wait(d);
+    struct numbers numbers = numbers_zeros(count);
+    for (int64_t i = 0; i < count; i++)
+        numbers.data[i] = ids[i];
+    free(ids);
+    return numbers;
+}
+
 static struct numbers read_value(const struct trial *t, int i)
 {
     const struct operand *o = &t->problem->operands[i];
+    if (o->role == IDS)
+        return read_ids(t->device, t->values[i], o->value.count);
     if (o->role != TOTALS)
         return device_read(t->device, t->values[i], o->value.count, value_type(t, o));
     struct numbers totals = numbers_zeros(o->value.count);

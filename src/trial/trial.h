@@ -26,7 +26,7 @@ struct trial {
     struct pool pool;
     unsigned adding;
     bool overran;
-    struct rows rows, global_rows;
+    struct rows rows, subsets[MOST_SUBSETS];
     const int32_t *indices[MOST_EMBED_TABLES];
     const float *targets;
     void *values[MOST_OPERANDS], *gradients[MOST_OPERANDS];

@@ -92,6 +92,27 @@ const struct op_case op_cases[] = {
     {&attention_kind, "4,099 tokens, a window of 512", .lengths = {5, 4099, 258}, .globals = {1, 37, 1}, .heads = 1,
      .head_size = 32, .window = 512, .dropout = 0.1},
 
+    {&relative_attention_kind, "no rows", .heads = 2, .head_size = 64, .stride = 1},
+    {&relative_attention_kind, "one row", .lengths = {1}, .heads = 1, .head_size = 8, .stride = 1},
+    {&relative_attention_kind, "heads of 64", .lengths = {1, 129, 2, 64}, .heads = 1, .head_size = 64, .stride = 1,
+     .dropout = 0.1},
+    {&relative_attention_kind, "heads of 3, on a pooled level", .lengths = {70, 5, 99}, .heads = 8, .head_size = 3,
+     .stride = 4},
+    {&relative_attention_kind, "heads of 72", .lengths = {33, 6}, .heads = 1, .head_size = 72, .stride = 1,
+     .dropout = 0.3},
+    {&relative_attention_kind, "pooled queries", .lengths = {131, 1, 2, 3, 4, 64}, .heads = 2, .head_size = 12,
+     .stride = 1, .pools = true, .dropout = 0.1},
+    {&relative_attention_kind, "pooled queries, on a pooled level", .lengths = {18, 141}, .heads = 1, .head_size = 32,
+     .stride = 2, .pools = true},
+    /* The emulator's GPU cannot hold the scores of all these at once. */
+    {&relative_attention_kind, "several rounds", .lengths = {3, 193, 7, 20, 2, 9, 5, 33}, .heads = 4, .head_size = 2,
+     .stride = 1},
+
+    {&resample_kind, "no rows", .cols = 24, .stride = 2, .pools = true},
+    {&resample_kind, "pooling", .lengths = {1, 65, 2, 3, 4, 64}, .cols = 136, .stride = 2, .pools = true},
+    {&resample_kind, "upsampling", .lengths = {1, 65, 2, 5, 6, 63, 64}, .cols = 24, .stride = 4, .residual = true},
+    {&resample_kind, "a copy", .lengths = {9, 1}, .cols = 8, .stride = 1},
+
     {&mean_kind, "no rows", .cols = 24},
     {&mean_kind, "ragged", RAGGED, .cols = 136, .mean = 1},
     {&mean_kind, "long", .lengths = {4099}, .cols = 8},
@@ -111,6 +132,12 @@ const struct op_case op_cases[] = {
     {&cross_entropy_kind, "logits that overflow exp", .lengths = {33}, .cols = 72, .classes = 70, .deviation = 60},
     {&cross_entropy_kind, "logits that underflow exp", .lengths = {2}, .cols = 24, .classes = 19, .mean = -120},
     {&cross_entropy_kind, "large", .lengths = {3}, .cols = 30528, .classes = 30522},
+
+    {&sample_kind, "no rows", .cols = 24, .classes = 21},
+    {&sample_kind, "nothing masked", .lengths = {1}, .cols = 8, .classes = 8},
+    {&sample_kind, "three classes", RAGGED, .cols = 8, .classes = 3},
+    {&sample_kind, "logits far apart", .lengths = {33}, .cols = 136, .classes = 131, .deviation = 60},
+    {&sample_kind, "large", .lengths = {9}, .cols = 30528, .classes = 30522},
 
     {&task_loss_kind, "no rows", .cols = 8, .classes = 2, .link = LINK_COLUMN_SOFTMAX},
     {&task_loss_kind, "one value", .lengths = {1}, .cols = 8, .classes = 1},

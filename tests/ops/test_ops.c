@@ -46,7 +46,7 @@ static void check_adding(const struct problem *p, const struct target *t, const 
 {
     unsigned weights = 0, inputs = 0;
     for (int i = 0; i < MOST_OPERANDS; i++) {
-        weights |= (unsigned)(p->operands[i].role == WEIGHT) << i;
+        weights |= (unsigned)(p->operands[i].role == WEIGHT && !p->operands[i].constant) << i;
         inputs |= (unsigned)(p->operands[i].role == INPUT && !p->operands[i].cannot_add) << i;
     }
     if (!inputs)
@@ -122,6 +122,8 @@ static const struct op_case extreme_cases[] = {
      .deviation = 1e-30},
     {&attention_kind, "odd heads, scores of a million", .lengths = {33}, .heads = 4, .head_size = 26,
      .deviation = 1000},
+    {&relative_attention_kind, "large scores", .lengths = {70, 1}, .heads = 2, .head_size = 32, .stride = 1,
+     .deviation = 30},
     {&norm_kind, "huge", .lengths = {5}, .cols = 1024, .shift = true, .deviation = 3e4},
     {&norm_kind, "huge and constant", .lengths = {5}, .cols = 136, .shift = true, .mean = 6e4, .deviation = 1e-30},
     {&norm_kind, "zeros", .lengths = {5}, .cols = 24, .deviation = 1e-30},
@@ -145,9 +147,36 @@ START_TEST(extreme_inputs_give_finite_results)
 }
 END_TEST
 
+/* With logits of 0, every row has the softmax of the bias. */
+START_TEST(draws_follow_the_softmax)
+{
+    enum { CLASSES = 21, DRAWS = 3000 };
+    const double unlikely = 52.4; /* chi-squared with 20 degrees of freedom passes it once in 10,000 times */
+    struct op_case c = {&sample_kind,      "many", .lengths = {2 * DRAWS}, .cols = 24, .classes = CLASSES,
+                        .deviation = 1e-30};
+    for (const struct target *t = targets; t->backend; t++) {
+        struct problem p = problem_make(&c, t->precision);
+        struct results got = run_on(&p, t, 0);
+        double counts[CLASSES] = {0}, total = 0, chi_squared = 0;
+        for (int i = 0; i < DRAWS; i++)
+            counts[(int)got.of[SAMPLE_IDS].data[2 * i + 1]]++;
+        for (int i = 0; i < CLASSES; i++)
+            total += exp(row_of(&p, SAMPLE_BIAS, 0)[i]);
+        for (int i = 0; i < CLASSES; i++) {
+            double expected = DRAWS * exp(row_of(&p, SAMPLE_BIAS, 0)[i]) / total;
+            chi_squared += (counts[i] - expected) * (counts[i] - expected) / expected;
+        }
+        ck_assert_double_lt(chi_squared, unlikely);
+        results_free(&got);
+        problem_free(&p);
+    }
+}
+END_TEST
+
 void add_op_tests(Suite *suite)
 {
     tcase_add_loop_test(test_case(suite, "extremes"), extreme_inputs_give_finite_results, 0, COUNT_OF(extreme_cases));
+    tcase_add_test(test_case(suite, "draws"), draws_follow_the_softmax);
     bool has_fp32 = false, has_16_bits = false;
     for (const struct target *t = targets; t->backend; t++) {
         has_fp32 |= t->precision == PRECISION_FP32;

@@ -34,7 +34,7 @@ START_TEST(a_cpu_passes_and_nothing_is_left_behind)
     struct outcome o = shell("mkdir disk; bertmill doctor --device cpu --dir disk --json");
     json_t *json = parse(&o);
     ck_assert_msg(o.status == 0 && json_is_true(json_object_get(json, "ok")), "%s", tail(o.err));
-    assert_check(json, o, "ops", "ok", "11 of 11 match float64");
+    assert_check(json, o, "ops", "ok", "14 of 14 match float64");
     assert_check(json, o, "training", "ok", "20 steps of AdamW");
     assert_contains(o.err, "Open MPI");
     static const char *const figures[] = {"gemm_flops_per_s", "memory_bytes_per_s", "disk_write_bytes_per_s",
@@ -59,8 +59,8 @@ START_TEST(one_run_names_a_broken_op_a_shared_gpu_too_few_cores_and_a_bad_folder
     ck_assert_msg(o.status == 1 && json_is_false(json_object_get(json, "ok")), "%s", tail(o.err));
     assert_check(json, o, "ops", "failed", "in fp16: on rank 1 (");
     assert_check(json, o, "ops", "failed", "): attention (");
-    assert_check(json, o, "ops", "ok", "in fp16, 10 of 11 match the CPU");
-    assert_check(json, o, "ops", "ok", "in fp32, 11 of 11 match the CPU");
+    assert_check(json, o, "ops", "ok", "in fp16, 12 of 14 match the CPU");
+    assert_check(json, o, "ops", "ok", "in fp32, 14 of 14 match the CPU");
     assert_check(json, o, "ops", "skipped", "no bf16");
     assert_check(json, o, "likeness", "warning", "rank 1");
     assert_check(json, o, "cores", "failed", "--cpus-per-gpu");
@@ -76,7 +76,7 @@ START_TEST(two_sound_gpus_compute_and_sum_correctly)
 {
     struct outcome o = shell("ranks 2 bertmill-emulated doctor --json");
     json_t *json = parse(&o);
-    ck_assert_msg(count_checks(json, "ops", "ok", "11 of 11 match the CPU") == 3, "%s", tail(o.err));
+    ck_assert_msg(count_checks(json, "ops", "ok", "14 of 14 match the CPU") == 3, "%s", tail(o.err));
     assert_check(json, o, "training", "ok", "LAMB in bf16");
     assert_check(json, o, "training", "ok", "AdamW in bf16");
     assert_contains(o.err, "GPU 1 at 0000:01:00: emulated GPU 1");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 enum { QKV, Y, LOG_SUM_EXP, GLOBAL_Q, GLOBAL_KV };
+enum { GLOBALS };
 enum part { QUERY, KEY, VALUE };
 
 static void describe(struct problem *p)
@@ -15,13 +16,13 @@ static void describe(struct problem *p)
     problem_declare(p, Y, y);
     problem_declare(p, LOG_SUM_EXP,
                     (struct operand){"log_sum_exp", STATISTIC, p->rows.count, p->c->heads, .kept = true});
-    if (p->global_rows.count == 0)
+    if (problem_subset(p, GLOBALS, p->c->globals).count == 0)
         return;
     qkv.name = "global keys and values";
     qkv.cols = 2 * H;
     problem_declare(p, GLOBAL_KV, qkv);
     qkv.name = "global queries";
-    qkv.rows = p->global_rows.count;
+    qkv.rows = p->subsets[GLOBALS].count;
     qkv.cols = H;
     problem_declare(p, GLOBAL_Q, qkv);
 }
@@ -37,7 +38,7 @@ static struct numbers part_of(const struct problem *p, struct query q, enum part
 {
     int64_t D = p->c->head_size, H = p->c->heads * D, token = p->rows.offsets[q.sequence] + row;
     double *heads = !q.is_global    ? row_of(p, QKV, token) + part * H
-                    : part == QUERY ? row_of(p, GLOBAL_Q, p->global_rows.offsets[q.sequence] + row)
+                    : part == QUERY ? row_of(p, GLOBAL_Q, p->subsets[GLOBALS].offsets[q.sequence] + row)
                                     : row_of(p, GLOBAL_KV, token) + (part - KEY) * H;
     return (struct numbers){D, heads + q.head * D};
 }
@@ -81,7 +82,7 @@ static void call(const struct trial *t, enum direction direction)
         .heads = t->problem->c->heads,
         .head_size = t->problem->c->head_size,
         .window = t->problem->c->window,
-        .global = {t->global_rows, t->values[GLOBAL_Q], t->values[GLOBAL_KV], t->gradients[GLOBAL_Q],
+        .global = {t->subsets[GLOBALS], t->values[GLOBAL_Q], t->values[GLOBAL_KV], t->gradients[GLOBAL_Q],
                    t->gradients[GLOBAL_KV]},
         .dropout = t->problem->dropout,
         .qkv = t->values[QKV],

@@ -71,6 +71,7 @@ static double add_term(const struct problem *p, int64_t r, int64_t c)
         return (x - t) * (x - t);
     }
     if (p->c->link == LINK_LOGISTIC) {
+        row_of(p, LOSS, 0)[1] += (x > 0) == (t > 0);
         *slope = 1 / (1 + exp(-x)) - t;
         return log(1 + exp(t > 0 ? -x : x));
     }
