@@ -194,16 +194,18 @@ def time_peers(args: argparse.Namespace, seq_len: int, folder: Path) -> dict[Pee
 def compare(args: argparse.Namespace, seq_len: int, folder: Path) -> str:
     """Prints a row for each contender, and returns the verdict."""
     theirs = time_peers(args, seq_len, folder)
-    best = max(theirs, key=lambda peer: theirs[peer][0].tokens_per_s)
     libraries: dict[str, Path | None] = {"bertmill": None}
     if args.blas:
         libraries[f"bertmill with {args.blas.name}"] = args.blas
     ours: dict[str, list[Result]] = {name: [] for name in libraries}
-    for turn in range(args.rounds):
-        if turn > 0:
-            theirs[best].append(time_peer(args, seq_len, folder, best))
+    # A peer that led by luck falls behind in later rounds, and the next one must then have its rounds too.
+    while True:
         for name, blas in libraries.items():
             ours[name].append(time_bertmill(args, seq_len, folder, blas))
+        best = max(theirs, key=lambda peer: over_rounds(theirs[peer]).tokens_per_s)
+        if len(theirs[best]) >= args.rounds:
+            break
+        theirs[best].append(time_peer(args, seq_len, folder, best))
 
     shape = f"{args.tokens // seq_len} x {seq_len}"
     for contender, results in [*ours.items(), *theirs.items()]:
