@@ -11,6 +11,12 @@ dist_models_DATA = \
     %D%/models/bert-small.json \
     %D%/models/bert-tiny.json \
     %D%/models/distilbert-base.json \
+    %D%/models/electra-base.json \
+    %D%/models/electra-large.json \
+    %D%/models/electra-small.json \
+    %D%/models/funnel-b4-4-4.json \
+    %D%/models/funnel-b6-6-6.json \
+    %D%/models/funnel-b6-6-6h1024.json \
     %D%/models/longformer-base.json \
     %D%/models/longformer-large.json \
     %D%/models/modernbert-base.json \
@@ -23,7 +29,11 @@ dist_recipes_DATA = \
     %D%/recipes/bert-large.ini \
     %D%/recipes/bert-large-long.ini \
     %D%/recipes/demo.ini \
+    %D%/recipes/electra-base.ini \
+    %D%/recipes/electra-small.ini \
     %D%/recipes/extended.ini \
+    %D%/recipes/funnel-b4-4-4.ini \
+    %D%/recipes/funnel-b6-6-6.ini \
     %D%/recipes/modernbert-base.ini
 
 # A program that is not installed finds these beside itself, also when it is built outside the source tree.

@@ -11,7 +11,9 @@
 /* Those that a run began with; for a folder the defaults, with its family's objective if it has the head for that. */
 static bool recall_options(struct options *trained, const struct model_source *s, struct error *err)
 {
-    const char *objective = s->contents.has[PART_PAIR_HEAD] ? model_default_objective(&s->record.model) : "mlm";
+    const char *objective = s->contents.has[PART_PAIR_HEAD] || s->contents.has[PART_GENERATOR]
+                                ? model_default_objective(&s->record.model)
+                                : "mlm";
     const char *rate = family_of(&s->record.model)->mask_rate;
     return options_from_json(trained, s->record.recipe, err) &&
            (option_is_set(trained, OPT_OBJECTIVE) || options_set(trained, OPT_OBJECTIVE, objective, ".", err)) &&
@@ -28,12 +30,12 @@ static bool make_rules(struct sample_rules *rules, const struct inference *in, c
     rules->seq_len = option_given(o, OPT_INPUT_LEN)
                          ? option(o, OPT_INPUT_LEN)->count
                          : max64(SHORTEST_SEQ_LEN, min64(rules->seq_len, r->model.positions));
-    rules->pairs =
-        option_given(o, OPT_INPUT_OBJECTIVE) ? (enum pairing)option(o, OPT_INPUT_OBJECTIVE)->count : rules->pairs;
+    if (option_given(o, OPT_INPUT_OBJECTIVE))
+        rules_take_objective(rules, option(o, OPT_INPUT_OBJECTIVE));
     if (strcmp(corpus->tokenizer_json, r->tokenizer_json) != 0)
         return error_set(err, "%s has another tokenizer than the model: prepare it with --tokenizer %s", corpus->path,
                          in->source.path);
-    if (rules->pairs && !in->source.contents.has[PART_PAIR_HEAD])
+    if (rules->pairs && !in->source.contents.has[PART_PAIR_HEAD] && !model_has_generator(&r->model))
         return error_set(err, "%s has no %s: use --objective mlm", in->source.path, part_name(PART_PAIR_HEAD));
     if (option(o, OPT_EVAL_SAMPLES)->count == 0)
         return error_set(err, "--eval-samples 0 leaves nothing to evaluate");
@@ -47,6 +49,10 @@ static json_t *losses_json(const struct scores *s)
     if (s->counts.targets[LOSS_NSP])
         json_object_update_new(
             json, json_pack("{sf sf}", "nsp_loss", s->losses[LOSS_NSP], "nsp_accuracy", s->accuracies[LOSS_NSP]));
+    if (s->counts.targets[LOSS_DISCRIMINATOR])
+        json_object_update_new(json, json_pack("{sf sf sf sf}", "discriminator_loss", s->losses[LOSS_DISCRIMINATOR],
+                                               "discriminator_accuracy", s->accuracies[LOSS_DISCRIMINATOR], "replaced",
+                                               100 * s->replaced, "base_rate_loss", scores_base_rate_loss(s)));
     json_object_update_new(
         json, json_pack("{sI sI}", "samples", (json_int_t)s->counts.samples, "tokens", (json_int_t)s->counts.tokens));
     return json;
@@ -76,7 +82,8 @@ static json_t *evaluate_pretrained(struct inference *in, const char *path, struc
 {
     struct corpus corpus;
     bool is_open =
-        inference_check_word_head(in, err) && task_check_options(NULL, in->options, err) &&
+        (in->source.contents.has[PART_GENERATOR] || inference_check_word_head(in, err)) &&
+        task_check_options(NULL, in->options, err) &&
         (corpus_open(&corpus, path, err) || error_context(err, "the model has no task, so --data must be a corpus"));
     json_t *scores = world_agree(in->world, is_open, err) ? evaluate_corpus(in, corpus, err) : NULL;
     if (is_open)

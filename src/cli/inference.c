@@ -110,6 +110,7 @@ bool inference_run(struct inference *in, const struct corpus *corpus, struct sam
     const struct options *o = in->options;
     struct job job = {.world = in->world, .origin.source = in->source, .only_evaluates = true, .stage_count = 1};
     struct model_config model = in->source.record.model;
+    rules.levels = model_levels(&model);
     job.judge = rules.examples ? &in->judge : NULL;
     job.eval_samples = rules.examples ? rules.examples->count : option(o, OPT_EVAL_SAMPLES)->count;
     model.head = rules.examples ? rules.examples->head : model.head;

@@ -3,6 +3,8 @@
 #include "base/file.h"
 #include "cli/changes.h"
 #include "cli/installed.h"
+#include "cli/rules.h"
+#include "model/generator_config.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -17,6 +19,7 @@ static bool read_shape(const char *name, struct model_config *config, struct err
     char *path = value_is_path(name) ? string_copy(name) : installed_path(MODELS, name, err);
     bool ok = path && model_config_read(config, path, err);
     config->head = (struct head){0};
+    config->generator = (struct generator_config){0};
     free(path);
     return ok;
 }
@@ -40,7 +43,31 @@ static bool make_new(const struct options *o, struct model_config *config, struc
 
 const char *model_default_objective(const struct model_config *config)
 {
-    return config->token_types < 2 ? "mlm" : family_of(config)->objective;
+    const char *usual = model_has_generator(config) ? "electra" : family_of(config)->objective;
+    bool has_pairs = strchr(usual, '+');
+    return has_pairs && config->token_types < 2 ? "mlm" : usual;
+}
+
+static bool check_generator_size(const struct options *o, const struct model_config *config, struct error *err)
+{
+    if (!option_given(o, OPT_GENERATOR_SIZE))
+        return true;
+    if (!model_has_generator(config))
+        return error_set(err, "--generator-size is for --objective electra: leave it out");
+    struct generator_config asked = generator_of_share(config, option(o, OPT_GENERATOR_SIZE)->real);
+    return memcmp(&asked, &config->generator, sizeof asked) == 0 ||
+           error_set(err,
+                     "the model has a generator of width %" PRId64 ", which cannot change: leave --generator-size out",
+                     config->generator.hidden);
+}
+
+bool model_settle_generator(const struct options *o, struct model_config *config, struct error *err)
+{
+    if (o->command == FINETUNE || !objective_replaces(option(o, OPT_OBJECTIVE)))
+        config->generator = (struct generator_config){0};
+    else if (!model_has_generator(config))
+        config->generator = generator_of_share(config, option(o, OPT_GENERATOR_SIZE)->real);
+    return check_generator_size(o, config, err);
 }
 
 void model_apply_dropout(const struct options *o, struct model_config *config)
@@ -53,7 +80,8 @@ void model_apply_dropout(const struct options *o, struct model_config *config)
 /* A recipe may name a shape, and serve with --from too. All else in a config then comes from the weights' own. */
 static bool have_same_sizes(const struct model_config *a, const struct model_config *b)
 {
-    return a->layers == b->layers && a->hidden == b->hidden && a->heads == b->heads && a->ffn == b->ffn;
+    return a->layers == b->layers && a->hidden == b->hidden && a->heads == b->heads && a->ffn == b->ffn &&
+           memcmp(&a->blocks, &b->blocks, sizeof a->blocks) == 0;
 }
 
 bool model_check_finished(const struct model_source *source, const char *name, struct error *err)
@@ -110,6 +138,7 @@ static bool check_same_shape(const struct options *given, const struct options *
         (family_of(&record->model)->pre_norm && !model_config_make_pre_norm(&config, err)))
         return false;
     struct model_config first = record->first_model;
+    config.generator = first.generator;
     model_config_fit_tokens(&config, first.vocabulary, first.first_position - 1);
     model_apply_dropout(stored, &config);
     model_apply_dropout(stored, &first);
@@ -140,7 +169,9 @@ static bool check_same_source(const struct options *given, const struct options 
 bool model_check_unchanged(const struct options *given, const struct options *stored, const struct record *record,
                            const struct world *world, struct error *err)
 {
-    return world_agree(world, check_norm(given, &record->model, err) && check_same_shape(given, stored, record, err),
+    return world_agree(world,
+                       check_norm(given, &record->model, err) && check_generator_size(given, &record->model, err) &&
+                           check_same_shape(given, stored, record, err),
                        err) &&
            check_same_source(given, stored, record, world, err);
 }

@@ -15,6 +15,9 @@ bool model_check_unchanged(const struct options *given, const struct options *st
 /* Refuses a bare RUN, of this name, that is still training. */
 bool model_check_finished(const struct model_source *source, const char *name, struct error *err);
 
+/* For a new run, once its objective is settled. A generator that --from has is kept. */
+bool model_settle_generator(const struct options *o, struct model_config *config, struct error *err);
+
 void model_apply_dropout(const struct options *o, struct model_config *config);
 
 const char *model_default_objective(const struct model_config *config);

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OBJECTIVES "mlm|mlm+nsp|mlm+sop"
+#define OBJECTIVES "mlm|mlm+nsp|mlm+sop|electra"
 
 #define TEXT(what) .kind = VALUE_TEXT, .placeholder = (what)
 #define PATH(what) .kind = VALUE_PATH, .placeholder = (what)

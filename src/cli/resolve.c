@@ -72,6 +72,8 @@ static bool begin(struct options *o, struct record *record, struct model_source 
         return false;
     if (!has_objective && o->command != FINETUNE)
         require(options_set(o, OPT_OBJECTIVE, model_default_objective(&record->model), ".", err));
+    if (!model_settle_generator(o, &record->model, err))
+        return false;
     const struct model_config *c = &record->model;
     if (!has_rate && o->command != FINETUNE && family_of(c)->mask_rate)
         require(options_set(o, OPT_MASK_RATE, family_of(c)->mask_rate, ".", err));
@@ -80,7 +82,7 @@ static bool begin(struct options *o, struct record *record, struct model_source 
     settle_real(o, OPT_EPS, option(o, OPT_OPTIMIZER)->count == OPTIMIZER_LAMB ? 1e-6 : 1e-8);
     /* A task's head may have a rate of its own. */
     if (o->command != FINETUNE && c->hidden_dropout == c->attention_dropout &&
-        (!family_of(c)->gated_ffn || c->ffn_dropout == c->hidden_dropout))
+        (!family_of(c)->drops_in_ffn || c->ffn_dropout == c->hidden_dropout))
         settle_real(o, OPT_DROPOUT, record->model.hidden_dropout);
     model_apply_dropout(o, &record->model);
     return true;

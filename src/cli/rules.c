@@ -1,16 +1,29 @@
 #include "cli/rules.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+bool objective_replaces(const struct option_value *objective)
+{
+    return strcmp(objective->text, "electra") == 0;
+}
+
+void rules_take_objective(struct sample_rules *rules, const struct option_value *objective)
+{
+    rules->replaces = objective_replaces(objective);
+    rules->pairs = rules->replaces ? PAIRS_NONE : (enum pairing)objective->count;
+}
 
 struct sample_rules rules_from_options(const struct options *o, int stage, struct shuffle_sizes shuffle)
 {
-    return (struct sample_rules){
+    struct sample_rules rules = {
         .seq_len = option_in_stage(o, OPT_SEQ_LEN, stage)->count,
-        .pairs = (enum pairing)option(o, OPT_OBJECTIVE)->count,
         .packs = option_is_on(o, OPT_PACK),
         .mask_rate = option(o, OPT_MASK_RATE)->real,
         .shuffle = shuffle,
     };
+    rules_take_objective(&rules, option(o, OPT_OBJECTIVE));
+    return rules;
 }
 
 bool *rules_continuations(const struct options *o, const struct tokenizer *t)
@@ -40,8 +53,14 @@ bool rules_fit_corpus(struct sample_rules *rules, const struct corpus *c, struct
 bool rules_fit_model(struct sample_rules *rules, const struct corpus *c, const struct model_config *model,
                      struct error *err)
 {
+    rules->levels = model_levels(model);
+    if (rules->replaces != model_has_generator(model))
+        return error_set(err, "the model has %s generator, so the objective %s be electra: leave --objective out",
+                         rules->replaces ? "no" : "a", rules->replaces ? "cannot" : "must");
     if (rules->pairs && model->token_types < 2)
         return error_set(err, "the model has no second token type, which pairs of segments need: use --objective mlm");
+    if (rules->pairs && !family_of(model)->pair_head)
+        return error_set(err, "the model has no head for pairs of segments: use --objective mlm, or electra");
     const struct corpus_part *train = &c->train, *holdout = &c->holdout;
     if (train->target_starts && train->sentences + holdout->sentences > train->documents + holdout->documents &&
         model->token_types < 2)

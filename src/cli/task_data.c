@@ -110,7 +110,8 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
     d->train.examples.longest_first = (int32_t)max64(d->train.examples.longest_first, d->dev.examples.longest_first);
     job->stage_count = 1;
     job_describe_stage(job, o, 0, max64((int64_t)steps, 1),
-                       (struct sample_rules){option(o, OPT_SEQ_LEN)->count, .examples = &d->train.examples});
+                       (struct sample_rules){option(o, OPT_SEQ_LEN)->count, .examples = &d->train.examples,
+                                             .levels = model_levels(&record->model)});
     job->eval_every = option_given(o, OPT_TASK_EVAL_EVERY) ? job_cadence(o, OPT_TASK_EVAL_EVERY)
                                                            : (struct cadence){.steps = (int64_t)ceil(epoch_steps)};
     job->eval_samples = d->dev.examples.count;

@@ -1,5 +1,6 @@
 #include "data/batch.h"
 
+#include "backend/pooling.h"
 #include "base/random.h"
 #include "data/masking.h"
 
@@ -8,12 +9,19 @@
 
 enum { ARRAY_ALIGNMENT = 16 };
 
-/* Each index array has an entry for every row of one set. Positions are those of ROWS_TOKENS, and need no array. */
+/* Each index array has an entry for every row of one set. */
 static const enum row_set index_rows[INDEX_COUNT] = {
     [INDEX_IDS] = ROWS_TOKENS,         [INDEX_POSITIONS] = ROWS_TOKENS,  [INDEX_TYPES] = ROWS_TOKENS,
     [INDEX_NEEDED] = ROWS_NEEDED,      [INDEX_MASKED] = ROWS_MASKED,     [INDEX_FIRST] = ROWS_FIRST,
     [INDEX_MASK_LABELS] = ROWS_MASKED, [INDEX_PAIR_LABELS] = ROWS_FIRST, [INDEX_GLOBAL] = ROWS_GLOBAL,
+    [INDEX_PLACES] = ROWS_MASKED,      [INDEX_LAST_FIRST] = ROWS_FIRST,
 };
+
+/* The sets from this one on stay empty. */
+static enum row_set end_of_sets(const struct sample_rules *rules)
+{
+    return (enum row_set)(ROWS_POOLED + rules->levels);
+}
 
 /* What a task's targets take, with so many tokens in so many sequences. */
 static int64_t target_floats(const struct sample_rules *rules, int64_t tokens, int64_t sequences)
@@ -50,7 +58,7 @@ struct capacity batch_capacity(const struct sample_rules *rules, const struct ba
     struct capacity c = {.longest = rules->seq_len};
     c.sequences = min64(batch_rank_samples(layout), max64(full, tokens / 16));
     int64_t globals = min64(tokens, c.sequences * largest_sample(rules).globals);
-    for (enum row_set set = 0; set < ROW_SET_COUNT; set++)
+    for (enum row_set set = 0; set < end_of_sets(rules); set++)
         c.rows[set] = rows_in_set(set, (struct sizes){c.sequences, tokens, targets, globals});
     return c;
 }
@@ -59,27 +67,20 @@ void batch_count(struct batch_counts *counts, const struct sample *sample, const
 {
     counts->samples++;
     counts->tokens += sample->length;
-    counts->globals += sample->globals;
+    for (enum row_set set = 0; set < end_of_sets(rules); set++)
+        counts->rows[set] += rows_in_set(set, sample_sizes(sample));
     counts->squares += (int64_t)sample->length * sample->length;
     counts->targets[LOSS_MLM] += sample->targets;
     counts->targets[LOSS_NSP] += rules->pairs != PAIRS_NONE;
     counts->targets[LOSS_TASK] += rules->examples ? head_loss_terms(rules->examples->head) : 0;
-}
-
-void batch_rows(const struct batch_counts *counts, int64_t rows[MOST_ROW_SETS])
-{
-    struct sizes sizes = {counts->samples, counts->tokens, counts->targets[LOSS_MLM], counts->globals};
-    for (int set = 0; set < MOST_ROW_SETS; set++)
-        rows[set] = set < ROW_SET_COUNT ? rows_in_set(set, sizes) : 0;
+    counts->targets[LOSS_DISCRIMINATOR] += rules->replaces ? sample->length : 0;
 }
 
 double batch_flops(const struct batch_counts *counts, const struct graph *g)
 {
-    int64_t rows[MOST_ROW_SETS];
-    batch_rows(counts, rows);
     double flops = 0;
     for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++)
-        flops += graph_node_flops(g, n, rows[n->row_set], counts->squares);
+        flops += graph_node_flops(g, n, counts->rows[n->row_set], counts->squares);
     return flops;
 }
 
@@ -89,7 +90,7 @@ int64_t batch_most_bytes(const struct sample_rules *rules, const struct batch_la
                   arrays = 3 * ROW_SET_COUNT + INDEX_COUNT + 1;
     struct sizes most = largest_sample(rules);
     int64_t sample_bytes = target_floats(rules, rules->seq_len, 1) * (int64_t)sizeof(float);
-    for (enum row_set set = 0; set < ROW_SET_COUNT; set++)
+    for (enum row_set set = 0; set < end_of_sets(rules); set++)
         sample_bytes += index_bytes + rows_in_set(set, most) * (index_bytes + key_bytes);
     for (int i = 0; i < INDEX_COUNT; i++)
         sample_bytes += i == INDEX_POSITIONS ? 0 : rows_in_set(index_rows[i], most) * index_bytes;
@@ -150,12 +151,13 @@ static int64_t deal(struct batch *b)
 }
 
 /* Adds the sample to the sizes in `feed`, if it fits. */
-static bool make_room(struct feed *feed, const struct capacity *capacity, const struct sample *sample)
+static bool make_room(struct feed *feed, const struct capacity *capacity, const struct sample_rules *rules,
+                      const struct sample *sample)
 {
-    for (enum row_set set = 0; set < ROW_SET_COUNT; set++)
+    for (enum row_set set = 0; set < end_of_sets(rules); set++)
         if (feed->rows[set].count + rows_in_set(set, sample_sizes(sample)) > capacity->rows[set])
             return false;
-    for (enum row_set set = 0; set < ROW_SET_COUNT; set++) {
+    for (enum row_set set = 0; set < end_of_sets(rules); set++) {
         struct rows *rows = &feed->rows[set];
         int64_t count = rows_in_set(set, sample_sizes(sample));
         rows->count += count;
@@ -175,14 +177,17 @@ static const void *claim(struct batch *b, int64_t count, int64_t item_bytes)
 
 static void claim_arrays(struct batch *b, struct feed *feed, const struct sample_rules *rules)
 {
-    for (struct rows *rows = feed->rows; rows < feed->rows + ROW_SET_COUNT; rows++) {
+    for (struct rows *rows = feed->rows; rows < feed->rows + end_of_sets(rules); rows++) {
         rows->offsets = claim(b, rows->sequences + 1, sizeof *rows->offsets);
         rows->positions = claim(b, rows->count, sizeof *rows->positions);
         rows->keys = claim(b, rows->count, sizeof *rows->keys);
     }
+    /* These two need no arrays of their own. */
+    feed->indices[INDEX_POSITIONS] = feed->rows[ROWS_TOKENS].positions;
+    feed->indices[INDEX_LAST_FIRST] = feed->rows[level_rows(rules->levels)].offsets;
     for (int i = 0; i < INDEX_COUNT; i++)
-        feed->indices[i] = i == INDEX_POSITIONS ? feed->rows[ROWS_TOKENS].positions
-                                                : claim(b, feed->rows[index_rows[i]].count, sizeof(int32_t));
+        if (!feed->indices[i])
+            feed->indices[i] = claim(b, feed->rows[index_rows[i]].count, sizeof(int32_t));
     int64_t floats = target_floats(rules, feed->rows[ROWS_TOKENS].count, feed->rows[ROWS_TOKENS].sequences);
     feed->targets = floats ? claim(b, floats, sizeof(float)) : NULL;
 }
@@ -201,11 +206,11 @@ struct sequence {
 };
 
 /* Sequences must be begun in order, as each one's offsets follow from the last. */
-static struct sequence begin_sequence(const struct batch *b, const struct feed *feed, int64_t index,
-                                      const struct sample *sample)
+static struct sequence begin_sequence(const struct batch *b, const struct feed *feed, const struct sample_rules *rules,
+                                      int64_t index, const struct sample *sample)
 {
-    struct sequence q;
-    for (enum row_set set = 0; set < ROW_SET_COUNT; set++) {
+    struct sequence q = {0};
+    for (enum row_set set = 0; set < end_of_sets(rules); set++) {
         int32_t *offsets = on_host(b, feed->rows[set].offsets);
         offsets[0] = 0;
         offsets[index + 1] = offsets[index] + (int32_t)rows_in_set(set, sample_sizes(sample));
@@ -228,6 +233,9 @@ static void write_sequence(const struct sequence *q, const struct sampler *s, co
         sample_write(s, sample, out);
     for (int32_t i = 0; i < sample->length; i++)
         q->positions[ROWS_TOKENS][i] = i;
+    for (enum row_set set = ROWS_POOLED; set < end_of_sets(&s->rules); set++)
+        for (int32_t i = 0; i < rows_in_set(set, sample_sizes(sample)); i++)
+            q->positions[set][i] = pooled_start(i, row_stride(set));
     for (int32_t i = 0; i < sample->globals; i++) {
         q->positions[ROWS_GLOBAL][i] = i;
         q->indices[INDEX_GLOBAL][i] = q->first_row[ROWS_TOKENS] + i;
@@ -240,12 +248,13 @@ static void write_sequence(const struct sequence *q, const struct sampler *s, co
     for (int32_t i = 0; i < sample->targets; i++) {
         q->positions[ROWS_NEEDED][i + 1] = q->positions[ROWS_MASKED][i];
         q->indices[INDEX_MASKED][i] = q->first_row[ROWS_NEEDED] + i + 1;
+        q->indices[INDEX_PLACES][i] = q->first_row[ROWS_TOKENS] + q->positions[ROWS_MASKED][i];
     }
     for (int32_t i = 0; i <= sample->targets; i++)
         q->indices[INDEX_NEEDED][i] = q->first_row[ROWS_TOKENS] + q->positions[ROWS_NEEDED][i];
 
     uint64_t key = random_named(sample->key, "dropout");
-    for (enum row_set set = 0; set < ROW_SET_COUNT; set++)
+    for (enum row_set set = 0; set < end_of_sets(&s->rules); set++)
         for (int64_t i = 0; i < rows_in_set(set, sample_sizes(sample)); i++)
             q->keys[set][i] = random_at(key, (uint64_t)q->positions[set][i]);
 }
@@ -258,15 +267,16 @@ static int64_t add_pass(struct batch *b, const struct sampler *s, const struct s
     *feed = (struct feed){.dropout = dropout};
     /* Passes and ranks hold different numbers of targets, so a mean of their means would be biased. */
     for (int loss = 0; loss < LOSS_COUNT; loss++)
-        feed->loss_scales[loss] = b->counts.targets[loss] ? (float)(1.0 / (double)b->counts.targets[loss]) : 0;
+        feed->loss_scales[loss] =
+            b->counts.targets[loss] ? (float)(loss_weight(loss) / (double)b->counts.targets[loss]) : 0;
 
     struct capacity capacity = batch_capacity(&s->rules, &b->layout);
     int64_t taken = 0;
-    while (taken < count && make_room(feed, &capacity, &samples[taken]))
+    while (taken < count && make_room(feed, &capacity, &s->rules, &samples[taken]))
         taken++;
     claim_arrays(b, feed, &s->rules);
     for (int64_t i = 0; i < taken; i++) {
-        struct sequence q = begin_sequence(b, feed, i, &samples[i]);
+        struct sequence q = begin_sequence(b, feed, &s->rules, i, &samples[i]);
         write_sequence(&q, s, &samples[i]);
         if (feed->targets)
             example_write_targets(s->rules.examples, samples[i].example,

@@ -12,7 +12,8 @@ struct batch_layout {
 };
 
 struct batch_counts {
-    int64_t samples, tokens, globals;
+    int64_t samples, tokens;
+    int64_t rows[MOST_ROW_SETS];
     int64_t squares; /* the sum of the squared lengths */
     int64_t targets[LOSS_COUNT];
 };
@@ -40,9 +41,6 @@ int64_t batch_most_passes(const struct batch_layout *layout);
 struct capacity batch_capacity(const struct sample_rules *rules, const struct batch_layout *layout);
 
 void batch_count(struct batch_counts *counts, const struct sample *sample, const struct sample_rules *rules);
-
-/* The rows that these samples have in each set. */
-void batch_rows(const struct batch_counts *counts, int64_t rows[MOST_ROW_SETS]);
 
 /* What the matrix products and the attention of these samples take, forward and backward. */
 double batch_flops(const struct batch_counts *counts, const struct graph *g);

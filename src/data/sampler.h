@@ -26,7 +26,10 @@ struct sample_rules {
     int32_t vocabulary;
     struct special_ids special;
     struct shuffle_sizes shuffle;
-    const struct examples *examples; /* a task's, in place of a corpus. Then only `seq_len` counts beside it */
+    const struct examples
+        *examples; /* a task's, in place of a corpus. Then only `seq_len` and `levels` count beside it */
+    int levels;    /* how often the model pools */
+    bool replaces; /* a generator fills the masks, and every token is a target */
 };
 
 struct sampler {

@@ -20,6 +20,9 @@
 /* A BLAS reads an operand, writes a packed copy, and reads that. */
 #define CPU_PACKING 3
 
+/* Of ordinary attention's rate. It is a guess, for kernels that load their operands an element at a time. */
+#define GPU_RELATIVE_SHARE 0.25
+
 /* The first samples of the stage's stream stand for all of them. No token is read. */
 static struct batch_counts count_samples(const struct job *job, int index, double *epochs)
 {
@@ -52,8 +55,7 @@ static double node_bytes(const struct graph *g, const struct node *n, int64_t ro
 static double pass_s(const struct graph *g, const struct machine *m, const struct batch_counts *counts, double samples,
                      enum keeping keeping)
 {
-    int64_t rows[MOST_ROW_SETS];
-    batch_rows(counts, rows);
+    const int64_t *rows = counts->rows;
     double share = samples / (double)counts->samples, total_s = 0;
     const struct node *last_segment = g->nodes + itinerary_last_segment(g, keeping);
     for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++) {
@@ -64,6 +66,8 @@ static double pass_s(const struct graph *g, const struct machine *m, const struc
             bytes *= m->is_gpu ? 1 : CPU_PACKING;
             rate = m->gemm_flops;
         }
+        if (n->op->work == WORK_RELATIVE_ATTENTION && m->is_gpu)
+            rate *= GPU_RELATIVE_SHARE;
         double computing_s = share * graph_node_flops(g, n, rows[n->row_set], counts->squares) / rate;
         double node_s = m->is_gpu ? fmax(computing_s, bytes / m->memory_rate) : computing_s + bytes / m->memory_rate;
         /* A third of that is the forward pass. */

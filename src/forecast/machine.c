@@ -41,14 +41,23 @@ static int64_t available_bytes(struct device *d)
     return max64(0, m->memory_bytes - m->library_bytes - reserve - m->held_bytes);
 }
 
+/* Some tables of distances. A GPU also holds two scores for each query and key, of one sequence or of several. */
+static int64_t relative_bytes(const struct machine *m, const struct op_limits *limits)
+{
+    int64_t L = limits->longest, table = 2 * L * limits->relative.cols * (int64_t)sizeof(float);
+    int64_t sequence = table + 2 * L * L * limits->relative.heads * precision_bytes(m->device.precision);
+    return m->is_gpu ? 3 * table + max64(sequence, min64(limits->sequences * sequence, INT64_C(256) << 20)) : 4 * table;
+}
+
 /* The limits are those of the CUDA kernels. The size is rough, as it is a thousandth of a pass. */
 static bool scratch_bytes(struct device *d, const struct op_limits *limits, int64_t *bytes, struct error *err)
 {
     const struct machine *m = (struct machine *)d;
     *bytes = m->is_gpu ? max64(INT64_C(32) << 20, 16 * limits->rows * limits->heads) : 1 << 20;
-    if (m->is_gpu && (int64_t)limits->heads * limits->head_size > GPU_MOST_HIDDEN)
-        return error_set(err, "a hidden size of %d is too wide for the GPU: use at most %d",
-                         limits->heads * limits->head_size, GPU_MOST_HIDDEN);
+    *bytes = max64(*bytes, relative_bytes(m, limits));
+    int hidden = (int)max64(limits->relative.cols, (int64_t)limits->heads * limits->head_size);
+    if (m->is_gpu && hidden > GPU_MOST_HIDDEN)
+        return error_set(err, "a hidden size of %d is too wide for the GPU: use at most %d", hidden, GPU_MOST_HIDDEN);
     int most_size = m->architecture == TURING ? GPU_MOST_HEAD_SIZE / 2 : GPU_MOST_HEAD_SIZE;
     return !m->is_gpu || limits->head_size <= most_size ||
            error_set(err, "heads of size %d are too large for this GPU: use more heads, for a size of at most %d",

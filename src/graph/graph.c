@@ -44,11 +44,17 @@ static double scores_in_window(int window, double rows, double squares)
     return window == 0 || length <= radius ? squares : rows * (2 * radius + 1 - radius * (radius + 1) / length);
 }
 
-/* A product takes 2 FLOPs for each term, and has two more products in the backward pass. Attention is two products. */
+/*
+ * A product takes 2 FLOPs for each term, and has two more products in the backward pass. Attention is two products,
+ * and with distances three.
+ */
 double graph_node_flops(const struct graph *g, const struct node *n, int64_t rows, int64_t squares)
 {
     if (n->op->work == WORK_PRODUCT)
         return 6 * (double)rows * (double)n->params[0].rows * (double)n->params[0].cols;
+    if (n->op->work == WORK_RELATIVE_ATTENTION)
+        return 18 * (double)squares / (n->stride * n->stride * (n->pools ? 2 : 1)) *
+               (double)graph_value(g, n->outputs[0]).cols;
     if (n->op->work != WORK_ATTENTION)
         return 0;
     return 12 * scores_in_window(n->window, (double)rows, (double)squares) * (double)graph_value(g, n->outputs[0]).cols;

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "backend/ops.h"
+#include "backend/backend.h"
 #include "graph/params.h"
 
-enum { MOST_ROW_SETS = 8, MOST_INDICES = 16, MOST_LOSSES = 4 };
+enum { MOST_ROW_SETS = 12, MOST_INDICES = 16, MOST_LOSSES = 5 };
 
 /* The inputs of one pass. A model numbers its own row sets, index arrays and losses. Pointers are to the device. */
 struct feed {
@@ -26,11 +26,11 @@ struct value {
 struct value_info {
     int row_set;
     int64_t cols;
-    bool statistic; /* fp32 on every device, and has no gradient */
+    bool statistic; /* 32 bits on every device, and has no gradient */
     int last_user;  /* the node that reads it last, and so writes its gradient first; -1 if none does */
 };
 
-enum { MOST_INPUTS = 3, MOST_OUTPUTS = 3, MOST_PARAMS = 3 };
+enum { MOST_INPUTS = 3, MOST_OUTPUTS = 3, MOST_PARAMS = 5 };
 
 struct runner;
 struct node;
@@ -38,7 +38,7 @@ struct node;
 enum direction { FORWARD, BACKWARD };
 
 /* What an op spends its time on. */
-enum work { WORK_MEMORY, WORK_PRODUCT, WORK_ATTENTION };
+enum work { WORK_MEMORY, WORK_PRODUCT, WORK_ATTENTION, WORK_RELATIVE_ATTENTION };
 
 struct op {
     const char *name;
@@ -65,6 +65,8 @@ struct node {
         struct {
             int heads, window;
             double rotary_base;
+            int stride;
+            bool pools;
         };
         struct {
             int64_t classes;
@@ -83,6 +85,7 @@ struct graph {
     int64_t value_count, value_capacity;
     int heads, head_size;              /* the largest of any attention */
     int64_t embed_entries, embed_cols; /* and of any embedding */
+    struct relative_limits relative;
 };
 
 void graph_free(struct graph *g);

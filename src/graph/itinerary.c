@@ -15,14 +15,15 @@ static int64_t crossing_cols(const struct graph *g, int64_t border)
 /* -1 if there is none. */
 static int64_t attention_before(const struct graph *g, int64_t node)
 {
-    while (--node >= 0 && g->nodes[node].op->work != WORK_ATTENTION)
+    while (--node >= 0 && g->nodes[node].op->work != WORK_ATTENTION &&
+           g->nodes[node].op->work != WORK_RELATIVE_ATTENTION)
         continue;
     return node;
 }
 
 /*
  * Where the segment that ends before node `end` starts. Each has one attention, and so is a layer, and begins where
- * least crosses since the attention before. The losses follow the last attention, and so are never counted twice.
+ * least crosses since the attention before.
  */
 static int64_t segment_start(const struct graph *g, enum keeping keeping, int64_t end)
 {

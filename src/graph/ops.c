@@ -13,6 +13,11 @@ static int64_t cols_of(const struct runner *r, struct value v)
     return graph_value(r->graph, v).cols;
 }
 
+static struct rows rows_of(const struct runner *r, struct value v)
+{
+    return r->feed->rows[graph_value(r->graph, v).row_set];
+}
+
 static struct dropout dropout_of(const struct runner *r, const struct node *n)
 {
     return r->feed->dropout && n->dropout.threshold ? n->dropout : dropout_make(0, 0);
@@ -49,14 +54,16 @@ static void run_embed(const struct runner *r, const struct node *n, enum directi
         a.table[a.tables] =
             (struct embed_table){runner_weight(r, table), table.rows - first, r->feed->indices[n->indices[a.tables]]};
     }
+    if (n->inputs[0].id)
+        a.table[0].ids = runner_value(r, n->inputs[0]);
     RUN_KERNEL(r, embed, direction, &a);
 }
 
 struct value op_embed(struct graph *g, int row_set, const struct embedding *tables, int count)
 {
-    static const struct op op = {"embed", .run = run_embed};
+    static const struct op op = {"embed", .run = run_embed, .keeps_input = {true}};
     require(count <= MOST_EMBED_TABLES);
-    struct node n = {.op = &op, .row_set = row_set};
+    struct node n = {.op = &op, .row_set = row_set, .inputs = {tables[0].ids}};
     for (int t = 0; t < count; t++) {
         require(tables[t].table.cols == tables[0].table.cols);
         n.params[t] = tables[t].table;
@@ -259,8 +266,8 @@ static void run_attention(const struct runner *r, const struct node *n, enum dir
         .heads = n->heads,
         .head_size = (int)(cols_of(r, n->outputs[0]) / n->heads),
         .window = n->window,
-        .global = {r->feed->rows[graph_value(r->graph, q).row_set], runner_value(r, q), runner_value(r, kv),
-                   runner_gradient(r, q), runner_gradient(r, kv)},
+        .global = {rows_of(r, q), runner_value(r, q), runner_value(r, kv), runner_gradient(r, q),
+                   runner_gradient(r, kv)},
         .dropout = dropout_of(r, n),
         .qkv = runner_value(r, n->inputs[0]),
         .y = runner_value(r, n->outputs[0]),
@@ -295,12 +302,110 @@ struct value op_attention(struct graph *g, struct value qkv, struct attention a)
     return add(g, n, width);
 }
 
+/* Relative attention */
+
+enum { RELATIVE_KERNEL = TERM_COUNT, RELATIVE_SEGMENTS };
+enum { RELATIVE_TOKENS, RELATIVE_TYPES }; /* in a node's `indices` */
+
+static void run_relative_attention(const struct runner *r, const struct node *n, enum direction direction)
+{
+    struct value q = n->inputs[0], kv = n->inputs[1];
+    struct relative_attention_args a = {
+        .rows = r->feed->rows[n->row_set],
+        .key_rows = rows_of(r, kv),
+        .heads = n->heads,
+        .head_size = (int)(cols_of(r, q) / n->heads),
+        .stride = n->stride,
+        .pools = n->pools,
+        .token_offsets = r->feed->rows[n->indices[RELATIVE_TOKENS]].offsets,
+        .types = r->feed->indices[n->indices[RELATIVE_TYPES]],
+        .dropout = dropout_of(r, n),
+        .kernel = runner_weight(r, n->params[RELATIVE_KERNEL]),
+        .segments = runner_weight(r, n->params[RELATIVE_SEGMENTS]),
+        .q = runner_value(r, q),
+        .kv = runner_value(r, kv),
+        .y = runner_value(r, n->outputs[0]),
+        .log_sum_exp = runner_value(r, n->outputs[1]),
+        .dy = runner_gradient(r, n->outputs[0]),
+        .dq = runner_gradient(r, q),
+        .dkv = runner_gradient(r, kv),
+    };
+    for (enum term term = 0; term < TERM_COUNT; term++)
+        a.biases[term] = runner_weight(r, n->params[term]);
+    require(a.rows.sequences == r->feed->rows[n->indices[RELATIVE_TOKENS]].sequences);
+    RUN_KERNEL(r, relative_attention, direction, &a);
+}
+
+struct value op_relative_attention(struct graph *g, struct value q, struct value kv, struct relative_attention a)
+{
+    static const struct op op = {"attention",
+                                 WORK_RELATIVE_ATTENTION,
+                                 .run = run_relative_attention,
+                                 .keeps_input = {true, true},
+                                 .keeps_output = {true, true},
+                                 .cannot_add = true};
+    int64_t width = graph_value(g, q).cols;
+    require(graph_value(g, kv).cols == 2 * width && width % a.heads == 0);
+    g->relative =
+        (struct relative_limits){(int)max64(g->relative.heads, a.heads),
+                                 (int)max64(g->relative.head_size, width / a.heads), max64(g->relative.cols, width)};
+
+    struct node n = node_on(g, &op, q);
+    n.inputs[1] = kv;
+    for (enum term term = 0; term < TERM_COUNT; term++)
+        n.params[term] = a.biases[term];
+    n.params[RELATIVE_KERNEL] = a.kernel;
+    n.params[RELATIVE_SEGMENTS] = a.segments;
+    n.indices[RELATIVE_TOKENS] = a.tokens;
+    n.indices[RELATIVE_TYPES] = a.types;
+    n.heads = a.heads;
+    n.stride = a.stride;
+    n.pools = graph_value(g, kv).row_set != n.row_set;
+    n.dropout = a.dropout;
+    n.outputs[1] = graph_add_value(g, n.row_set, a.heads, true);
+    return add(g, n, width);
+}
+
+/* Resample */
+
+static void run_resample(const struct runner *r, const struct node *n, enum direction direction)
+{
+    struct resample_args a = {
+        .fine = rows_of(r, n->pools ? n->inputs[0] : n->outputs[0]),
+        .coarse = rows_of(r, n->pools ? n->outputs[0] : n->inputs[0]),
+        .cols = cols_of(r, n->inputs[0]),
+        .stride = n->stride,
+        .pools = n->pools,
+        .x = runner_value(r, n->inputs[0]),
+        .residual = runner_value(r, n->inputs[1]),
+        .y = runner_value(r, n->outputs[0]),
+        .dy = runner_gradient(r, n->outputs[0]),
+        .dx = runner_input_gradient(r, n, 0),
+        .dresidual = runner_input_gradient(r, n, 1),
+    };
+    RUN_KERNEL(r, resample, direction, &a);
+}
+
+static const struct op resample_op = {"resample", .run = run_resample};
+
+struct value op_pool(struct graph *g, struct value x, int row_set)
+{
+    struct node n = {.op = &resample_op, .row_set = row_set, .inputs = {x}, .stride = 2, .pools = true};
+    return add(g, n, graph_value(g, x).cols);
+}
+
+struct value op_upsample(struct graph *g, struct value x, int row_set, int stride, struct value residual)
+{
+    struct node n = {.op = &resample_op, .row_set = row_set, .inputs = {x, residual}, .stride = stride};
+    return add(g, n, graph_value(g, x).cols);
+}
+
 /* Mean */
 
 static void run_mean(const struct runner *r, const struct node *n, enum direction direction)
 {
     struct mean_args a = {
-        .rows = r->feed->rows[graph_value(r->graph, n->inputs[0]).row_set],
+        .rows = rows_of(r, n->inputs[0]),
         .cols = cols_of(r, n->inputs[0]),
         .x = runner_value(r, n->inputs[0]),
         .y = runner_value(r, n->outputs[0]),
@@ -322,7 +427,7 @@ static void run_gather(const struct runner *r, const struct node *n, enum direct
 {
     struct gather_args a = {
         .rows = r->feed->rows[n->row_set],
-        .source_rows = r->feed->rows[graph_value(r->graph, n->inputs[0]).row_set].count,
+        .source_rows = rows_of(r, n->inputs[0]).count,
         .cols = cols_of(r, n->inputs[0]),
         .sources = r->feed->indices[n->indices[0]],
         .x = runner_value(r, n->inputs[0]),
@@ -373,6 +478,48 @@ void op_cross_entropy(struct graph *g, struct value logits, struct classifier cl
     graph_add_node(g, n);
 }
 
+/* Sample */
+
+enum { SAMPLE_PLACES, SAMPLE_ORIGINALS, SAMPLE_MASKED_IDS }; /* in a node's `indices` */
+
+static void run_sample(const struct runner *r, const struct node *n, enum direction direction)
+{
+    struct sample_args a = {
+        .rows = rows_of(r, n->inputs[0]),
+        .tokens = r->feed->rows[n->row_set].count,
+        .cols = cols_of(r, n->inputs[0]),
+        .classes = n->classes,
+        .site = n->dropout.site,
+        .bias = runner_weight(r, n->params[0]),
+        .logits = runner_value(r, n->inputs[0]),
+        .places = r->feed->indices[n->indices[SAMPLE_PLACES]],
+        .originals = r->feed->indices[n->indices[SAMPLE_ORIGINALS]],
+        .masked_ids = r->feed->indices[n->indices[SAMPLE_MASKED_IDS]],
+        .ids = runner_value(r, n->outputs[0]),
+        .replaced = runner_value(r, n->outputs[1]),
+        .totals = r->totals + n->loss,
+    };
+    if (direction == FORWARD)
+        r->device->backend->sample(r->device, &a);
+}
+
+struct sampled op_sample(struct graph *g, struct value logits, struct sampling s)
+{
+    static const struct op op = {"sample", .run = run_sample};
+    require(graph_value(g, logits).last_user < 0 && s.bias.rows == graph_value(g, logits).cols);
+    struct node n = {.op = &op, .row_set = s.tokens, .inputs = {logits}, .params = {s.bias}};
+    n.indices[SAMPLE_PLACES] = s.places;
+    n.indices[SAMPLE_ORIGINALS] = s.originals;
+    n.indices[SAMPLE_MASKED_IDS] = s.masked_ids;
+    n.dropout = dropout_site(s.site, 0);
+    n.classes = s.classes;
+    n.loss = s.tally;
+    for (int i = 0; i < 2; i++)
+        n.outputs[i] = graph_add_value(g, n.row_set, 1, true);
+    graph_add_node(g, n);
+    return (struct sampled){n.outputs[0], n.outputs[1]};
+}
+
 /* A task's loss */
 
 static void run_task_loss(const struct runner *r, const struct node *n, enum direction direction)
@@ -384,7 +531,7 @@ static void run_task_loss(const struct runner *r, const struct node *n, enum dir
         .link = n->link,
         .bias = runner_weight(r, n->params[0]),
         .logits = runner_value(r, n->inputs[0]),
-        .targets = r->feed->targets,
+        .targets = n->inputs[1].id ? runner_value(r, n->inputs[1]) : r->feed->targets,
         .scores = runner_value(r, n->outputs[0]),
         .slopes = runner_value(r, n->outputs[1]),
         .totals = r->totals + n->loss,
@@ -399,6 +546,7 @@ struct value op_task_loss(struct graph *g, struct value logits, struct predictor
     static const struct op op = {"task_loss", .run = run_task_loss, .keeps_output = {true, true}, .cannot_add = true};
     require(predictor.bias.rows == graph_value(g, logits).cols && predictor.outputs <= predictor.bias.rows);
     struct node n = node_on(g, &op, logits);
+    n.inputs[1] = predictor.targets;
     n.params[0] = predictor.bias;
     n.classes = predictor.outputs;
     n.loss = predictor.loss;

@@ -9,7 +9,8 @@
 struct embedding {
     struct param table;
     int indices;
-    int64_t first; /* the entry that an index of 0 stands for */
+    int64_t first;    /* the entry that an index of 0 stands for */
+    struct value ids; /* optional, for the first table: from op_sample, in place of `indices` */
 };
 struct value op_embed(struct graph *g, int row_set, const struct embedding *tables, int count);
 
@@ -52,6 +53,23 @@ struct attention {
 };
 struct value op_attention(struct graph *g, struct value qkv, struct attention attention);
 
+/* The keys may be of the queries' row set, or of one that is twice as fine. */
+struct relative_attention {
+    int heads;
+    int stride;        /* of the keys */
+    int tokens, types; /* the row set of all the tokens, and their indices */
+    struct dropout dropout;
+    struct param biases[TERM_COUNT], kernel, segments;
+};
+struct value op_relative_attention(struct graph *g, struct value q, struct value kv,
+                                   struct relative_attention attention);
+
+/* To a row set that is half as fine. */
+struct value op_pool(struct graph *g, struct value x, int row_set);
+
+/* To a row set that is `stride` times as fine. The residual is optional. */
+struct value op_upsample(struct graph *g, struct value x, int row_set, int stride, struct value residual);
+
 /* `row_set` has one row for each sequence. */
 struct value op_mean(struct graph *g, struct value x, int row_set);
 
@@ -69,11 +87,26 @@ struct classifier {
 };
 void op_cross_entropy(struct graph *g, struct value logits, struct classifier classifier);
 
-/* Its targets are the feed's. Returns the scores: in fp32, with their bias, and there until the next pass. */
+/* Draws a class for each row of the logits. It must come before their loss, and nothing flows back through it. */
+struct sampling {
+    const char *site;
+    struct param bias;
+    int64_t classes;
+    int tokens;                        /* the row set of the results */
+    int places, originals, masked_ids; /* indices */
+    int tally;                         /* a loss's place */
+};
+struct sampled {
+    struct value ids, replaced;
+};
+struct sampled op_sample(struct graph *g, struct value logits, struct sampling sampling);
+
+/* Returns the scores: in fp32, with their bias, and there until the next pass. */
 struct predictor {
     struct param bias;
     int64_t outputs;
     enum link link;
     int loss;
+    struct value targets; /* optional: in place of the feed's */
 };
 struct value op_task_loss(struct graph *g, struct value logits, struct predictor predictor);

@@ -16,12 +16,13 @@ struct param params_add_stack(struct params *p, const char *const *names, int co
     p->tensors = memory_reserve(p->tensors, &p->capacity, p->count + count, sizeof *p->tensors);
     for (int i = 0; i < count; i++) {
         struct tensor *t = &p->tensors[p->count++];
-        *t = (struct tensor){string_format("%s.%s", names[i], suffix),
+        *t = (struct tensor){string_format("%s%s.%s", p->prefix ? p->prefix : "", names[i], suffix),
                              spec.kind,
                              spec.rows,
                              spec.cols,
                              .pieces = spec.pieces,
                              .narrowing = spec.narrowing,
+                             .heads = spec.heads,
                              .group = p->group};
         t->offset = stack.offset + i * tensor_length(t);
         require(t->offset % WIDTH_MULTIPLE == 0);

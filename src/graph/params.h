@@ -14,6 +14,7 @@ struct tensor {
     int64_t offset;
     int pieces;       /* of equal size, which the optimizer takes for tensors of their own; 0 stands for 1 */
     double narrowing; /* its first values are this many times closer to 0 than others'; 0 stands for 1 */
+    int heads;        /* if not 0, Hugging Face's files split its last dimension into so many */
     int group;        /* the model's own number for the part that it is of */
     bool reached;     /* some op uses it; the others are neither updated nor decayed */
 };
@@ -27,8 +28,9 @@ struct param {
 struct params {
     struct tensor *tensors;
     int64_t count, capacity;
-    int64_t length; /* of the flat buffer */
-    int group;      /* of the tensors that are added next */
+    int64_t length;     /* of the flat buffer */
+    int group;          /* of the tensors that are added next */
+    const char *prefix; /* of their names; may be NULL */
 };
 
 struct param_spec {
@@ -37,9 +39,10 @@ struct param_spec {
     int64_t row_multiple; /* 0 for none */
     int pieces;
     double narrowing;
+    int heads;
 };
 
-/* Adds the tensor "<name>.<suffix>". */
+/* Adds the tensor "<prefix><name>.<suffix>". */
 struct param params_add(struct params *p, const char *name, const char *suffix, struct param_spec spec);
 
 /* Adds a tensor for each name, and stacks them so that one GEMM serves all. */

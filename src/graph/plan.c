@@ -49,7 +49,7 @@ static void visit_backward(struct lifetimes *l, const struct node *n)
     for (int k = 0; k < MOST_INPUTS && n->inputs[k].id; k++) {
         int id = n->inputs[k].id;
         prolong(l, n->op->keeps_input[k] ? l->values[id] : NULL);
-        if (!l->gradients[id])
+        if (!l->gradients[id] && !graph_value(l->graph, n->inputs[k]).statistic)
             l->gradients[id] = bear(l, n->inputs[k], &l->plan->gradient_offsets[id]);
     }
     for (int k = 0; k < MOST_OUTPUTS; k++) {
@@ -108,6 +108,7 @@ static struct op_limits find_limits(const struct graph *g, const struct capacity
         .embed_cols = g->embed_cols,
         .heads = g->heads,
         .head_size = g->head_size,
+        .relative = g->relative,
     };
     for (int64_t id = 1; id < g->value_count; id++) {
         limits.rows = max64(limits.rows, capacity->rows[g->values[id].row_set]);

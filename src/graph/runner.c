@@ -30,7 +30,7 @@ bool runner_open(struct runner *r, const struct graph *g, const struct weights *
     r->value_offsets = memory_alloc(g->value_count, sizeof *r->value_offsets);
     for (int64_t id = 0; id < g->value_count; id++)
         r->value_offsets[id] = -1;
-    r->totals = device_alloc_zeros(d, TOTALS_BYTES);
+    r->totals = device_alloc_zeros(d, 2L * TOTALS_BYTES);
     r->arena = d->backend->alloc(d, r->plan.arena_bytes);
     if (!r->totals || !r->arena)
         return error_set(err, "a pass needs %s of memory, and %s is free", spell_bytes(r->plan.arena_bytes).text,
@@ -80,8 +80,11 @@ void runner_backward(const struct runner *r, const struct gradient_watcher *watc
 {
     struct itinerary it = r->plan.itinerary;
     require(it.count > r->graph->node_count);
+    /* A loss that is computed again must not count again. */
+    struct runner again = *r;
+    again.totals += MOST_LOSSES;
     for (const struct visit *v = it.visits + r->graph->node_count; v < it.visits + it.count; v++) {
-        runner_visit(r, v);
+        runner_visit(&again, v);
         if (watcher && v->direction == BACKWARD)
             watcher->settled(watcher->context, r->settled_from[v->node]);
     }

@@ -11,7 +11,7 @@ struct runner {
     struct plan plan;
     char *arena;
     int64_t *value_offsets;     /* by id: where each was last written */
-    struct loss_totals *totals; /* [MOST_LOSSES], on the device */
+    struct loss_totals *totals; /* [MOST_LOSSES], on the device; as many spare ones follow */
     int64_t *settled_from;      /* by node: once it has run backward, the gradients from this offset on are final */
     float gradient_scale;       /* of every loss, in the backward pass; starts at 1 */
     double (*node_s)[2];        /* if not NULL, each op is waited for, and its time added, by node and direction */

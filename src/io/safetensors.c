@@ -10,9 +10,22 @@
 #include <string.h>
 #include <unistd.h>
 
+struct shape shape_of(int64_t rows, int64_t cols, int pieces)
+{
+    struct shape s = {cols ? 2 : 1, {rows, cols}};
+    if (pieces) {
+        s.sizes[s.rank] = s.sizes[s.rank - 1] / pieces;
+        s.sizes[s.rank++ - 1] = pieces;
+    }
+    return s;
+}
+
 static int64_t tensor_bytes(const struct safetensor *t)
 {
-    return t->rows * max64(t->cols, 1) * (int64_t)sizeof(float);
+    int64_t bytes = sizeof(float);
+    for (int i = 0; i < t->shape.rank; i++)
+        bytes *= t->shape.sizes[i];
+    return bytes;
 }
 
 static struct buffer make_table(const struct safetensor *tensors, int64_t count)
@@ -21,7 +34,9 @@ static struct buffer make_table(const struct safetensor *tensors, int64_t count)
     json_t *table = json_pack("{s{ss}}", "__metadata__", "format", "pt");
     json_int_t offset = 0;
     for (const struct safetensor *t = tensors; t < tensors + count; offset += tensor_bytes(t++)) {
-        json_t *shape = json_pack(t->cols ? "[II]" : "[I]", (json_int_t)t->rows, (json_int_t)t->cols);
+        json_t *shape = json_array();
+        for (int i = 0; i < t->shape.rank; i++)
+            json_array_append_new(shape, json_integer(t->shape.sizes[i]));
         json_object_set_new(table, t->name,
                             json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape, "data_offsets", offset,
                                       offset + tensor_bytes(t)));

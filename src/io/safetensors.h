@@ -7,9 +7,18 @@
 
 #define SAFETENSORS_FILE "model.safetensors" /* in a Hugging Face folder */
 
+/* The dimensions past the third are not kept. Those past `rank` are 0. */
+struct shape {
+    int rank;
+    int64_t sizes[3];
+};
+
+/* `cols` is 0 for a vector. With `pieces`, the last dimension is split into so many. */
+struct shape shape_of(int64_t rows, int64_t cols, int pieces);
+
 struct safetensor {
     const char *name;
-    int64_t rows, cols; /* `cols` is 0 for a vector */
+    struct shape shape;
     const float *values;
 };
 

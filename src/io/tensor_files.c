@@ -4,7 +4,6 @@
 #include "base/half.h"
 #include "base/integer.h"
 #include "io/json.h"
-#include "io/safetensors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,13 +38,13 @@ static bool read_at(const char *path, int64_t offset, void *to, int64_t bytes, s
 static bool parse_shape(struct stored_tensor *t, const json_t *shape, int64_t *elements)
 {
     *elements = 1;
-    for (; t->rank < (int64_t)json_array_size(shape); t->rank++) {
-        const json_t *size = json_array_get(shape, (size_t)t->rank);
+    for (; t->shape.rank < (int64_t)json_array_size(shape); t->shape.rank++) {
+        const json_t *size = json_array_get(shape, (size_t)t->shape.rank);
         if (!json_is_integer(size) || json_integer_value(size) < 0 ||
             __builtin_mul_overflow(*elements, json_integer_value(size), elements))
             return false;
-        if (t->rank < COUNT_OF(t->shape))
-            t->shape[t->rank] = json_integer_value(size);
+        if (t->shape.rank < COUNT_OF(t->shape.sizes))
+            t->shape.sizes[t->shape.rank] = json_integer_value(size);
     }
     return json_is_array(shape);
 }

@@ -1,7 +1,7 @@
 /* Reads safetensors files. Nothing in a file is trusted: its table is checked against its size before any use. */
 #pragma once
 
-#include "base/error.h"
+#include "io/safetensors.h"
 
 #include <stdint.h>
 
@@ -10,8 +10,7 @@ enum stored_type { STORED_OTHER, STORED_F32, STORED_F16, STORED_BF16 };
 struct stored_tensor {
     char *name;
     enum stored_type type;
-    int rank;
-    int64_t shape[2]; /* the first two dimensions */
+    struct shape shape;
     int file;
     int64_t begin, end; /* in bytes, from the file's start */
 };

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "io/json.h"
 #include "model/attention_config.h"
+#include "model/block_config.h"
+#include "model/generator_config.h"
 #include "model/head_config.h"
 
 #include <inttypes.h>
@@ -124,6 +126,9 @@ static bool parse_fraction(struct model_config *c, struct dialect d, const json_
                            struct error *err)
 {
     const json_t *value = look_up(d, json, key->name);
+    /* Funnel's is null by default, and the first weights are no part of what a model computes. */
+    if (json_is_null(value) && key->offset == offsetof(struct model_config, init_deviation))
+        value = NULL;
     double fraction = value ? json_number_value(value) : key->fallback;
     if ((value && !json_is_number(value)) || fraction < 0 || fraction >= 1 || (fraction == 0 && !key->may_be_zero))
         return error_set(err, "\"%s\" must be a number %s 0 and below 1", their_key(d, key->name),
@@ -224,11 +229,12 @@ bool model_config_parse(struct model_config *c, const json_t *json, struct error
         ok = parse_size(c, d, json, &size_keys[i], err);
     for (int i = 0; ok && i < COUNT_OF(fraction_keys); i++)
         ok = parse_fraction(c, d, json, &fraction_keys[i], err);
-    ok = ok && (!f->projects_embeddings || parse_size(c, d, json, &embedding_key, err)) &&
+    ok = ok && (!f->projection || parse_size(c, d, json, &embedding_key, err)) &&
          (!f->shifts_positions || parse_first_position(c, d, json, err)) && parse_activation(c, d, json, err) &&
-         (!f->gated_ffn || parse_fraction(c, d, json, &ffn_dropout_key, err)) &&
+         (!f->drops_in_ffn || parse_fraction(c, d, json, &ffn_dropout_key, err)) &&
          (!f->may_lack_biases || parse_biases(c, json, err)) && check_widths(c, d, err) &&
-         attention_config_parse(c, json, err) && head_config_parse(c, json, err);
+         block_config_parse(c, json, err) && attention_config_parse(c, json, err) &&
+         generator_config_parse(c, json, err) && head_config_parse(c, json, err);
     dialect_close(d);
     return ok;
 }
@@ -288,16 +294,21 @@ json_t *model_config_json(const struct model_config *c)
         put(d, json, size_keys[i].name, json_integer(*(int64_t *)field(&written, size_keys[i].offset)));
     for (int i = 0; i < COUNT_OF(fraction_keys); i++)
         put(d, json, fraction_keys[i].name, json_real(*(double *)field(c, fraction_keys[i].offset)));
-    if (family_of(c)->projects_embeddings)
+    if (family_of(c)->projection)
         put(d, json, embedding_key.name, json_integer(c->embedding));
     if (family_of(c)->shifts_positions)
         put(d, json, PAD_KEY, json_integer(c->first_position - 1));
-    if (family_of(c)->gated_ffn)
+    /* transformers clears that token's embedding when it loads a Funnel, and so would change its logit. */
+    if (!their_key(d, PAD_KEY))
+        json_object_set_new(json, PAD_KEY, json_null());
+    if (family_of(c)->drops_in_ffn)
         put(d, json, ffn_dropout_key.name, json_real(c->ffn_dropout));
     for (int i = 0; family_of(c)->may_lack_biases && i < BIAS_SITE_COUNT; i++)
         put(d, json, bias_keys[i], json_boolean(!c->lacks_bias[i]));
     dialect_close(d);
+    block_config_write(c, json);
     attention_config_write(c, json);
+    generator_config_write(c, json);
     head_config_write(c, json);
     return json;
 }

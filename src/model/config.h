@@ -14,6 +14,18 @@ enum { MOST_LAYERS = 1000, MOST_WINDOW = 1 << 21 };
 
 enum bias_site { BIAS_NORM, BIAS_ATTENTION, BIAS_FFN, BIAS_TRANSFORM, BIAS_SITE_COUNT };
 
+/* A stack of layers that pools its sequences between blocks, and has a decoder to restore their length. */
+struct blocks_config {
+    int count;                                                /* 0 for a plain stack */
+    int32_t sizes[MOST_LEVELS + 1], repeats[MOST_LEVELS + 1]; /* layers, and how often each of them runs */
+    int32_t decoder_layers;
+};
+
+/* The sizes in which a generator differs from its discriminator. {0} for a model that has none. */
+struct generator_config {
+    int64_t hidden, heads, ffn;
+};
+
 struct model_config {
     int64_t layers, hidden, heads, ffn;
     int64_t vocabulary, positions, token_types;
@@ -26,10 +38,12 @@ struct model_config {
     struct head head;
     double class_dropout, span_dropout; /* in those heads */
     bool pools_mean;                    /* of all the tokens, where others classify by the first */
-    double ffn_dropout;                 /* after a gate */
+    double ffn_dropout;                 /* after its activation */
     bool lacks_bias[BIAS_SITE_COUNT];
     double rotary_bases[2];       /* without a window, and with one */
     int32_t windows[MOST_LAYERS]; /* by layer: the total width, or 0 for full attention */
+    struct blocks_config blocks;
+    struct generator_config generator;
 };
 
 static inline const struct family *family_of(const struct model_config *c)
@@ -40,6 +54,17 @@ static inline const struct family *family_of(const struct model_config *c)
 static inline int64_t embedding_width(const struct model_config *c)
 {
     return c->embedding ? c->embedding : c->hidden;
+}
+
+/* How often it pools. */
+static inline int model_levels(const struct model_config *c)
+{
+    return c->blocks.count ? c->blocks.count - 1 : 0;
+}
+
+static inline bool model_has_generator(const struct model_config *c)
+{
+    return c->generator.hidden > 0;
 }
 
 /* 0 if no layer has one. */

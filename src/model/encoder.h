@@ -1,12 +1,20 @@
-/* The embeddings and layers of every family. */
+/* The stack of layers of every family. */
 #pragma once
 
-#include "graph/graph.h"
-#include "model/config.h"
+#include "model/embeddings.h"
 
-struct encoder {
-    struct value hidden; /* on ROWS_NEEDED, unless the head reads every token or their mean */
-    struct param words;  /* the token embeddings, rounded up to a width that suits a GEMM */
+/* Which of the last layer's rows the heads read. */
+enum reading {
+    READS_ALL,
+    READS_NEEDED,
+    READS_FIRST, /* that is all of ROWS_NEEDED, as nothing is masked */
 };
 
-struct encoder encoder_describe(struct graph *g, const struct model_config *c);
+struct encoder {
+    struct value hidden; /* on ROWS_TOKENS if the heads read all, and otherwise on ROWS_NEEDED */
+    struct param words;  /* the token embeddings */
+};
+
+/* `ids` are optional, as in embeddings_apply. */
+struct encoder encoder_describe(struct graph *g, const struct model_config *c, const struct embeddings *embeddings,
+                                struct value ids, enum reading reading);

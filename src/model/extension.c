@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "io/text.h"
 #include "model/layers.h"
+#include "model/part.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,6 +51,12 @@ bool model_extend(struct model_config *c, struct extension e, struct error *err)
 /* The layers have the same names in a family and in its twin. */
 static struct name translate(const struct family *from, const struct family *to, const char *name)
 {
+    if (name_is_in(name, GENERATOR_SCOPE)) {
+        const char *own = name + strlen(GENERATOR_SCOPE ".");
+        return name_is_in(own, from->base)
+                   ? name_in(name_in(name_of(GENERATOR_SCOPE), to->base), own + strlen(from->base) + 1)
+                   : name_of(name);
+    }
     const char *const scopes[][2] = {
         {from->base, to->base},
         {from->word_head.transform, to->word_head.transform},
@@ -57,7 +64,7 @@ static struct name translate(const struct family *from, const struct family *to,
         {from->word_head.bias, to->word_head.bias},
     };
     for (int i = 0; i < COUNT_OF(scopes); i++)
-        if (name_is_in(name, scopes[i][0]))
+        if (scopes[i][0] && name_is_in(name, scopes[i][0]))
             return name_in(name_of(scopes[i][1]), name + strlen(scopes[i][0]) + 1);
     return name_of(name);
 }
@@ -102,7 +109,8 @@ void extension_announce(const struct model_config *from, const struct model_conf
 {
     if (to->positions > from->positions)
         log_info("the model's %s positions %s to %s", spell_count(from->positions).text,
-                 family_of(to)->rotary ? "are raised" : "are tiled", spell_count(to->positions).text);
+                 family_of(to)->rotary || family_of(to)->layer.relative ? "are raised" : "are tiled",
+                 spell_count(to->positions).text);
     if (model_widest_window(to) != model_widest_window(from))
         log_info("attention now has a window of %d%s", model_widest_window(to),
                  to->family != from->family ? ", which makes the model a Longformer" : "");

@@ -5,7 +5,7 @@
 #define BERT_LAYER(attention_norm, ffn_norm) \
     { \
         "attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense", \
-            attention_norm, "intermediate.dense", "output.dense", ffn_norm \
+            attention_norm, "intermediate.dense", "output.dense", ffn_norm, NULL \
     }
 
 #define USUAL_NAMES .embeddings = {"word_embeddings", "LayerNorm"}, .last_norm = "LayerNorm", .span_head = "qa_outputs"
@@ -35,7 +35,7 @@ const struct family families[FAMILY_COUNT] = {
         .word_head = {"cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions",
                       "cls.predictions.decoder"},
         .class_head = {NULL, "classifier", ACTIVATION_TANH, false, {"classifier_dropout", FOLLOWS_HIDDEN}},
-        .architectures = {"BertModel", "BertForMaskedLM", "BertForNextSentencePrediction", "BertForPreTraining"},
+        .architectures = {"BertModel", "BertForMaskedLM", "BertForNextSentencePrediction", .both = "BertForPreTraining"},
     },
     [FAMILY_DISTILBERT] = {
         USUAL_NAMES,
@@ -50,7 +50,7 @@ const struct family families[FAMILY_COUNT] = {
         .base = "distilbert",
         .layers = "transformer.layer",
         .layer = {"attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin", "sa_layer_norm",
-                  "ffn.lin1", "ffn.lin2", "output_layer_norm"},
+                  "ffn.lin1", "ffn.lin2", .ffn_norm = "output_layer_norm"},
         .word_head = {"vocab_transform", "vocab_layer_norm", "vocab_projector", "vocab_projector"},
         .class_head = {"pre_classifier", "classifier", ACTIVATION_RELU, false, {"seq_classif_dropout", 0.2}},
         .span_dropout = {"qa_dropout", 0.1},
@@ -86,7 +86,7 @@ const struct family families[FAMILY_COUNT] = {
                     " \"hidden_dropout_prob\": 0, \"attention_probs_dropout_prob\": 0}",
         .objective = "mlm+sop",
         .shares_layers = true,
-        .projects_embeddings = true,
+        .always_projects = true,
         .no_dropout_after_ffn = true,
         .base = "albert",
         .layers = "encoder.albert_layer_groups.0.albert_layers",
@@ -94,7 +94,7 @@ const struct family families[FAMILY_COUNT] = {
         .projection = "encoder.embedding_hidden_mapping_in",
         .pair_head = "sop_classifier.classifier",
         .layer = {"attention.query", "attention.key", "attention.value", "attention.dense", "attention.LayerNorm",
-                  "ffn", "ffn_output", "full_layer_layer_norm"},
+                  "ffn", "ffn_output", .ffn_norm = "full_layer_layer_norm"},
         .word_head = {"predictions.dense", "predictions.LayerNorm", "predictions", "predictions.decoder"},
         .class_head = {NULL, "classifier", ACTIVATION_TANH, false, {"classifier_dropout_prob", 0.1}},
         .architectures = {.base = "AlbertModel", .words = "AlbertForMaskedLM", .both = "AlbertForPreTraining"},
@@ -126,6 +126,7 @@ const struct family families[FAMILY_COUNT] = {
         .no_dropout_after_ffn = true,
         .rotary = true,
         .gated_ffn = true,
+        .drops_in_ffn = true,
         .no_first_norm = true,
         .one_attention_rate = true,
         .may_lack_biases = true,
@@ -136,11 +137,53 @@ const struct family families[FAMILY_COUNT] = {
         .last_norm = "final_norm",
         .embeddings = {"tok_embeddings", "norm"},
         .span_head = "classifier",
-        .layer = {"attn.Wqkv", NULL, NULL, "attn.Wo", "attn_norm", "mlp.Wi", "mlp.Wo", "mlp_norm"},
+        .layer = {"attn.Wqkv", NULL, NULL, "attn.Wo", "attn_norm", "mlp.Wi", "mlp.Wo", .ffn_norm = "mlp_norm"},
         .word_head = {"head.dense", "head.norm", "decoder", "decoder"},
         .class_head = {.output = "classifier", .dropout = {"classifier_dropout", 0}},
         .span_dropout = {"classifier_dropout", 0},
         .architectures = {.base = "ModernBertModel", .words = "ModernBertForMaskedLM"},
+    },
+    [FAMILY_ELECTRA] = {
+        USUAL_NAMES,
+        .model_type = "electra",
+        .defaults = "{\"embedding_size\": 128}",
+        .objective = "electra",
+        .erf_in_word_head = true,
+        .base = "electra",
+        .layers = "encoder.layer",
+        .projection = "embeddings_project",
+        .layer = BERT_LAYER("attention.output.LayerNorm", "output.LayerNorm"),
+        .word_head = {"generator_predictions.dense", "generator_predictions.LayerNorm", "generator_lm_head",
+                      "generator_lm_head"},
+        .class_head = {"classifier.dense", "classifier.out_proj", ACTIVATION_GELU, true,
+                       {"classifier_dropout", FOLLOWS_HIDDEN}},
+        .architectures = {.base = "ElectraModel", .words = "ElectraForMaskedLM",
+                          .discriminator = "ElectraForPreTraining"},
+    },
+    [FAMILY_FUNNEL] = {
+        .model_type = "funnel",
+        .defaults = "{\"num_hidden_layers\": 1, \"hidden_act\": \"gelu_new\", \"layer_norm_eps\": 1e-9}",
+        .renamed_keys = "{\"num_hidden_layers\": null, \"hidden_size\": \"d_model\", \"num_attention_heads\": \"n_head\","
+                        " \"intermediate_size\": \"d_inner\", \"hidden_dropout_prob\": \"hidden_dropout\","
+                        " \"attention_probs_dropout_prob\": \"attention_dropout\", \"type_vocab_size\": null,"
+                        " \"mlp_dropout\": \"activation_dropout\", \"initializer_range\": \"initializer_std\","
+                        " \"pad_token_id\": null}",
+        .fixed_keys = "{\"pooling_type\": \"mean\", \"attention_type\": \"relative_shift\", \"separate_cls\": true,"
+                      " \"truncate_seq\": true, \"pool_q_only\": true}",
+        .objective = "mlm",
+        .drops_in_ffn = true,
+        .base = "funnel",
+        .layers = "encoder.blocks",
+        .decoder_layers = "decoder.layers",
+        .embeddings = {"word_embeddings", "layer_norm"},
+        .span_head = "qa_outputs",
+        .layer = {"attention.q_head", "attention.k_head", "attention.v_head", "attention.post_proj",
+                  "attention.layer_norm", "ffn.linear_1", "ffn.linear_2", "ffn.layer_norm", "attention"},
+        .word_head = {.bias = "lm_head", .decoder = "lm_head"},
+        .class_head = {"classifier.linear_hidden", "classifier.linear_out", ACTIVATION_TANH, false,
+                       {NULL, FOLLOWS_HIDDEN}},
+        .architectures = {.base = "FunnelModel", .words = "FunnelForMaskedLM", .discriminator = "FunnelForPreTraining",
+                          .without_decoder = "FunnelBaseModel"},
     },
 };
 /* clang-format on */

@@ -14,6 +14,8 @@ enum family_id {
     FAMILY_ALBERT,
     FAMILY_LONGFORMER,
     FAMILY_MODERNBERT,
+    FAMILY_ELECTRA,
+    FAMILY_FUNNEL,
     FAMILY_COUNT
 };
 
@@ -22,6 +24,7 @@ struct layer_names {
     const char *query, *key, *value; /* if one tensor holds all three, it is the first */
     const char *attention_output, *attention_norm;
     const char *widen, *narrow, *ffn_norm;
+    const char *relative; /* the scope of the parameters of relative attention; NULL for the ordinary kind */
 };
 
 struct embedding_names {
@@ -29,9 +32,9 @@ struct embedding_names {
 };
 
 struct word_head_names {
-    const char *transform, *norm;
-    const char *bias;    /* what has the bias of the logits */
-    const char *decoder; /* a second name for that, and for the token embeddings */
+    const char *transform, *norm; /* NULL if it has only the logits */
+    const char *bias;             /* what has the bias of the logits */
+    const char *decoder;          /* a second name for that, and for the token embeddings */
 };
 
 /* A dropout rate that is a setting of its own. */
@@ -53,6 +56,7 @@ struct class_head {
 /* transformers' classes. NULL where it has none. */
 struct architectures {
     const char *base, *words, *pairs, *both;
+    const char *discriminator, *without_decoder;
 };
 
 struct family {
@@ -65,12 +69,13 @@ struct family {
 
     bool pre_norm;
     bool shares_layers;
-    bool projects_embeddings; /* from a width of their own */
-    bool shifts_positions;    /* they count from after the id of the padding token */
-    bool erf_in_word_head;    /* whatever the layers' activation */
+    bool always_projects;  /* its embeddings, even if they have the layers' width */
+    bool shifts_positions; /* they count from after the id of the padding token */
+    bool erf_in_word_head; /* whatever the layers' activation */
     bool no_dropout_after_attention, no_dropout_after_ffn;
-    bool rotary;             /* in place of position embeddings; and some layers have a window */
-    bool gated_ffn;          /* with a dropout of its own after the gate */
+    bool rotary; /* in place of position embeddings; and some layers have a window */
+    bool gated_ffn;
+    bool drops_in_ffn;       /* after the activation, at a rate of its own */
     bool no_first_norm;      /* the embeddings' norm serves a pre-norm model's first layer */
     bool one_attention_rate; /* the dropout after attention has the rate of that within it */
     bool may_lack_biases;
@@ -78,9 +83,11 @@ struct family {
     bool shares_transform;     /* a task's head starts as the one for masked words does, and may take a mean */
     const char *global_suffix; /* of the projections for global tokens. With it, every layer has a window */
 
-    const char *base;   /* the encoder's scope, in which the next five lie */
-    const char *layers; /* followed by a layer's number */
-    const char *pooler, *projection, *last_norm;
+    const char *base;           /* the encoder's scope, in which the next six lie */
+    const char *layers;         /* followed by a layer's number, or by a block's and a layer's */
+    const char *decoder_layers; /* with them, the layers come in blocks */
+    const char *projection;     /* with it, the embeddings have a width of their own */
+    const char *pooler, *last_norm;
     struct embedding_names embeddings;
     const char *pair_head, *span_head;
     struct layer_names layer;
@@ -91,3 +98,6 @@ struct family {
 };
 
 extern const struct family families[FAMILY_COUNT];
+
+/* Whatever its layers, a generator has this family's head, and if its own has no projection, this one's. */
+#define GENERATOR_FAMILY (&families[FAMILY_ELECTRA])

@@ -1,18 +1,8 @@
 #include "model/heads.h"
 
 #include "model/encoder.h"
+#include "model/generator_config.h"
 #include "model/layers.h"
-
-const char *part_name(enum part part)
-{
-    static const char *const names[PART_COUNT] = {"encoder",
-                                                  "pooler",
-                                                  "head for pairs of segments",
-                                                  "head for masked words",
-                                                  "head for the task",
-                                                  "layer that the heads share"};
-    return names[part];
-}
 
 static struct dense pooler_add(struct graph *g, const struct model_config *c)
 {
@@ -33,9 +23,8 @@ struct biased {
 };
 
 /* How the head for masked words starts, and in some families every head. */
-static struct value transform(struct graph *g, const struct model_config *c, struct value x)
+static struct value transform(struct graph *g, const struct model_config *c, const struct family *f, struct value x)
 {
-    const struct family *f = family_of(c);
     g->params.group = f->shares_transform ? PART_TRANSFORM : PART_WORD_HEAD;
     struct dense_spec spec = {c->hidden, embedding_width(c), BIAS_TRANSFORM, .ends_sublayer = true};
     struct dense dense = dense_add_as(g, name_of(f->word_head.transform), spec, c);
@@ -44,11 +33,13 @@ static struct value transform(struct graph *g, const struct model_config *c, str
 }
 
 /* Its output weights are the token embeddings. */
-static struct biased word_head(struct graph *g, const struct model_config *c, struct encoder e)
+static struct biased word_head(struct graph *g, const struct model_config *c, const struct family *f, struct encoder e)
 {
-    struct value x = transform(g, c, op_gather(g, e.hidden, (struct selection){ROWS_MASKED, INDEX_MASKED}));
+    struct value x = op_gather(g, e.hidden, (struct selection){ROWS_MASKED, INDEX_MASKED});
+    if (f->word_head.transform)
+        x = transform(g, c, f, x);
     g->params.group = PART_WORD_HEAD;
-    struct param bias = params_add(&g->params, family_of(c)->word_head.bias, "bias",
+    struct param bias = params_add(&g->params, f->word_head.bias, "bias",
                                    (struct param_spec){TENSOR_BIAS, c->vocabulary, .row_multiple = e.words.rows});
     return (struct biased){project(g, x, e.words), bias};
 }
@@ -66,14 +57,68 @@ static struct value pair_head(struct graph *g, const struct model_config *c, str
     return logits;
 }
 
-static struct model_outputs pretraining_heads(struct graph *g, const struct model_config *c, struct encoder e, bool nsp)
+static struct value word_loss(struct graph *g, const struct model_config *c, struct biased words)
 {
+    op_cross_entropy(g, words.logits, (struct classifier){words.bias, c->vocabulary, INDEX_MASK_LABELS, LOSS_MLM});
+    return words.logits;
+}
+
+struct discriminator_head {
+    struct dense dense, output;
+};
+
+static struct discriminator_head discriminator_head_add(struct graph *g, const struct model_config *c)
+{
+    g->params.group = PART_DISCRIMINATOR;
+    struct dense dense = dense_add(g, name_of("discriminator_predictions.dense"), c->hidden, c->hidden);
+    return (struct discriminator_head){
+        dense, dense_add(g, name_of("discriminator_predictions.dense_prediction"), c->hidden, 1)};
+}
+
+static struct model_outputs masked_words(struct graph *g, const struct model_config *c, const struct embeddings *shared,
+                                         bool nsp)
+{
+    struct encoder e = encoder_describe(g, c, shared, (struct value){0}, READS_NEEDED);
     struct model_outputs out = {0};
     if (family_of(c)->pooler)
         out.logits[LOSS_NSP] = pair_head(g, c, e, nsp);
-    struct biased words = word_head(g, c, e);
-    op_cross_entropy(g, words.logits, (struct classifier){words.bias, c->vocabulary, INDEX_MASK_LABELS, LOSS_MLM});
-    out.logits[LOSS_MLM] = words.logits;
+    out.logits[LOSS_MLM] = word_loss(g, c, word_head(g, c, family_of(c), e));
+    if (family_of(c)->architectures.discriminator)
+        discriminator_head_add(g, c);
+    return out;
+}
+
+/* The same layers at another width. */
+static struct biased generator(struct graph *g, const struct model_config *c, const struct embeddings *shared)
+{
+    struct model_config narrow = generator_model(c);
+    int64_t first = g->params.count;
+    g->params.prefix = GENERATOR_SCOPE ".";
+    struct encoder e = encoder_describe(g, &narrow, shared, (struct value){0}, READS_NEEDED);
+    struct biased words = word_head(g, &narrow, GENERATOR_FAMILY, e);
+    for (int64_t i = first; i < g->params.count; i++)
+        g->params.tensors[i].group = PART_GENERATOR;
+    g->params.prefix = NULL;
+    return words;
+}
+
+/* The generator fills the masks, and the model itself tells which tokens it has changed. */
+static struct model_outputs replaced_tokens(struct graph *g, const struct model_config *c,
+                                            const struct embeddings *shared)
+{
+    struct biased words = generator(g, c, shared);
+    struct sampled sampled = op_sample(g, words.logits,
+                                       (struct sampling){GENERATOR_SCOPE, words.bias, c->vocabulary, ROWS_TOKENS,
+                                                         INDEX_PLACES, INDEX_MASK_LABELS, INDEX_IDS, TALLY_DRAWS});
+    struct model_outputs out = {.logits[LOSS_MLM] = word_loss(g, c, words), .sampled_ids = sampled.ids};
+
+    struct encoder e = encoder_describe(g, c, shared, sampled.ids, READS_ALL);
+    if (family_of(c)->pooler)
+        pooler_add(g, c);
+    struct discriminator_head head = discriminator_head_add(g, c);
+    struct value logits = project(g, dense_activation(g, e.hidden, head.dense, c->activation), head.output.weight);
+    out.scores = op_task_loss(
+        g, logits, (struct predictor){head.output.bias, 1, LINK_LOGISTIC, LOSS_DISCRIMINATOR, sampled.replaced});
     return out;
 }
 
@@ -90,7 +135,7 @@ static struct biased task_output(struct graph *g, const struct model_config *c, 
 static struct biased span_head(struct graph *g, const struct model_config *c, struct encoder e)
 {
     const struct family *f = family_of(c);
-    struct value x = f->shares_transform ? transform(g, c, e.hidden) : e.hidden;
+    struct value x = f->shares_transform ? transform(g, c, f, e.hidden) : e.hidden;
     return task_output(g, c, x, f->span_head, f->span_dropout.name ? c->span_dropout : 0);
 }
 
@@ -98,7 +143,7 @@ static struct value class_features(struct graph *g, const struct model_config *c
 {
     const struct class_head *h = &family_of(c)->class_head;
     if (family_of(c)->shares_transform)
-        return transform(g, c, x);
+        return transform(g, c, family_of(c), x);
     g->params.group = PART_TASK_HEAD;
     struct dense dense = h->dense ? dense_add(g, name_of(h->dense), c->hidden, c->hidden) : pooler_add(g, c);
     x = op_dropout(g, x, dropout_site("head.input", h->drops_input ? c->class_dropout : 0));
@@ -111,19 +156,27 @@ static struct biased class_head(struct graph *g, const struct model_config *c, s
     return task_output(g, c, class_features(g, c, x), family_of(c)->class_head.output, c->class_dropout);
 }
 
+static enum reading reading_of(const struct model_config *c)
+{
+    if (c->head.kind == HEAD_WORDS)
+        return READS_NEEDED;
+    return c->head.kind == HEAD_SPANS || c->pools_mean ? READS_ALL : READS_FIRST;
+}
+
 struct model_outputs model_describe(struct graph *g, const struct model_config *c, bool nsp)
 {
     static const enum link links[] = {
         [HEAD_SPANS] = LINK_COLUMN_SOFTMAX, [HEAD_SINGLE_LABEL] = LINK_ROW_SOFTMAX, [HEAD_MULTI_LABEL] = LINK_LOGISTIC,
         [HEAD_REGRESSION] = LINK_IDENTITY,  [HEAD_WORDS] = LINK_ROW_SOFTMAX,
     };
-    struct encoder e = encoder_describe(g, c);
+    struct embeddings embeddings = embeddings_add(g, c);
     if (c->head.kind == HEAD_NONE)
-        return pretraining_heads(g, c, e, nsp);
-    struct biased head = c->head.kind == HEAD_WORDS   ? word_head(g, c, e)
+        return model_has_generator(c) ? replaced_tokens(g, c, &embeddings) : masked_words(g, c, &embeddings, nsp);
+    struct encoder e = encoder_describe(g, c, &embeddings, (struct value){0}, reading_of(c));
+    struct biased head = c->head.kind == HEAD_WORDS   ? word_head(g, c, family_of(c), e)
                          : c->head.kind == HEAD_SPANS ? span_head(g, c, e)
                                                       : class_head(g, c, e);
-    struct predictor predictor = {head.bias, c->head.outputs, links[c->head.kind], LOSS_TASK};
+    struct predictor predictor = {head.bias, c->head.outputs, links[c->head.kind], .loss = LOSS_TASK};
     return (struct model_outputs){.scores = op_task_loss(g, head.logits, predictor)};
 }
 

@@ -35,8 +35,8 @@ static char *our_name(const struct family *f, const char *theirs)
                                             : string_format("%s%s", f->word_head.bias, rest);
     }
     /* A model without heads has no scope around its encoder. */
-    bool is_bare = is_in_any(
-        theirs, (const char *[]){"embeddings", "encoder", "transformer", "layers", "pooler", f->last_norm, NULL});
+    bool is_bare = is_in_any(theirs, (const char *[]){"embeddings", "embeddings_project", "encoder", "decoder.layers",
+                                                      "transformer", "layers", "pooler", f->last_norm, NULL});
     char *name = is_bare ? string_format("%s.%s", f->base, theirs) : string_copy(theirs);
     /* TensorFlow's, and NVIDIA's. */
     name =
@@ -51,33 +51,38 @@ static bool is_no_parameter(const char *name)
            text_ends_with(text_of(name), "embeddings.token_type_ids");
 }
 
+/* Google's larger ELECTRAs hold one, which transformers ignores as their two widths are equal. */
+static bool is_unused_projection(const struct family *f, const char *name)
+{
+    return f->projection && !f->always_projects && name_is_in(name, name_in(name_of(f->base), f->projection).text);
+}
+
 static bool is_of_task_head(const char *name)
 {
     return is_in_any(name, (const char *[]){"classifier", "pre_classifier", "qa_outputs", NULL});
 }
 
 struct shape_text {
-    char text[64];
+    char text[80];
 };
 
-static struct shape_text spell_shape(int rank, int64_t rows, int64_t cols)
+static struct shape_text spell_shape(struct shape shape)
 {
     struct shape_text s;
-    if (rank == 1 || rank == 2)
-        snprintf(s.text, sizeof s.text, rank == 1 ? "[%" PRId64 "]" : "[%" PRId64 ", %" PRId64 "]", rows, cols);
-    else
-        snprintf(s.text, sizeof s.text, "of %d dimensions", rank);
+    snprintf(s.text, sizeof s.text, "of %d dimensions", shape.rank);
+    for (int i = 0, at = 0; i < shape.rank && shape.rank <= COUNT_OF(shape.sizes); i++)
+        at += snprintf(s.text + at, sizeof s.text - (size_t)at, "%s%" PRId64 "%s", i ? ", " : "[", shape.sizes[i],
+                       i == shape.rank - 1 ? "]" : "");
     return s;
 }
 
 static bool add_copy(struct copies *copies, const struct family *f, const struct tensor *t,
                      const struct stored_tensor *stored, struct error *err)
 {
-    int rank = t->cols ? 2 : 1;
-    if (stored->rank != rank || stored->shape[0] != t->rows || stored->shape[1] != t->cols)
+    struct shape shape = shape_of(t->rows, t->cols, t->heads);
+    if (stored->shape.rank != shape.rank || memcmp(stored->shape.sizes, shape.sizes, sizeof shape.sizes) != 0)
         return error_set(err, "%s is %s, and its config.json makes it %s: the two are not of one model", stored->name,
-                         spell_shape(stored->rank, stored->shape[0], stored->shape[1]).text,
-                         spell_shape(rank, t->rows, t->cols).text);
+                         spell_shape(stored->shape).text, spell_shape(shape).text);
     if (stored->type == STORED_OTHER)
         return error_set(err, "%s is not in fp32, fp16 or bf16: save the model in one of those", stored->name);
     if (copies->count == COUNT_OF(copies->items))
@@ -95,13 +100,24 @@ static bool match(struct import *im, const struct stored_tensor *stored, const c
     const struct tensor *t = params_find(im->params, name);
     bool is_of_other_head = is_of_task_head(name) && !im->contents.has[PART_TASK_HEAD];
     im->contents.has_other_head |= is_of_other_head;
-    if (!t && !*stranger && !is_no_parameter(name) && !is_of_other_head)
+    if (!t && !*stranger && !is_no_parameter(name) && !is_unused_projection(im->family, name) && !is_of_other_head)
         *stranger = stored->name;
     free(name);
     if (!t)
         return true;
     im->contents.has[part_of(t)] = true;
     return add_copy(&im->copies[t - im->params->tensors], im->family, t, stored, err);
+}
+
+/* `last` is the task's head's, if there is one. */
+static void add_what_heads_read(bool has[PART_COUNT], const struct family *f, const struct tensor *last)
+{
+    has[PART_ENCODER] = true;
+    has[PART_POOLER] |=
+        has[PART_PAIR_HEAD] || (f->pooler && !f->class_head.dense && name_is_in(last->name, f->class_head.output));
+    has[PART_TRANSFORM] |= f->shares_transform && (has[PART_WORD_HEAD] || has[PART_TASK_HEAD]);
+    has[PART_DECODER] |=
+        f->decoder_layers && (has[PART_WORD_HEAD] || has[PART_DISCRIMINATOR] || name_is_in(last->name, f->span_head));
 }
 
 static bool match_all(struct import *im, struct error *err)
@@ -113,12 +129,7 @@ static bool match_all(struct import *im, struct error *err)
     for (int64_t i = 0; i < im->files.count; i++)
         if (!match(im, &im->files.tensors[i], &stranger, err))
             return false;
-    im->contents.has[PART_ENCODER] = true;
-    const struct class_head *classes = &im->family->class_head;
-    im->contents.has[PART_POOLER] |= im->contents.has[PART_PAIR_HEAD] ||
-                                     (im->family->pooler && !classes->dense && name_is_in(last->name, classes->output));
-    im->contents.has[PART_TRANSFORM] |=
-        im->family->shares_transform && (im->contents.has[PART_WORD_HEAD] || im->contents.has[PART_TASK_HEAD]);
+    add_what_heads_read(im->contents.has, im->family, last);
     for (int64_t i = 0; i < im->params->count; i++) {
         const struct tensor *t = &im->params->tensors[i];
         if (im->contents.has[part_of(t)] && im->copies[i].count == 0)
@@ -157,7 +168,7 @@ static bool check_second_copy(const struct import *im, const struct copies *copi
     float *again = memory_alloc(count, sizeof *again);
     bool ok = tensor_files_read(&im->files, copies->items[1], first, count, again, err) &&
               (memcmp(values, again, (size_t)count * sizeof *again) == 0 ||
-               (copies->items[1]->rank == 1 && are_zeros(again, count)) ||
+               (copies->items[1]->shape.rank == 1 && are_zeros(again, count)) ||
                error_set(err, "%s: %s and %s differ, and bertmill has one tensor for both",
                          im->files.paths[copies->items[1]->file], copies->items[0]->name, copies->items[1]->name));
     free(again);

@@ -4,23 +4,42 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How often a model may pool its sequences to half their length. */
+enum { MOST_LEVELS = 6 };
+
 enum row_set {
     ROWS_TOKENS,
     ROWS_NEEDED, /* the tokens that some head reads: each sequence's first, and the masked ones */
     ROWS_MASKED,
     ROWS_FIRST,
     ROWS_GLOBAL, /* the first few of each sequence, in a task; only a model with global tokens reads them */
-    ROW_SET_COUNT,
+    ROWS_POOLED, /* one set for each level; the data layer fills only those that the model has */
+    ROW_SET_COUNT = ROWS_POOLED + MOST_LEVELS,
 };
+
+/* Level 0 is the tokens. */
+static inline enum row_set level_rows(int level)
+{
+    return level ? (enum row_set)(ROWS_POOLED + level - 1) : ROWS_TOKENS;
+}
+
+/* The tokens that a row stands for. */
+static inline int row_stride(enum row_set set)
+{
+    return set < ROWS_POOLED ? 1 : 2 << (set - ROWS_POOLED);
+}
 
 /* Of one sequence, or of several together. */
 struct sizes {
     int64_t sequences, tokens, targets, globals;
 };
 
+/* Each sequence rounds its pooled rows up, so for several that is the most that they can have. */
 static inline int64_t rows_in_set(enum row_set set, struct sizes s)
 {
-    const int64_t rows[ROW_SET_COUNT] = {
+    if (set >= ROWS_POOLED)
+        return (s.tokens + s.sequences * (row_stride(set) - 1)) / row_stride(set);
+    const int64_t rows[ROWS_POOLED] = {
         [ROWS_TOKENS] = s.tokens,  [ROWS_NEEDED] = s.sequences + s.targets,
         [ROWS_MASKED] = s.targets, [ROWS_FIRST] = s.sequences,
         [ROWS_GLOBAL] = s.globals,
@@ -38,10 +57,21 @@ enum index_array {
     INDEX_MASK_LABELS, /* ROWS_MASKED: the original ids */
     INDEX_PAIR_LABELS, /* ROWS_FIRST: 1 if the second segment is random */
     INDEX_GLOBAL,      /* ROWS_GLOBAL: rows of ROWS_TOKENS */
+    INDEX_PLACES,      /* ROWS_MASKED: rows of ROWS_TOKENS */
+    INDEX_LAST_FIRST,  /* ROWS_FIRST: rows of the last level */
     INDEX_COUNT,
 };
 
-enum loss { LOSS_MLM, LOSS_NSP, LOSS_TASK, LOSS_COUNT };
+enum loss { LOSS_MLM, LOSS_NSP, LOSS_TASK, LOSS_DISCRIMINATOR, LOSS_COUNT };
+
+/* Beside the losses' totals: that of a generator's draws. */
+enum { TALLY_DRAWS = LOSS_COUNT };
+
+/* In the sum that is minimised. */
+static inline double loss_weight(enum loss loss)
+{
+    return loss == LOSS_DISCRIMINATOR ? 50 : 1;
+}
 
 /* What a model has on top of its encoder. */
 enum head_kind {

@@ -40,6 +40,12 @@ bool name_is_in(const char *name, const char *scope)
     return strncmp(name, scope, strlen(scope)) == 0 && name[strlen(scope)] == '.';
 }
 
+struct dropout dropout_named(const struct graph *g, const char *name, double rate)
+{
+    struct name site = name_of(g->params.prefix ? g->params.prefix : "");
+    return dropout_site(name_append(&site, name), rate);
+}
+
 static struct dense add_pair(struct graph *g, struct name name, struct param_spec weight, bool has_bias)
 {
     struct param_spec bias = {TENSOR_BIAS, weight.rows, .row_multiple = WIDTH_MULTIPLE};

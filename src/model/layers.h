@@ -20,6 +20,9 @@ const char *name_append(struct name *name, const char *suffix);
 /* Whether it starts with "<scope>." */
 bool name_is_in(const char *name, const char *scope);
 
+/* Under the prefix that tensors are being given, so that two networks drop different elements. */
+struct dropout dropout_named(const struct graph *g, const char *name, double rate);
+
 struct dense {
     struct param weight, bias;
 };

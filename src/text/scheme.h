@@ -64,7 +64,8 @@ struct scheme {
     bool (*spell)(const struct tokenizer *t, struct text piece, struct buffer *text);
 };
 
-extern const struct scheme wordpiece_scheme, bpe_scheme, composing_bpe_scheme, unigram_scheme;
+/* The second is WordPiece with Funnel's names for the special tokens. */
+extern const struct scheme wordpiece_scheme, angled_wordpiece_scheme, bpe_scheme, composing_bpe_scheme, unigram_scheme;
 
 /* What tells the second BPE from the first. */
 #define COMPOSING_NORMALIZER "NFC"

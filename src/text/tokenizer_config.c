@@ -28,8 +28,8 @@ static json_t *read_optional(const char *folder, const char *name, struct error 
 static bool check_class(const json_t *config, struct error *err)
 {
     static const char *const known[] = {
-        "BertTokenizer",   "DistilBertTokenizer", "ElectraTokenizer",    "RobertaTokenizer",
-        "AlbertTokenizer", "LongformerTokenizer", "PreTrainedTokenizer", "TokenizersBackend",
+        "BertTokenizer",       "DistilBertTokenizer", "ElectraTokenizer",  "RobertaTokenizer", "AlbertTokenizer",
+        "LongformerTokenizer", "PreTrainedTokenizer", "TokenizersBackend", "FunnelTokenizer",
     };
     const char *name = json_string_at(config, "tokenizer_class", known[0]);
     for (int i = 0; i < COUNT_OF(known); i++)

@@ -54,8 +54,12 @@ bool tokenizer_check_framing(const json_t *root, bool has_types, struct error *e
         buffer_printf(&pair, "%s%s", i ? " " : "", json_string_at(part, "id", "?"));
         buffer_printf(&types, "%s%d", i ? " " : "", (int)json_integer_value(json_object_get(part, "type_id")));
     }
-    bool ok = tokenizer_expect("template for pairs", pair.data ? pair.data : "absent", "[CLS] A [SEP] B [SEP]", err) &&
-              (!has_types || tokenizer_expect("template's type_id", types.data ? types.data : "", "0 0 0 1 1", err));
+    /* Funnel gives its first token a type of its own, which its attention then ignores. */
+    bool is_angled = pair.data && text_starts_with(text_of(pair.data), angled_wordpiece_scheme.names.cls);
+    bool ok = tokenizer_expect("template for pairs", pair.data ? pair.data : "absent",
+                               is_angled ? "<cls> A <sep> B <sep>" : "[CLS] A [SEP] B [SEP]", err) &&
+              (!has_types || tokenizer_expect("template's type_id", types.data ? types.data : "",
+                                              is_angled ? "2 0 0 1 1" : "0 0 0 1 1", err));
     buffer_free(&types);
     buffer_free(&pair);
     return ok;
@@ -125,6 +129,9 @@ static const struct scheme *find_scheme(const json_t *root, struct error *err)
     if (strcmp(model_type(model), composing_bpe_scheme.model_type) == 0 &&
         strcmp(json_string_at(json_object_get(root, "normalizer"), "type", ""), COMPOSING_NORMALIZER) == 0)
         return &composing_bpe_scheme;
+    if (strcmp(model_type(model), angled_wordpiece_scheme.model_type) == 0 &&
+        strcmp(json_string_at(model, "unk_token", ""), angled_wordpiece_scheme.names.unknown) == 0)
+        return &angled_wordpiece_scheme;
     for (int i = 0; i < COUNT_OF(schemes); i++)
         if (strcmp(model_type(model), schemes[i]->model_type) == 0)
             return schemes[i];

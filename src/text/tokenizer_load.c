@@ -55,6 +55,9 @@ static struct tokenizer *read_vocab_txt(struct input *in, struct error *err)
             tokenizer_append_unused(&t->vocab);
     }
     t->pieces = t->vocab.size;
+    if (vocab_find(&lines, text_of(wordpiece_scheme.names.cls)) == VOCAB_ABSENT &&
+        vocab_find(&lines, text_of(angled_wordpiece_scheme.names.cls)) != VOCAB_ABSENT)
+        t->scheme = &angled_wordpiece_scheme;
     vocab_free(&lines);
     return tokenizer_keep_if(ok, t);
 }

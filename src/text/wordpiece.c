@@ -219,15 +219,10 @@ static void write_json(const struct tokenizer *t, json_t *root)
                                   t->wordpiece->most_word_chars, "vocab", tokenizer_pieces_json(t)));
 }
 
-const struct scheme wordpiece_scheme = {
-    .model_type = "WordPiece",
-    .class_name = "BertTokenizer",
-    .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"},
-    .open = open_wordpiece,
-    .close = close_wordpiece,
-    .read = read_json,
-    .complete = complete,
-    .write = write_json,
-    .encode = encode,
-    .continues_word = continues_word,
-};
+#define WORDPIECE \
+    .model_type = "WordPiece", .class_name = "BertTokenizer", .open = open_wordpiece, .close = close_wordpiece, \
+    .read = read_json, .complete = complete, .write = write_json, .encode = encode, .continues_word = continues_word
+
+const struct scheme wordpiece_scheme = {WORDPIECE, .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}};
+
+const struct scheme angled_wordpiece_scheme = {WORDPIECE, .names = {"<pad>", "<unk>", "<cls>", "<sep>", "<mask>"}};

@@ -67,9 +67,13 @@ static bool load(struct model *m, struct device *cpu, struct error *err)
 /* A folder keeps all that it had. A run has every part, and gives those that one of transformers' classes has. */
 static struct contents choose_parts(const struct model_source *s)
 {
+    const struct architectures *a = &family_of(&s->record.model)->architectures;
     struct contents c = s->contents;
-    if (!s->is_folder && c.has[PART_WORD_HEAD] && !family_of(&s->record.model)->architectures.both)
+    c.has[PART_GENERATOR] = false;
+    if (!s->is_folder && c.has[PART_WORD_HEAD] && !a->both)
         c.has[PART_POOLER] = c.has[PART_PAIR_HEAD] = false;
+    if (!s->is_folder && (c.has[PART_WORD_HEAD] || !a->discriminator))
+        c.has[PART_DISCRIMINATOR] = false;
     return c;
 }
 
@@ -79,6 +83,10 @@ static const char *architecture_of(const struct model *m)
     const struct architectures *a = &family_of(&m->source->record.model)->architectures;
     if (m->parts.has[PART_WORD_HEAD])
         return m->parts.has[PART_PAIR_HEAD] && a->both ? a->both : a->words;
+    if (m->parts.has[PART_DISCRIMINATOR])
+        return a->discriminator;
+    if (a->without_decoder && !m->parts.has[PART_DECODER])
+        return a->without_decoder;
     return m->parts.has[PART_PAIR_HEAD] && a->pairs ? a->pairs : a->base;
 }
 
@@ -91,7 +99,9 @@ static bool write_config(struct model *m, const char *folder, struct error *err)
     json_object_update_new(m->config,
                            json_pack("{si si si si si}", "pad_token_id", ids.pad, "cls_token_id", ids.cls,
                                      "sep_token_id", ids.sep, "bos_token_id", ids.cls, "eos_token_id", ids.sep));
-    json_object_update_new(m->config, model_config_json(&r->model));
+    struct model_config alone = r->model;
+    alone.generator = (struct generator_config){0};
+    json_object_update_new(m->config, model_config_json(&alone));
     if (r->task)
         head_config_write_task(r->task, m->config);
     char *path = path_join(folder, MODEL_CONFIG_FILE);
@@ -107,7 +117,8 @@ static bool write_weights(const struct model *m, const char *folder, struct erro
     int64_t count = 0;
     for (const struct tensor *t = p->tensors; t < p->tensors + p->count; t++)
         if (m->parts.has[part_of(t)])
-            tensors[count++] = (struct safetensor){t->name, t->rows, t->cols, m->weights + t->offset};
+            tensors[count++] =
+                (struct safetensor){t->name, shape_of(t->rows, t->cols, t->heads), m->weights + t->offset};
     char *path = path_join(folder, SAFETENSORS_FILE);
     bool ok = safetensors_write(path, tensors, count, err);
     free(path);

@@ -11,7 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *const loss_names[LOSS_COUNT] = {[LOSS_MLM] = "mlm", [LOSS_NSP] = "nsp"};
+static const char *const loss_names[LOSS_COUNT] = {
+    [LOSS_MLM] = "mlm", [LOSS_NSP] = "nsp", [LOSS_DISCRIMINATOR] = "discriminator"};
 
 /* A line of this kind, or of any; and of this step or earlier, but for an evaluation that is due again. */
 struct wanted {
@@ -120,6 +121,10 @@ static void begin_line(struct metrics *m, const char *kind, const struct trainer
             continue;
         put_real(m, loss_names[loss], "_loss", s->losses[loss]);
         put_real(m, loss_names[loss], "_accuracy", s->accuracies[loss]);
+    }
+    if (s->counts.targets[LOSS_DISCRIMINATOR]) {
+        put_real(m, "replaced", "", 100 * s->replaced);
+        put_real(m, "base_rate_loss", "", scores_base_rate_loss(s));
     }
     put_count(m, "samples", s->counts.samples);
     put_count(m, "tokens", s->counts.tokens);

@@ -38,6 +38,9 @@ void progress_print_plan(const struct trainer *t)
     const struct model_config *c = &t->record->model;
     log_info("model: %" PRId64 " layers x %" PRId64 ", %" PRId64 " heads, vocabulary %s, %s parameters", c->layers,
              c->hidden, c->heads, spell_count(c->vocabulary).text, spell_count(params_total(&t->graph.params)).text);
+    if (model_has_generator(c))
+        log_info("with those of its generator, which has a width of %" PRId64 " and %" PRId64 " head%s",
+                 c->generator.hidden, c->generator.heads, c->generator.heads == 1 ? "" : "s");
     log_info("ranks: %d x %s", t->record->layout.ranks, t->record->layout.device);
     if (t->sums_bytes_per_s > 0)
         log_info("sums over the ranks move %s/s through each; bertmill doctor judges that",
@@ -98,15 +101,19 @@ static void print_line(const struct progress *p, const struct trainer *t, double
 {
     const struct job *job = t->job;
     double fill = (double)p->tokens / (double)(p->samples * job->stages[t->stage].rules.seq_len);
-    char examples[48] = "", share[48] = "";
+    char examples[48] = "", share[48] = "", parts[96] = "";
+    double steps = p->finite_steps ? (double)p->finite_steps : NAN;
+    if (job->stages[t->stage].rules.replaces)
+        snprintf(parts, sizeof parts, " (generator %.4f, discriminator %.4f and %.1f%% right)",
+                 p->generator_loss / steps, p->discriminator_loss / steps, p->discriminator_accuracy / steps);
     if (job->judge)
         snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)p->samples / p->step_s);
     if (t->gemm_flops_per_s > 0)
         snprintf(share, sizeof share, " (%.0f%% of GEMM rate)", 100 * p->flops / p->step_s / t->gemm_flops_per_s);
     log_info("step %" PRId64 "/%" PRId64
-             "  loss %.4f  lr %.2e  %s%s tokens/s%s  fill %.0f%%  waiting: data %.0f%%, ranks %.0f%%  %s left",
-             t->record->step, job_last_step(job), p->finite_steps ? p->loss / (double)p->finite_steps : NAN, rate,
-             examples, spell_count(llround((double)p->tokens / p->step_s)).text, share, 100 * fill,
+             "  loss %.4f%s  lr %.2e  %s%s tokens/s%s  fill %.0f%%  waiting: data %.0f%%, ranks %.0f%%  %s left",
+             t->record->step, job_last_step(job), p->loss / steps, parts, rate, examples,
+             spell_count(llround((double)p->tokens / p->step_s)).text, share, 100 * fill,
              100 * p->data_wait_s / p->step_s, 100 * p->comm_wait_s / p->step_s,
              spell_duration(seconds_left(p, t)).text);
 }
@@ -119,8 +126,13 @@ void progress_add_step(struct progress *p, const struct trainer *t, const struct
     else if (result->skipped && !result->passed_over)
         log_warning("step %" PRId64 " was skipped: its gradient is not finite", t->record->step);
     p->stage_steps++;
-    p->finite_steps += !result->skipped;
-    p->loss += result->skipped ? 0 : result->scores.loss;
+    if (!result->skipped) {
+        p->finite_steps++;
+        p->loss += result->scores.loss;
+        p->generator_loss += result->scores.losses[LOSS_MLM];
+        p->discriminator_loss += result->scores.losses[LOSS_DISCRIMINATOR];
+        p->discriminator_accuracy += result->scores.accuracies[LOSS_DISCRIMINATOR];
+    }
     p->tokens += result->scores.counts.tokens;
     p->samples += result->scores.counts.samples;
     p->flops += result->flops;
@@ -171,11 +183,16 @@ void progress_print_evaluation(struct trainer *t, const struct scores *s, json_t
         print_task_scores(t, s->loss, task_scores);
         return;
     }
-    char pairs[64] = "";
+    char more[160] = "";
+    if (s->counts.targets[LOSS_DISCRIMINATOR])
+        snprintf(more, sizeof more,
+                 "; discriminator loss %.4f, accuracy %.1f%%, where the base rate gives %.4f and %.1f%%",
+                 s->losses[LOSS_DISCRIMINATOR], s->accuracies[LOSS_DISCRIMINATOR], scores_base_rate_loss(s),
+                 100 * fmax(s->replaced, 1 - s->replaced));
     if (s->counts.targets[LOSS_NSP])
-        snprintf(pairs, sizeof pairs, "; %s loss %.4f, accuracy %.1f%%",
+        snprintf(more, sizeof more, "; %s loss %.4f, accuracy %.1f%%",
                  t->sampler.rules.pairs == PAIRS_ORDER ? "SOP" : "NSP", s->losses[LOSS_NSP], s->accuracies[LOSS_NSP]);
     log_info("step %" PRId64 " held out (%s samples): MLM loss %.4f, accuracy %.1f%%%s", t->record->step,
-             spell_count(s->counts.samples).text, s->losses[LOSS_MLM], s->accuracies[LOSS_MLM], pairs);
+             spell_count(s->counts.samples).text, s->losses[LOSS_MLM], s->accuracies[LOSS_MLM], more);
     warn_if_stuck(t, s->losses[LOSS_MLM]);
 }

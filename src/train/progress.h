@@ -9,6 +9,7 @@ struct progress {
 
     /* Sums since the last line. */
     int64_t finite_steps, tokens, samples;
+    double generator_loss, discriminator_loss, discriminator_accuracy;
     double loss, flops, step_s, data_wait_s, comm_wait_s;
 };
 

@@ -69,6 +69,7 @@ static bool read_config(struct record *r, const char *folder, struct error *err)
     char *path = path_join(folder, MODEL_CONFIG_FILE);
     json_t *json = json_read_file(path, err);
     bool ok = json && model_config_parse(&r->model, json, err);
+    r->model.generator = (struct generator_config){0};
     if (ok && r->model.head.kind != HEAD_NONE)
         ok = (r->task = head_config_parse_task(r->model.head, json, err));
     if (json && !ok)
@@ -132,6 +133,8 @@ static bool open_checkpoint(struct model_source *s, const struct world *world, s
         s->contents.has[part_of(&graph.params.tensors[i])] =
             !(s->record.absent_parts >> part_of(&graph.params.tensors[i]) & 1);
     graph_free(&graph);
+    /* A run without a generator may hold that head, but has not trained it. */
+    s->contents.has[PART_DISCRIMINATOR] &= s->record.step == 0 || model_has_generator(&s->record.model);
     return true;
 }
 

@@ -36,9 +36,17 @@ static struct scores scores_of(const struct tally *tally, struct batch_counts co
         double targets = (double)max64(counts.targets[loss], 1);
         s.losses[loss] = tally->totals[loss].loss / targets;
         s.accuracies[loss] = 100 * tally->totals[loss].correct / targets;
-        s.loss += s.losses[loss];
+        s.loss += loss_weight(loss) * s.losses[loss];
     }
+    if (counts.targets[LOSS_DISCRIMINATOR])
+        s.replaced = ((double)counts.targets[LOSS_MLM] - tally->totals[TALLY_DRAWS].correct) / (double)counts.tokens;
     return s;
+}
+
+double scores_base_rate_loss(const struct scores *s)
+{
+    double p = s->replaced;
+    return p == 0 ? 0 : -p * log(p) - (1 - p) * log1p(-p);
 }
 
 /* Runs the passes forward, and with a `watcher` for the last, backward too. False if it dropped any so as to stop. */
@@ -121,7 +129,7 @@ static unsigned pass_over(struct trainer *t, struct step_result *result, struct 
     t->job->device->backend->wait(t->job->device);
     result->passed_over = true;
     result->grad_norm = NAN;
-    for (int loss = 0; loss < LOSS_COUNT; loss++)
+    for (int loss = 0; loss < MOST_LOSSES; loss++)
         tally->totals[loss] = (struct loss_totals){NAN, NAN};
     return 0;
 }

@@ -24,8 +24,12 @@ struct requester {
 struct scores {
     struct batch_counts counts;
     double losses[LOSS_COUNT], accuracies[LOSS_COUNT]; /* accuracies from 0 to 100 */
-    double loss;                                       /* the sum of `losses` */
+    double loss;                                       /* the weighted sum of `losses` */
+    double replaced;                                   /* the share of the tokens that a generator has changed */
 };
+
+/* The loss of a discriminator that knows only that share. */
+double scores_base_rate_loss(const struct scores *s);
 
 struct step_result {
     struct scores scores;

@@ -11,9 +11,12 @@ static void take_file(struct text data)
     bool accepted = tensor_files_add(&files, fuzz_file(data), &err);
     for (const struct stored_tensor *t = files.tensors; accepted && t < files.tensors + files.count; t++) {
         fuzz_check(8 < t->begin && t->begin <= t->end && t->end <= data.bytes);
-        if (t->type == STORED_OTHER || t->rank < 1 || t->rank > 2)
+        if (t->type == STORED_OTHER || t->shape.rank < 1 || t->shape.rank > COUNT_OF(t->shape.sizes))
             continue;
-        int64_t count = t->shape[0] * (t->rank == 2 ? t->shape[1] : 1);
+        uint64_t elements = 1;
+        for (int i = 0; i < t->shape.rank; i++)
+            elements *= (uint64_t)t->shape.sizes[i];
+        int64_t count = (int64_t)elements;
         float *values = memory_alloc(count, sizeof *values);
         fuzz_check(tensor_files_read(&files, t, 0, count, values, &err));
         free(values);

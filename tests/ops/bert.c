@@ -1,5 +1,6 @@
 #include "ops/bert.h"
 
+#include "backend/pooling.h"
 #include "support/support.h"
 
 #include <math.h>
@@ -8,12 +9,12 @@ enum { MOST_ROWS = 256, MOST_BATCH_SEQUENCES = 8 };
 
 struct host_batch {
     struct host_rows {
-        int32_t count;
+        int32_t count, longest;
         int32_t offsets[MOST_BATCH_SEQUENCES + 1], positions[MOST_ROWS];
         uint64_t keys[MOST_ROWS];
     } rows[ROW_SET_COUNT];
     int32_t indices[INDEX_COUNT][MOST_ROWS];
-    int sequences, longest;
+    int sequences;
 };
 
 static uint64_t token_key(const struct host_batch *h, int32_t position)
@@ -37,6 +38,9 @@ static void add_token(struct host_batch *h, const struct bert_case *c, int32_t p
     h->indices[INDEX_IDS][token] = (int32_t)random_below(random_at(key, 0), c->config.vocabulary);
     h->indices[INDEX_POSITIONS][token] = position;
     h->indices[INDEX_TYPES][token] = type;
+    if (position == 0)
+        h->indices[INDEX_LAST_FIRST][h->sequences] =
+            h->rows[level_rows(model_levels(&c->config))].offsets[h->sequences];
     if (position > 0 && (!c->mask_every || position % c->mask_every != 1))
         return;
 
@@ -49,6 +53,7 @@ static void add_token(struct host_batch *h, const struct bert_case *c, int32_t p
     } else {
         int32_t masked = add_row(h, ROWS_MASKED, position);
         h->indices[INDEX_MASKED][masked] = needed;
+        h->indices[INDEX_PLACES][masked] = token;
         h->indices[INDEX_MASK_LABELS][masked] = (int32_t)random_below(random_at(key, 1), c->config.vocabulary);
     }
 }
@@ -57,10 +62,14 @@ static void add_sequence(struct host_batch *h, const struct bert_case *c, int32_
 {
     for (int32_t position = 0; position < length; position++)
         add_token(h, c, position, position > length / 2);
+    for (enum row_set set = ROWS_POOLED; set < ROW_SET_COUNT; set++)
+        for (int row = 0; row < ceil_div(length, row_stride(set)); row++)
+            add_row(h, set, pooled_start(row, row_stride(set)));
     h->sequences++;
-    h->longest = (int)max64(h->longest, length);
-    for (int set = 0; set < ROW_SET_COUNT; set++)
-        h->rows[set].offsets[h->sequences] = h->rows[set].count;
+    for (struct host_rows *rows = h->rows; rows < h->rows + ROW_SET_COUNT; rows++) {
+        rows->offsets[h->sequences] = rows->count;
+        rows->longest = (int32_t)max64(rows->longest, rows->count - rows->offsets[h->sequences - 1]);
+    }
 }
 
 static struct feed make_feed(struct pool *pool, const struct bert_case *c)
@@ -72,7 +81,7 @@ static struct feed make_feed(struct pool *pool, const struct bert_case *c)
     struct feed feed = {.dropout = true};
     for (int set = 0; set < ROW_SET_COUNT; set++) {
         const struct host_rows *rows = &h.rows[set];
-        feed.rows[set] = (struct rows){.count = rows->count, .sequences = h.sequences, .longest = h.longest};
+        feed.rows[set] = (struct rows){.count = rows->count, .sequences = h.sequences, .longest = rows->longest};
         feed.rows[set].offsets = pool_upload(pool, rows->offsets, sizeof rows->offsets);
         feed.rows[set].positions = pool_upload(pool, rows->positions, sizeof rows->positions);
         feed.rows[set].keys = pool_upload(pool, rows->keys, sizeof rows->keys);
@@ -81,6 +90,7 @@ static struct feed make_feed(struct pool *pool, const struct bert_case *c)
         feed.indices[i] = pool_upload(pool, h.indices[i], sizeof h.indices[i]);
     feed.loss_scales[LOSS_MLM] = 1 / (float)max64(h.rows[ROWS_MASKED].count, 1);
     feed.loss_scales[LOSS_NSP] = 1 / (float)max64(h.sequences, 1);
+    feed.loss_scales[LOSS_DISCRIMINATOR] = 1 / (float)max64(h.rows[ROWS_TOKENS].count, 1);
     return feed;
 }
 

@@ -41,6 +41,18 @@ static const struct bert_case bert_cases[] = {
      false,
      {19, 14},
      3},
+    {"pooled blocks",
+     CONFIG(.layers = 3, .hidden = 64, .heads = 2, .ffn = 40, .family = FAMILY_FUNNEL, .ffn_dropout = 0.1,
+            .blocks = {3, {1, 1, 1}, {1, 2, 1}, 1}),
+     false,
+     {19, 1, 14, 2, 4},
+     3},
+    {"a generator",
+     CONFIG(.layers = 2, .hidden = 32, .heads = 1, .ffn = 40, .family = FAMILY_ELECTRA, .embedding = 40,
+            .generator = {24, 1, 16}),
+     false,
+     {9, 14},
+     5},
     {"nothing masked", CONFIG(.layers = 1, .hidden = 32, .heads = 1, .ffn = 40), true, {5, 9}, 0},
     {"no sequences", CONFIG(.layers = 1, .hidden = 32, .heads = 1, .ffn = 40), true, {0}, 0},
 };
@@ -94,8 +106,12 @@ START_TEST(every_gradient_matches_finite_differences)
     struct bert b;
     bert_open(&b, &bert_cases[_i], &cpu, PRECISION_FP32, KEEP_NEEDED);
     struct pass pass = run_pass(&b);
-    for (int64_t i = 0; i < b.graph.params.count; i++)
-        check_slope(&b, bert_cases[_i].name, &b.graph.params.tensors[i], pass);
+    /* Moving what a generator reads may change a draw, and the loss then jumps. tests/parity has those tensors. */
+    const struct tensor *first = b.graph.params.tensors, *end = first + b.graph.params.count;
+    for (const struct tensor *t = first; t < end; t++)
+        first = part_of(t) == PART_GENERATOR ? t + 1 : first;
+    for (const struct tensor *t = first; t < end; t++)
+        check_slope(&b, bert_cases[_i].name, t, pass);
     numbers_free(&pass.gradients);
     bert_close(&b);
 }

@@ -50,12 +50,23 @@ def output_biases(model):
     return dict(zip(["mlm", "nsp"], [model.get_output_embeddings().bias, *pairs], strict=False))
 
 
+def takes_types(model):
+    return model.config.model_type == "funnel" or getattr(model.config, "type_vocab_size", 0) > 1
+
+
+def run_batch(model, batch):
+    types = {"token_type_ids": batch.types} if takes_types(model) else {}
+    words, *pairs = model(batch.ids, attention_mask=batch.attention_mask, **types).to_tuple()
+    return words.flatten(0, 1)[batch.masked], *pairs
+
+
 def run_reference(model, samples, objective):
     """The logits of the targets, and the mean losses, by the name of the loss."""
     batch = peer.collate(samples)
-    types = {"token_type_ids": batch.types} if hasattr(model.config, "type_vocab_size") else {}
-    words, *pairs = model(batch.ids, attention_mask=batch.attention_mask, **types).to_tuple()
-    logits = dict(zip(["mlm", "nsp"], [words.flatten(0, 1)[batch.masked], *pairs], strict=False))
+    # Padding changes a Funnel's results.
+    groups = [[sample] for sample in samples] if model.config.model_type == "funnel" else [samples]
+    parts = zip(*(run_batch(model, peer.collate(group)) for group in groups), strict=True)
+    logits = dict(zip(["mlm", "nsp"], map(torch.cat, parts), strict=False))
     labels = {"mlm": batch.labels.flatten()[batch.masked], "nsp": batch.pair_labels}
     names = objective.split("+")
     losses = {name: torch.nn.functional.cross_entropy(logits[name], labels[name]) for name in names}

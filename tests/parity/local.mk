@@ -8,7 +8,9 @@ EXTRA_DIST += \
     %D%/agreement.py \
     %D%/conftest.py \
     %D%/hub.py \
+    %D%/test_electra.py \
     %D%/test_export.py \
+    %D%/test_funnel.py \
     %D%/test_gradients.py \
     %D%/test_import.py \
     %D%/test_long.py \

@@ -31,7 +31,10 @@ static bool run_set(const struct model_source *source, struct examples *e, int64
                       .only_evaluates = true,
                       .stage_count = 1,
                       .eval_samples = e->count};
-    job.stages[0] = (struct stage){.rules = {seq_len, .examples = e}, .batch = 7, .micro_batch = 2, .last_step = 1};
+    job.stages[0] = (struct stage){.rules = {seq_len, .examples = e, .levels = model_levels(&source->record.model)},
+                                   .batch = 7,
+                                   .micro_batch = 2,
+                                   .last_step = 1};
     judge_open(&judge);
     struct scores scores;
     bool ok = evaluate_model(&job, &source->record.model, &scores, err);

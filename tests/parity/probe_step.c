@@ -19,7 +19,7 @@ struct step {
     struct weights weights;
     struct runner runner;
     struct batch batch;
-    struct buffer logits[LOSS_COUNT];
+    struct buffer logits[LOSS_COUNT], sampled_ids;
 };
 
 static bool load_model(struct step *s, const char *model, bool nsp, const struct device_request *request,
@@ -28,6 +28,7 @@ static bool load_model(struct step *s, const char *model, bool nsp, const struct
     if (!source_open(&s->source, model, request->world, err))
         return false;
     s->model = model_describe(&s->graph, &s->source.record.model, nsp);
+    s->model.logits[LOSS_DISCRIMINATOR] = s->model.scores; /* these have their bias */
     struct device *cpu = cpu_backend()->open(request, err);
     require(cpu && weights_alloc(&s->weights, &s->graph.params, cpu));
     struct state state = {&s->graph.params, cpu, .sections[SECTION_WEIGHTS] = s->weights.values};
@@ -45,10 +46,15 @@ static void keep_logits(struct step *s, const struct feed *feed)
             buffer_append(&s->logits[loss], runner_value(&s->runner, logits),
                           feed->rows[info.row_set].count * info.cols * (int64_t)sizeof(float));
     }
+    const int32_t *ids = runner_value(&s->runner, s->model.sampled_ids);
+    for (int64_t i = 0; ids && i < feed->rows[ROWS_TOKENS].count; i++)
+        buffer_append(&s->sampled_ids, &(float){(float)ids[i]}, sizeof(float));
 }
 
 static bool run_batch(struct step *s, struct sampler *sampler, int64_t count, struct error *err)
 {
+    sampler->rules.levels = model_levels(&s->source.record.model);
+    sampler->rules.replaces = model_has_generator(&s->source.record.model);
     struct batch_layout layout = {.samples = count, .micro_batch = MICRO_BATCH, .ranks = 1};
     if (!runner_open(&s->runner, &s->graph, &s->weights, batch_capacity(&sampler->rules, &layout), KEEP_NEEDED, err))
         return false;
@@ -65,16 +71,20 @@ static bool run_batch(struct step *s, struct sampler *sampler, int64_t count, st
 
 static bool write_tensors(const struct step *s, const char *out, struct error *err)
 {
-    static const char *const names[LOSS_COUNT] = {[LOSS_MLM] = "mlm", [LOSS_NSP] = "nsp"};
+    static const char *const names[LOSS_COUNT] = {
+        [LOSS_MLM] = "mlm", [LOSS_NSP] = "nsp", [LOSS_DISCRIMINATOR] = "discriminator"};
     const struct params *p = &s->graph.params;
-    struct safetensor *tensors = memory_alloc(p->count + LOSS_COUNT, sizeof *tensors), *next = tensors;
+    struct safetensor *tensors = memory_alloc(p->count + LOSS_COUNT + 1, sizeof *tensors), *next = tensors;
     for (const struct tensor *t = p->tensors; t < p->tensors + p->count; t++)
-        *next++ = (struct safetensor){t->name, t->rows, t->cols, s->weights.grads + t->offset};
+        *next++ = (struct safetensor){t->name, shape_of(t->rows, t->cols, t->heads), s->weights.grads + t->offset};
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (s->logits[loss].length > 0)
-            *next++ = (struct safetensor){names[loss], s->batch.counts.targets[loss],
-                                          graph_value(&s->graph, s->model.logits[loss]).cols,
-                                          (const float *)s->logits[loss].data};
+            *next++ = (struct safetensor){
+                names[loss],
+                shape_of(s->batch.counts.targets[loss], graph_value(&s->graph, s->model.logits[loss]).cols, 0),
+                (const float *)s->logits[loss].data};
+    if (s->sampled_ids.length > 0)
+        *next++ = (struct safetensor){"sampled_ids", {1, {s->batch.counts.tokens}}, (const float *)s->sampled_ids.data};
     bool ok = safetensors_write(out, tensors, next - tensors, err);
     free(tensors);
     return ok;
@@ -94,6 +104,7 @@ static void step_free(struct step *s)
     struct device *cpu = s->weights.device;
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         buffer_free(&s->logits[loss]);
+    buffer_free(&s->sampled_ids);
     free(s->batch.host);
     batch_close(&s->batch);
     runner_close(&s->runner);

@@ -17,6 +17,7 @@ from hub import MODERNBERT, download
 from program import BERTMILL, options
 
 DISTILBERT = {"n_layers": 3, "dim": 72, "n_heads": 3, "hidden_dim": 136, "max_position_embeddings": 100}
+FUNNEL = {"d_model": 72, "n_head": 3, "d_head": 24, "d_inner": 136, "initializer_std": 0.07}
 SHAPES = {
     "Bert": SHAPE,
     "DistilBert": DISTILBERT | {"model_type": "distilbert", "activation": "gelu_new", "initializer_range": 0.07},
@@ -27,6 +28,8 @@ SHAPES = {
     "ModernBert": SHAPE
     | {"model_type": "modernbert", "local_attention": 10, "global_attn_every_n_layers": 2, "classifier_pooling": "mean"}
     | dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"], 0),
+    "Electra": SHAPE | {"model_type": "electra", "embedding_size": 32, "hidden_act": "gelu_new"},
+    "Funnel": FUNNEL | {"model_type": "funnel", "block_sizes": [2, 1, 2], "block_repeats": [1, 2, 1]},
 }
 PRETRAINED = [
     ("Bert", "ForPreTraining"),
@@ -36,8 +39,17 @@ PRETRAINED = [
     ("Albert", "ForPreTraining"),
     ("Longformer", "ForMaskedLM"),
     ("ModernBert", "ForMaskedLM"),
+    ("Electra", "ForMaskedLM"),
+    ("Funnel", "ForMaskedLM"),
 ]
-OTHERS = [("Bert", "ForMaskedLM"), ("Bert", "ForNextSentencePrediction"), ("Albert", "ForMaskedLM")]
+OTHERS = [
+    ("Bert", "ForMaskedLM"),
+    ("Bert", "ForNextSentencePrediction"),
+    ("Albert", "ForMaskedLM"),
+    ("Electra", "ForPreTraining"),
+    ("Funnel", "ForPreTraining"),
+    ("Funnel", "BaseModel"),
+]
 
 
 def write_random_model(folder, family, heads, dtype=torch.float32, settings=None, **saving):
@@ -132,7 +144,8 @@ def test_each_family_pretrains_from_nothing_and_exports(family, heads, uneven_co
     (tmp_path / "config.json").write_text(json.dumps(SHAPES["Bert" if pre_norm else family]))
     recipe = options(model=tmp_path / "config.json", norm="pre" if pre_norm else "auto", data=uneven_corpus, seq_len=96)
     settings = options(optimizer="lamb", steps=3, batch=8, lr=0.03, eval_samples=9, device="cpu", out=tmp_path / "run")
-    program.run([BERTMILL, "pretrain", *recipe, *settings])
+    objective = options(objective="mlm") if family == "Electra" else []
+    program.run([BERTMILL, "pretrain", *recipe, *objective, *settings])
     folder = program.export(tmp_path / "run", tmp_path / "export")
     model, report = getattr(transformers, family + heads).from_pretrained(folder, output_loading_info=True)
     assert model.config.architectures == [family + heads]

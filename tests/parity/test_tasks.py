@@ -14,7 +14,7 @@ from sklearn import metrics
 
 import program
 import squad_peer
-from agreement import assert_match, load_reference
+from agreement import assert_match, load_reference, takes_types
 from conftest import SAMPLE
 from hub import MODERNBERT, download
 from program import BERTMILL, options
@@ -66,7 +66,7 @@ def reference_inputs(head, rows, tokenizer):
 
 def run_reference(model, inputs):
     tensors = {name: torch.tensor([x]) for name, x in inputs.items()}
-    if getattr(model.config, "type_vocab_size", 0) < 2:
+    if not takes_types(model):
         tensors.pop("token_type_ids", None)
     if isinstance(model, transformers.LongformerForQuestionAnswering):  # whose own rule needs RoBERTa's separators
         tensors["global_attention_mask"] = ((tensors["input_ids"] == SEP).cumsum(1) == 0).long()
@@ -103,8 +103,8 @@ def test_logits_and_gradients_match(family, head, tmp_path):
     finetune(head, folder, path, tmp_path / "run", steps=1, batch=ROWS, micro_batch=3, lr=0, beta1=0, clip=0, dropout=0)
     (sum(losses) / ROWS).backward()
     with h5py.File(tmp_path / "run/checkpoints/step-00000001.h5") as checkpoint:
-        gradients = {name: x[:] for name, x in checkpoint["optimizer/m"].items()}
-    assert_match("gradients", gradients, {name: p.grad for name, p in model.named_parameters()})
+        gradients = {name: x[:].flatten() for name, x in checkpoint["optimizer/m"].items()}
+    assert_match("gradients", gradients, {name: p.grad.flatten() for name, p in model.named_parameters()})
     assert program.metrics(tmp_path / "run", "train")[0]["loss"] == pytest.approx(sum(losses).item() / ROWS, rel=1e-5)
 
 

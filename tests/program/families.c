@@ -15,6 +15,10 @@ static const struct {
     {"{\"model_type\": \"longformer\", \"attention_window\": 12, " SIZES "}", "", "mlm", "LongformerForMaskedLM"},
     {"{\"model_type\": \"modernbert\", \"local_attention\": 12, " SIZES "}", "--optimizer lamb --lr 3e-2,1e-2", "mlm",
      "ModernBertForMaskedLM"},
+    {"{\"model_type\": \"electra\", \"embedding_size\": 32, " SIZES "}", "", "electra", "ElectraForPreTraining"},
+    {"{\"model_type\": \"funnel\", \"block_sizes\": [1, 1, 1], \"d_model\": 64, \"n_head\": 2, \"d_head\": 32, "
+     "\"d_inner\": 128}",
+     "", "mlm", "FunnelForMaskedLM"},
 };
 
 START_TEST(a_family_learns_resumes_and_comes_back_from_its_export)

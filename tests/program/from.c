@@ -41,10 +41,10 @@ static struct tensors read_tensors(void)
     ck_assert_int_lt(all.count, COUNT_OF(all.items) - 2);
     for (int i = 0; i < all.count; i++) {
         const struct stored_tensor *t = &files.tensors[i];
-        int64_t length = t->shape[0] * max64(t->shape[1], 1);
+        int64_t length = t->shape.sizes[0] * max64(t->shape.sizes[1], 1);
         float *values = memory_alloc(length, sizeof *values);
         assert_ok(tensor_files_read(&files, t, 0, length, values, &err), &err);
-        all.items[i] = (struct safetensor){string_copy(t->name), t->shape[0], t->shape[1], values};
+        all.items[i] = (struct safetensor){string_copy(t->name), t->shape, values};
     }
     tensor_files_free(&files);
     return all;
@@ -141,7 +141,7 @@ START_TEST(a_tensor_that_is_removed_renamed_or_reshaped_is_named)
         else if (_i == 1)
             t->name = "stray";
         else
-            t->rows--;
+            t->shape.sizes[0]--;
         write_tensors(&all);
         assert_refused(whole.items[i].name, "bertmill inspect changed");
     }
@@ -155,7 +155,7 @@ START_TEST(a_missing_head_starts_fresh_and_is_announced)
     make_model();
     struct tensors all = read_tensors();
     remove_those_with(&all, "cls.");
-    all.items[all.count++] = (struct safetensor){"classifier.bias", 2, 0, all.items[0].values};
+    all.items[all.count++] = (struct safetensor){"classifier.bias", {1, {2}}, all.items[0].values};
     write_tensors(&all);
     struct outcome o = shell(GO_ON " --from changed --out run");
     ck_assert_int_eq(o.status, 0);
@@ -172,9 +172,10 @@ START_TEST(values_that_are_untied_or_not_finite_are_refused)
     make_model();
     struct tensors all = read_tensors();
     struct safetensor *words = find(&all, WORDS), *decoder = &all.items[all.count++];
-    float *copy = memory_alloc(words->rows * words->cols, sizeof *copy);
-    memcpy(copy, words->values, (size_t)(words->rows * words->cols) * sizeof *copy);
-    *decoder = (struct safetensor){"cls.predictions.decoder.weight", words->rows, words->cols, copy};
+    int64_t length = words->shape.sizes[0] * words->shape.sizes[1];
+    float *copy = memory_alloc(length, sizeof *copy);
+    memcpy(copy, words->values, (size_t)length * sizeof *copy);
+    *decoder = (struct safetensor){"cls.predictions.decoder.weight", words->shape, copy};
     write_tensors(&all);
     assert_status(0, "bertmill export changed --out again && diff -r model again");
     copy[99]++;

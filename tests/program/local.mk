@@ -5,7 +5,7 @@ check_LIBRARIES += %D%/libprogram.a
 PROGRAM_TESTS = %D%/agreement.test %D%/resume.test %D%/folder.test %D%/refusals.test \
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
-    %D%/long.test
+    %D%/long.test %D%/electra.test %D%/funnel.test
 check_PROGRAMS += $(PROGRAM_TESTS)
 TESTS += $(PROGRAM_TESTS)
 
@@ -31,6 +31,10 @@ TESTS += $(PROGRAM_TESTS)
 %C%_finetune_test_LDADD = $(%C%_cuda_test_LDADD)
 %C%_long_test_SOURCES = %D%/long.c
 %C%_long_test_LDADD = $(%C%_cuda_test_LDADD)
+%C%_electra_test_SOURCES = %D%/electra.c
+%C%_electra_test_LDADD = $(%C%_cuda_test_LDADD)
+%C%_funnel_test_SOURCES = %D%/funnel.c
+%C%_funnel_test_LDADD = $(%C%_cuda_test_LDADD)
 %C%_precisions_test_SOURCES = %D%/precisions.c
 %C%_precisions_test_LDADD = $(%C%_cuda_test_LDADD)
 %C%_doctor_test_SOURCES = %D%/doctor.c

@@ -24,7 +24,7 @@ static float *read_tensor(const char *folder, const char *name, int64_t length)
     while (t < files.tensors + files.count - 1 && strcmp(t->name, name) != 0)
         t++;
     ck_assert_str_eq(t->name, name);
-    ck_assert_int_eq(t->shape[0] * t->shape[1], length);
+    ck_assert_int_eq(t->shape.sizes[0] * t->shape.sizes[1], length);
     float *values = memory_alloc(length, sizeof *values);
     assert_ok(tensor_files_read(&files, t, 0, length, values, &err), &err);
     tensor_files_free(&files);

@@ -42,6 +42,7 @@ static uint64_t digest_targets(const struct feed *f)
     for (int64_t r = 0; r < masked->count; r++) {
         int32_t middle = f->indices[INDEX_MASKED][r], token = f->indices[INDEX_NEEDED][middle];
         ck_assert(masked->keys[r] == needed->keys[middle] && masked->keys[r] == tokens->keys[token]);
+        ck_assert_int_eq(f->indices[INDEX_PLACES][r], token);
         ck_assert_int_eq(masked->positions[r], f->indices[INDEX_POSITIONS][token]);
         sum += random_at((uint64_t)f->indices[INDEX_IDS][token], (uint64_t)f->indices[INDEX_MASK_LABELS][r]);
     }
@@ -73,6 +74,7 @@ START_TEST(the_ranks_passes_together_hold_the_steps_samples)
     const struct batch_case *c = &cases[_i];
     struct sampler s;
     sampler_open_training(&s, toy_corpus(), toy_rules(c->seq_len, true), 3, 0);
+    s.rules.levels = _i % (MOST_LEVELS + 1);
     int64_t targets = 0;
     uint64_t expected = digest_stream(&s, c->samples, &targets), found = 0;
 
@@ -82,7 +84,7 @@ START_TEST(the_ranks_passes_together_hold_the_steps_samples)
         struct capacity capacity = batch_capacity(&s.rules, &b.layout);
         ck_assert_int_eq(b.counts.targets[LOSS_MLM], targets);
         for (const struct feed *f = b.feeds; f < b.feeds + b.passes; f++) {
-            for (int set = 0; set < ROW_SET_COUNT; set++) {
+            for (int set = 0; set < ROWS_POOLED + s.rules.levels; set++) {
                 ck_assert_int_le(f->rows[set].count, capacity.rows[set]);
                 ck_assert_int_eq(f->rows[set].offsets[f->rows[set].sequences], f->rows[set].count);
             }

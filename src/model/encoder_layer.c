@@ -1,0 +1,150 @@
+#include "model/encoder_layer.h"
+
+enum { QUERY, KEY, VALUE, PARTS };
+
+/* Those of a layer's query, key and value from `first` to `last`, stacked for one GEMM. */
+static struct dense projections_add(struct graph *g, const struct model_config *c, struct name scope,
+                                    const char *suffix, int first, int last)
+{
+    const struct layer_names *n = &family_of(c)->layer;
+    const char *names[PARTS] = {n->query, n->key, n->value};
+    struct name full[PARTS];
+    for (int part = first; part <= last; part++) {
+        full[part] = name_in(scope, names[part]);
+        names[part] = name_append(&full[part], suffix);
+    }
+    struct param_spec weight = {TENSOR_MATRIX, .rows = c->hidden, .cols = c->hidden},
+                      bias = {TENSOR_BIAS, .rows = c->hidden};
+    struct dense d;
+    d.weight = params_add_stack(&g->params, names + first, last - first + 1, "weight", weight);
+    d.bias = params_add_stack(&g->params, names + first, last - first + 1, "bias", bias);
+    return d;
+}
+
+/* The queries have no bias but those of the three terms. */
+static void relative_add(struct graph *g, const struct model_config *c, struct name scope, struct layer *l)
+{
+    static const char *const biases[TERM_COUNT] = {"r_w_bias", "r_r_bias", "r_s_bias"};
+    const struct layer_names *n = &family_of(c)->layer;
+    int heads = (int)c->heads;
+    int64_t H = c->hidden;
+    l->q.weight = params_add(&g->params, name_in(scope, n->query).text, "weight",
+                             (struct param_spec){TENSOR_MATRIX, H, .cols = H});
+    l->kv = projections_add(g, c, scope, "", KEY, VALUE);
+
+    scope = name_in(scope, n->relative);
+    struct relative_attention *a = &l->relative;
+    *a = (struct relative_attention){heads, .tokens = ROWS_TOKENS, .types = INDEX_TYPES};
+    for (enum term term = 0; term < TERM_COUNT; term++)
+        a->biases[term] =
+            params_add(&g->params, scope.text, biases[term], (struct param_spec){TENSOR_BIAS, H, .heads = heads});
+    a->kernel =
+        params_add(&g->params, scope.text, "r_kernel", (struct param_spec){TENSOR_MATRIX, H, H, .heads = heads});
+    a->segments =
+        params_add(&g->params, scope.text, "seg_embed", (struct param_spec){TENSOR_MATRIX, 2, H, .heads = heads});
+}
+
+static void attention_add(struct graph *g, const struct model_config *c, struct name scope, struct layer *l)
+{
+    const struct family *f = family_of(c);
+    if (f->layer.relative)
+        relative_add(g, c, scope, l);
+    else if (f->layer.key)
+        l->qkv = projections_add(g, c, scope, "", QUERY, VALUE);
+    else
+        l->qkv = dense_add_as(g, name_in(scope, f->layer.query),
+                              (struct dense_spec){c->hidden, PARTS * c->hidden, BIAS_ATTENTION, .pieces = PARTS}, c);
+    if (f->global_suffix) {
+        l->q = projections_add(g, c, scope, f->global_suffix, QUERY, QUERY);
+        l->kv = projections_add(g, c, scope, f->global_suffix, KEY, VALUE);
+    }
+}
+
+struct layer layer_add(struct graph *g, const struct model_config *c, struct name scope, struct name next_norm)
+{
+    const struct family *f = family_of(c);
+    const struct layer_names *n = &f->layer;
+    int64_t H = c->hidden, F = c->ffn;
+
+    struct layer l = {0};
+    attention_add(g, c, scope, &l);
+    l.attention.dense = dense_add_as(g, name_in(scope, n->attention_output),
+                                     (struct dense_spec){H, H, BIAS_ATTENTION, .ends_sublayer = true}, c);
+    l.attention.norm = norm_add(g, name_in(scope, f->pre_norm ? n->ffn_norm : n->attention_norm), H, c);
+    l.widen = dense_add_as(g, name_in(scope, n->widen),
+                           (struct dense_spec){H, f->gated_ffn ? 2 * F : F, .site = BIAS_FFN}, c);
+    l.ffn.dense =
+        dense_add_as(g, name_in(scope, n->narrow), (struct dense_spec){F, H, BIAS_FFN, .ends_sublayer = true}, c);
+    l.ffn.norm = norm_add(g, f->pre_norm ? next_norm : name_in(scope, n->ffn_norm), H, c);
+    return l;
+}
+
+static struct stream end_sublayer(struct graph *g, const struct model_config *c, struct ending e, struct stream in,
+                                  struct dropout dropout)
+{
+    struct branch branch = {project(g, in.normed, e.dense.weight), e.dense.bias, dropout};
+    struct joined out = op_add_norm(g, branch, in.residual, e.norm);
+    return (struct stream){out.normed, family_of(c)->pre_norm ? out.sum : out.normed};
+}
+
+/* Layers that share their weights still drop different elements. */
+static struct dropout layer_dropout(const struct graph *g, int64_t index, const char *site, double rate)
+{
+    return dropout_named(g, name_in(name_numbered(name_of("bert.encoder.layer"), index), site).text, rate);
+}
+
+/* Pretraining has no global tokens. */
+static struct value attend(struct graph *g, const struct model_config *c, const struct layer *l, int64_t index,
+                           struct value x)
+{
+    struct attention a = {(int)c->heads, c->windows[index],
+                          .dropout = layer_dropout(g, index, "attention.self", c->attention_dropout)};
+    struct value qkv = dense_apply(g, x, l->qkv);
+    if (family_of(c)->rotary)
+        qkv = op_rotary(g, qkv, a.heads, c->rotary_bases[a.window != 0]);
+    if (family_of(c)->global_suffix && head_is_of_a_task(c->head)) {
+        a.global_q = dense_apply(g, op_gather(g, x, (struct selection){ROWS_GLOBAL, INDEX_GLOBAL}), l->q);
+        a.global_kv = dense_apply(g, x, l->kv);
+    }
+    return op_attention(g, qkv, a);
+}
+
+/* Where it pools, the queries and the residual are of the next level, and the keys are still of this one. */
+static struct stream attend_relatively(struct graph *g, const struct model_config *c, const struct layer *l,
+                                       struct layer_use use, struct value x)
+{
+    struct relative_attention a = l->relative;
+    a.stride = row_stride(graph_value(g, x).row_set);
+    a.dropout = layer_dropout(g, use.index, "attention.self", c->attention_dropout);
+    struct value queries = use.pools_to ? op_pool(g, x, level_rows(use.pools_to)) : x;
+    struct value q = dense_apply(g, queries, l->q);
+    return (struct stream){op_relative_attention(g, q, dense_apply(g, x, l->kv), a), queries};
+}
+
+static struct value widen(struct graph *g, const struct model_config *c, const struct layer *l, int64_t index,
+                          struct value x)
+{
+    const struct family *f = family_of(c);
+    x = f->gated_ffn ? op_gated_activation(g, dense_apply(g, x, l->widen), c->activation)
+                     : dense_activation(g, x, l->widen, c->activation);
+    return op_dropout(g, x, layer_dropout(g, index, "intermediate", f->drops_in_ffn ? c->ffn_dropout : 0));
+}
+
+struct stream layer_apply(struct graph *g, const struct model_config *c, const struct layer *l, struct layer_use use,
+                          struct stream s)
+{
+    const struct family *f = family_of(c);
+    if (f->layer.relative)
+        s = attend_relatively(g, c, l, use, s.normed);
+    else
+        s.normed = attend(g, c, l, use.index, s.normed);
+    if (use.kept) {
+        s.normed = op_gather(g, s.normed, *use.kept);
+        s.residual = op_gather(g, s.residual, *use.kept);
+    }
+    double rate = f->one_attention_rate ? c->attention_dropout : f->no_dropout_after_attention ? 0 : c->hidden_dropout;
+    s = end_sublayer(g, c, l->attention, s, layer_dropout(g, use.index, "attention.output", rate));
+    s.normed = widen(g, c, l, use.index, s.normed);
+    return end_sublayer(g, c, l->ffn, s,
+                        layer_dropout(g, use.index, "output", f->no_dropout_after_ffn ? 0 : c->hidden_dropout));
+}

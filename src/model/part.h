@@ -1,0 +1,42 @@
+/* The parts of a model, which are loaded, drawn or left out as wholes. */
+#pragma once
+
+#include "graph/params.h"
+
+/* A stored model has the encoder, and may lack the others. Checkpoints store these numbers. */
+enum part {
+    PART_ENCODER,
+    PART_POOLER,
+    PART_PAIR_HEAD,
+    PART_WORD_HEAD,
+    PART_TASK_HEAD,
+    PART_TRANSFORM,
+    PART_DECODER,
+    PART_GENERATOR,
+    PART_DISCRIMINATOR,
+    PART_COUNT
+};
+
+static inline enum part part_of(const struct tensor *t)
+{
+    return (enum part)t->group;
+}
+
+static inline const char *part_name(enum part part)
+{
+    static const char *const names[PART_COUNT] = {
+        [PART_ENCODER] = "encoder",
+        [PART_POOLER] = "pooler",
+        [PART_PAIR_HEAD] = "head for pairs of segments",
+        [PART_WORD_HEAD] = "head for masked words",
+        [PART_TASK_HEAD] = "head for the task",
+        [PART_TRANSFORM] = "layer that the heads share",
+        [PART_DECODER] = "decoder",
+        [PART_GENERATOR] = "generator",
+        [PART_DISCRIMINATOR] = "head for replaced tokens",
+    };
+    return names[part];
+}
+
+/* The generator's tensors have the names of a model of their own, in this scope. */
+#define GENERATOR_SCOPE "generator"
