@@ -6,6 +6,8 @@ EXTRA_DIST += \
     %D%/README.md \
     %D%/convergence.py \
     %D%/data.py \
+    %D%/electra_funnel.py \
+    %D%/electra_peer.py \
     %D%/finetune.py \
     %D%/finetune_peer.py \
     %D%/forecast.py \

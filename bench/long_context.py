@@ -56,6 +56,7 @@ def our_rate(config: Path, seq_len: int, batch: int, *flags: str) -> float:
 
 
 def peer_rate(config: Path, seq_len: int, *flags: str) -> float:
+    """Later flags win."""
     settings = options(config=config, device="cpu", logits="masked", attention="eager", mode="eager", batch=1, steps=3)
     sizes = options(seq_len=seq_len, threads=len(os.sched_getaffinity(0)))
     command = [sys.executable, Path(__file__).with_name("speed_peer.py"), *settings, *sizes, *flags]

@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForMaskedLM, BertForMaskedLM
+from transformers import AutoConfig, AutoModelForMaskedLM, AutoModelForPreTraining, BertForMaskedLM
 
 import peer
+from electra_peer import Electra
 from program import Sample
 
 MASK_RATE = 0.15
@@ -24,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--attention", choices=["eager", "sdpa"], required=True)
     parser.add_argument("--mode", choices=["eager", "compiled", "cuda-graphs"], required=True)
     parser.add_argument("--recompute", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--generator", type=int, nargs=3, help="its width, heads and FFN, to train as ELECTRA does")
     parser.add_argument("--samples", type=Path, help="a JSON list, in place of random ones")
     for name in ("batch", "seq-len", "steps", "threads"):
         parser.add_argument(f"--{name}", type=int, required=True)
@@ -52,11 +55,13 @@ def make_loss(model: BertForMaskedLM, args: argparse.Namespace) -> Callable[[pee
 def time_steps(args: argparse.Namespace) -> list[tuple[int, float]]:
     config = AutoConfig.from_pretrained(args.config, attn_implementation=args.attention)
     with torch.device(args.device):
-        model = AutoModelForMaskedLM.from_config(config).train()
+        kind: Any = AutoModelForPreTraining if args.generator else AutoModelForMaskedLM
+        model = kind.from_config(config).train()
+        both = Electra(model, *args.generator) if args.generator else None
     if args.recompute:
         model.gradient_checkpointing_enable()
-    optimizer = peer.adamw(model, lr=1e-4, eps=1e-8, weight_decay=0.01)
-    loss = make_loss(model, args)
+    optimizer = peer.adamw(both or model, lr=1e-4, eps=1e-8, weight_decay=0.01)
+    loss = both.loss if both else make_loss(model, args)
 
     if args.samples:
         stream = [Sample(*fields) for fields in json.loads(args.samples.read_text())]
