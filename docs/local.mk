@@ -5,6 +5,8 @@ dist_manual_DATA = \
     %D%/building.md \
     %D%/data.md \
     %D%/doctor.md \
+    %D%/electra-and-funnel.md \
+    %D%/extending.md \
     %D%/finetuning.md \
     %D%/formats.md \
     %D%/gpu.md \
