@@ -69,7 +69,7 @@ static void check_refusal(const struct problem *p, const struct target *t)
 /* Emulated kernels are slow, so the properties share one run. */
 static void check_target(const struct problem *p, const struct target *t, const struct slopes *slopes)
 {
-    if (t->most_head_size && p->c->head_size > t->most_head_size) {
+    if (t->most_head_size && p->c->head_size > t->most_head_size && p->c->kind != &relative_attention_kind) {
         check_refusal(p, t);
         return;
     }

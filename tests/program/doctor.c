@@ -57,8 +57,9 @@ START_TEST(one_run_names_a_broken_op_a_shared_gpu_too_few_cores_and_a_bad_folder
                              "BERTMILL_EMULATOR_BROKEN_MMA=1" DOCTOR);
     json_t *json = parse(&o);
     ck_assert_msg(o.status == 1 && json_is_false(json_object_get(json, "ok")), "%s", tail(o.err));
-    assert_check(json, o, "ops", "failed", "in fp16: on rank 1 (");
+    ck_assert_int_eq(count_checks(json, "ops", "failed", "in fp16: on rank 1 ("), 2);
     assert_check(json, o, "ops", "failed", "): attention (");
+    assert_check(json, o, "ops", "failed", "): relative_attention (");
     assert_check(json, o, "ops", "ok", "in fp16, 12 of 14 match the CPU");
     assert_check(json, o, "ops", "ok", "in fp32, 14 of 14 match the CPU");
     assert_check(json, o, "ops", "skipped", "no bf16");
