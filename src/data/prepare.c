@@ -25,20 +25,16 @@ struct preparation {
     double started_s;
 };
 
-/* What an earlier run left in a folder of inputs is not an input. */
+static bool is_corpus(const char *path)
+{
+    return h5_has_format(path, CORPUS_FORMAT);
+}
+
 static bool check_out(struct sources *s, const char *out, struct error *err)
 {
     if (!*out || path_is_folder(out) || text_ends_with(text_of(out), "/"))
         return error_set(err, "--out %s must name a file, such as corpus.h5", out);
-    char *partial = file_partial_name(out), *folder = path_parent(out);
-    bool is_corpus = path_is_file(out) && h5_has_format(out, CORPUS_FORMAT);
-    bool ok = sources_keep_apart(s, out, is_corpus, err) && sources_keep_apart(s, partial, h5_is_hdf5(partial), err) &&
-              (!path_exists(out) || is_corpus ||
-               error_set(err, "%s exists and is not a corpus: remove it, or choose another --out", out)) &&
-              folder_create(folder, err);
-    free(folder);
-    free(partial);
-    return ok;
+    return sources_make_way(s, out, (struct output_kind){"corpus", is_corpus, h5_is_hdf5}, err);
 }
 
 static bool survey(struct preparation *p, struct error *err)

@@ -67,7 +67,7 @@ static bool is_file(const struct source *source, const struct stat *wanted)
            found.st_ino == wanted->st_ino;
 }
 
-bool sources_keep_apart(struct sources *s, const char *target, bool is_ours, struct error *err)
+static bool keep_apart(struct sources *s, const char *target, bool is_ours, struct error *err)
 {
     struct stat status;
     if (stat(target, &status) != 0)
@@ -83,6 +83,20 @@ bool sources_keep_apart(struct sources *s, const char *target, bool is_ours, str
         memmove(&s->items[i], &s->items[i + 1], (size_t)(--s->count - i) * sizeof *s->items);
     }
     return true;
+}
+
+bool sources_make_way(struct sources *s, const char *out, struct output_kind kind, struct error *err)
+{
+    char *partial = file_partial_name(out), *folder = path_parent(out);
+    bool is_ours = path_is_file(out) && kind.is_whole(out);
+    bool ok = keep_apart(s, out, is_ours, err) &&
+              keep_apart(s, partial, kind.is_partial && kind.is_partial(partial), err) &&
+              (!path_exists(out) || is_ours ||
+               error_set(err, "%s exists and is not a %s: remove it, or choose another --out", out, kind.noun)) &&
+              folder_create(folder, err);
+    free(folder);
+    free(partial);
+    return ok;
 }
 
 void sources_share(struct sources *s, const struct world *world)

@@ -23,11 +23,18 @@ struct sources {
  */
 bool sources_add(struct sources *s, const char *path, struct error *err);
 
+/* What a command writes, and how to know an earlier run's files. */
+struct output_kind {
+    const char *noun;
+    bool (*is_whole)(const char *path);
+    bool (*is_partial)(const char *path); /* NULL if that cannot be told */
+};
+
 /*
- * `target` is about to be overwritten. Refuses a device or a pipe, and a source. One that was only found in a folder,
- * and that `is_ours`, is taken off the list instead.
+ * Checks that `out` and its partial file may be overwritten, and makes their folder. Refuses a device, a pipe, a
+ * source, and an `out` of another kind. What an earlier run left in a folder of inputs is taken off the list instead.
  */
-bool sources_keep_apart(struct sources *s, const char *target, bool is_ours, struct error *err);
+bool sources_make_way(struct sources *s, const char *out, struct output_kind kind, struct error *err);
 
 /* Collective. The other ranks get rank 0's list, which spares the file system a walk by each. */
 void sources_share(struct sources *s, const struct world *world);

@@ -39,15 +39,7 @@ static bool check_out(struct sources *s, const char *out, struct error *err)
 {
     if (!*out || path_is_folder(out) || text_ends_with(text_of(out), "/") || text_ends_with(text_of(out), ".txt"))
         return error_set(err, "--out %s must name a JSON file, such as tokenizer.json", out);
-    bool is_ours = path_is_file(out) && is_tokenizer_json(out);
-    char *partial = file_partial_name(out), *folder = path_parent(out);
-    bool ok = sources_keep_apart(s, out, is_ours, err) && sources_keep_apart(s, partial, false, err) &&
-              (!path_exists(out) || is_ours ||
-               error_set(err, "%s exists and is not a tokenizer: remove it, or choose another --out", out)) &&
-              folder_create(folder, err);
-    free(folder);
-    free(partial);
-    return ok;
+    return sources_make_way(s, out, (struct output_kind){"tokenizer", .is_whole = is_tokenizer_json}, err);
 }
 
 /* Leaves the counts of all the threads in the first's. */
