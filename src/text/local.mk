@@ -8,6 +8,7 @@ libbertmill_a_SOURCES += \
     %D%/layout.c %D%/layout.h \
     %D%/merges.c %D%/merges.h \
     %D%/scheme.h \
+    %D%/sentencepiece.c \
     %D%/sentences.c %D%/sentences.h \
     %D%/sources.c %D%/sources.h \
     %D%/texts.c %D%/texts.h \
@@ -20,7 +21,7 @@ libbertmill_a_SOURCES += \
     %D%/traced.h \
     %D%/unicode.c %D%/unicode.h \
     %D%/unicode_tables.h \
-    %D%/unigram.c \
+    %D%/unigram.c %D%/unigram.h \
     %D%/vocab.c %D%/vocab.h \
     %D%/vocab_training.c %D%/vocab_training.h \
     %D%/word_counts.c %D%/word_counts.h \

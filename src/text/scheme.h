@@ -127,6 +127,6 @@ bool tokenizer_apply_config(struct tokenizer *t, const char *folder, bool *casin
 /* bpe.c: RoBERTa's vocab.json and merges.txt, as a tokenizer.json. NULL on failure. */
 json_t *bpe_read_files(const char *vocab_path, const char *merges_path, struct error *err);
 
-/* unigram.c: a spiece.model, which says nothing of casing. Not yet complete; NULL on failure. */
+/* sentencepiece.c: a spiece.model, which says nothing of casing. Not yet complete; NULL on failure. */
 bool sentencepiece_is_model(const char *path);
 struct tokenizer *sentencepiece_read(const char *path, struct error *err);

@@ -1,10 +1,7 @@
 /* ALBERT's scheme, which is SentencePiece's: each word is cut into the pieces that are likeliest together. */
-#include "text/scheme.h"
+#include "text/unigram.h"
 
-#include "base/file.h"
-#include "base/integer.h"
 #include "io/base64.h"
-#include "io/protobuf.h"
 #include "io/utf8.h"
 #include "text/charsmap.h"
 
@@ -14,13 +11,7 @@
 
 #define WORD_MARK "\xe2\x96\x81" /* starts each word */
 
-enum { MARK_BYTES = sizeof WORD_MARK - 1, MOST_PIECE_BYTES = 256 };
-
-struct unigram {
-    double *scores; /* log probabilities, by id */
-    double unknown_score;
-    struct buffer charsmap; /* may be empty */
-};
+enum { MARK_BYTES = sizeof WORD_MARK - 1 };
 
 static void open_unigram(struct tokenizer *t)
 {
@@ -169,17 +160,17 @@ static bool complete(struct tokenizer *t, struct error *err)
     return t->special.unknown < t->pieces || error_set(err, "%s is not among its pieces", t->scheme->names.unknown);
 }
 
-static bool read_pieces(struct tokenizer *t, const json_t *entries, struct error *err)
+bool unigram_read_pieces(struct tokenizer *t, const json_t *entries, struct error *err)
 {
     int64_t count = (int64_t)json_array_size(entries);
     t->unigram->scores = memory_alloc(count, sizeof(double));
     for (; t->pieces < count; t->pieces++) {
         const char *piece = "";
         json_unpack(json_array_get(entries, (size_t)t->pieces), "[sF!]", &piece, &t->unigram->scores[t->pieces]);
-        if (!*piece || strlen(piece) > MOST_PIECE_BYTES || t->pieces == VOCAB_MOST_ENTRIES ||
+        if (!*piece || strlen(piece) > UNIGRAM_MOST_PIECE_BYTES || t->pieces == VOCAB_MOST_ENTRIES ||
             !json_is_number(json_array_get(json_array_get(entries, (size_t)t->pieces), 1)))
             return error_set(err, "entry %d is not a piece of 1 to %d bytes with its score", t->pieces,
-                             MOST_PIECE_BYTES);
+                             UNIGRAM_MOST_PIECE_BYTES);
         vocab_append(&t->vocab, text_of(piece));
     }
     return true;
@@ -248,7 +239,7 @@ static bool read_json(struct tokenizer *t, const json_t *root, struct error *err
         !tokenizer_expect_flag(marker, "add_prefix_space", true, err) ||
         !tokenizer_expect_flag(marker, "split", true, err) ||
         !tokenizer_expect_flag(model, "byte_fallback", false, err) || !tokenizer_check_framing(root, true, err) ||
-        !read_pieces(t, json_object_get(model, "vocab"), err))
+        !unigram_read_pieces(t, json_object_get(model, "vocab"), err))
         return false;
     json_int_t unknown =
         json_is_integer(json_object_get(model, "unk_id")) ? json_integer_value(json_object_get(model, "unk_id")) : -1;
@@ -273,71 +264,6 @@ static void write_json(const struct tokenizer *t, json_t *root)
     json_object_set_new(root, "decoder", marker);
     json_object_set_new(root, "model",
                         json_pack("{ss si so}", "type", "Unigram", "unk_id", t->special.unknown, "vocab", entries));
-}
-
-/* SentencePiece's own file: a protocol buffer */
-
-enum { MODEL_PIECE = 1, MODEL_TRAINING = 2, MODEL_NORMALIZATION = 3 };
-enum { PIECE_TEXT = 1, PIECE_SCORE = 2, TRAINING_KIND = 3, NORMALIZATION_CHARSMAP = 2 };
-
-/* ALBERT's vocabulary has pieces such as "2010,", but the model was trained with the comma parted from the number. */
-static double albert_score(struct text piece, float score)
-{
-    enum { PENALTY = 100 };
-    const char *end = piece.data + piece.bytes;
-    bool joins_number_and_comma = piece.bytes > 1 && end[-1] == ',' && end[-2] >= '0' && end[-2] <= '9';
-    return (double)score - (joins_number_and_comma ? PENALTY : 0);
-}
-
-static bool add_piece(json_t *entries, struct text message)
-{
-    struct text piece = text_of(""), score = {0};
-    float value = 0;
-    if (!protobuf_find(message, PIECE_TEXT, &piece) || !protobuf_find(message, PIECE_SCORE, &score))
-        return false;
-    if (score.bytes == sizeof value)
-        memcpy(&value, score.data, sizeof value);
-    json_t *entry = json_pack("[s%f]", piece.data, (size_t)piece.bytes, albert_score(piece, value));
-    return json_array_append_new(entries, entry) == 0;
-}
-
-static bool parse_model(struct tokenizer *t, struct text model, struct error *err)
-{
-    struct text training = {0}, normalization = {0}, kind = text_of("\1"), map = text_of("");
-    json_t *entries = json_array();
-    bool ok = protobuf_find(model, MODEL_TRAINING, &training) && protobuf_find(training, TRAINING_KIND, &kind) &&
-              protobuf_find(model, MODEL_NORMALIZATION, &normalization) && normalization.data &&
-              protobuf_find(normalization, NORMALIZATION_CHARSMAP, &map) && (map.bytes == 0 || charsmap_is_sound(map));
-    for (struct protobuf_field f; ok && model.bytes > 0;)
-        ok = protobuf_take(&model, &f) && (f.number != MODEL_PIECE || add_piece(entries, f.value));
-    buffer_append(&t->unigram->charsmap, map.data, map.bytes);
-    ok = (ok || error_set(err, "it is a damaged SentencePiece model: copy it again")) &&
-         tokenizer_expect("kind of SentencePiece model", text_equals(kind, text_of("\1")) ? "unigram" : "another",
-                          "unigram", err) &&
-         read_pieces(t, entries, err);
-    json_decref(entries);
-    return ok;
-}
-
-/* It starts with a piece, that piece's text, and its score. */
-bool sentencepiece_is_model(const char *path)
-{
-    uint8_t head[MOST_PIECE_BYTES + 8] = {0};
-    FILE *file = path_is_file(path) ? fopen(path, "rb") : NULL;
-    bool is_long_enough = file && fread(head, 1, sizeof head, file) > 8;
-    if (file)
-        fclose(file);
-    return is_long_enough && head[0] == 0x0a && head[2] == 0x0a && head[4 + head[3]] == 0x15;
-}
-
-struct tokenizer *sentencepiece_read(const char *path, struct error *err)
-{
-    struct buffer bytes = {0};
-    struct tokenizer *t = tokenizer_create(&unigram_scheme);
-    bool ok = file_read(path, JSON_MOST_FILE_BYTES, &bytes, err) &&
-              (parse_model(t, (struct text){bytes.data, bytes.length}, err) || error_context(err, "%s", path));
-    buffer_free(&bytes);
-    return tokenizer_keep_if(ok, t);
 }
 
 const struct scheme unigram_scheme = {
