@@ -1,7 +1,9 @@
 #include "task/labels.h"
 
 #include "base/log.h"
+#include "task/label_cells.h"
 #include "task/names.h"
+#include "task/problem.h"
 #include "text/unicode.h"
 
 #include <float.h>

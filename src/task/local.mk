@@ -5,10 +5,11 @@ libbertmill_a_SOURCES += \
     %D%/cutoff.c %D%/cutoff.h \
     %D%/fill_mask.c \
     %D%/header.c \
-    %D%/label_cells.c \
+    %D%/label_cells.c %D%/label_cells.h \
     %D%/label_scores.c %D%/label_scores.h \
     %D%/labels.c %D%/labels.h \
     %D%/names.c %D%/names.h \
+    %D%/problem.c %D%/problem.h \
     %D%/questions.c %D%/questions.h \
     %D%/record.c \
     %D%/record_file.c \
