@@ -1,6 +1,7 @@
 #include "io/json.h"
 
 #include "base/file.h"
+#include "io/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -51,8 +52,8 @@ json_t *json_read_file(const char *path, struct error *err)
     struct buffer text = {0};
     json_t *value = NULL;
     if (file_read(path, JSON_MOST_FILE_BYTES, &text, err)) {
-        int bom_bytes = strncmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        value = json_parse(text.data + bom_bytes, text.length - bom_bytes, err);
+        struct text body = utf8_without_bom((struct text){text.data, text.length});
+        value = json_parse(body.data, body.bytes, err);
         if (!value)
             error_prepend(err, "%s", path);
     }
@@ -94,4 +95,16 @@ const char *json_as_key(const json_t *id, char digits[JSON_KEY_DIGITS])
 {
     snprintf(digits, JSON_KEY_DIGITS, "%" JSON_INTEGER_FORMAT, json_integer_value(id));
     return json_is_string(id) ? json_string_value(id) : digits;
+}
+
+const char *json_string_at(const json_t *object, const char *key, const char *otherwise)
+{
+    const char *value = json_string_value(json_object_get(object, key));
+    return value ? value : otherwise;
+}
+
+bool json_flag_at(const json_t *object, const char *key, bool otherwise)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_boolean(value) ? json_is_true(value) : otherwise;
 }

@@ -26,3 +26,7 @@ char *json_text(const json_t *value);
 /* An id as the key of an object: a string as it is, and a whole number in `digits`. */
 enum { JSON_KEY_DIGITS = 24 };
 const char *json_as_key(const json_t *id, char digits[JSON_KEY_DIGITS]);
+
+/* An object's member, or `otherwise` if it is absent or of another type. */
+const char *json_string_at(const json_t *object, const char *key, const char *otherwise);
+bool json_flag_at(const json_t *object, const char *key, bool otherwise);

@@ -108,8 +108,6 @@ void tokenizer_encode_between(const struct tokenizer *t, struct text text, bool 
 /* Not yet complete. NULL on failure. */
 struct tokenizer *tokenizer_from_json(const json_t *root, struct error *err);
 
-const char *json_string_at(const json_t *object, const char *key, const char *otherwise);
-bool json_flag_at(const json_t *object, const char *key, bool otherwise);
 bool tokenizer_expect(const char *feature, const char *found, const char *supported, struct error *err);
 bool tokenizer_expect_flag(const json_t *object, const char *key, bool supported, struct error *err);
 

@@ -6,18 +6,6 @@
 
 #include <stdlib.h>
 
-const char *json_string_at(const json_t *object, const char *key, const char *otherwise)
-{
-    const char *value = json_string_value(json_object_get(object, key));
-    return value ? value : otherwise;
-}
-
-bool json_flag_at(const json_t *object, const char *key, bool otherwise)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_boolean(value) ? json_is_true(value) : otherwise;
-}
-
 bool tokenizer_expect(const char *feature, const char *found, const char *supported, struct error *err)
 {
     return strcmp(found, supported) == 0 ||
