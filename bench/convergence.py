@@ -17,7 +17,7 @@ from transformers.utils import logging
 
 import peer
 import program
-from program import BERTMILL, CommandError, Sample, options
+from program import BERTMILL, Sample, options, run_script
 
 SEQ_LEN, BATCH, PEAK_RATE, WARMUP_PERCENT = 128, 32, 2e-3, 10
 EPSILON, WEIGHT_DECAY, CLIP = 1e-8, 0.01, 1.0  # bertmill's defaults for AdamW
@@ -130,7 +130,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

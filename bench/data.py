@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,7 +16,7 @@ from pathlib import Path
 import h5py
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
-from program import BERTMILL, BUILD, CommandError, run
+from program import BERTMILL, BUILD, CommandError, run, run_script
 
 PARTS = ["speed", "growth", "loader", "vocab"]
 
@@ -129,7 +128,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from long_context import our_rate, peer_rate, take_turns
-from program import BERTMILL, SOURCE, CommandError, metrics, options, run
+from program import BERTMILL, SOURCE, CommandError, metrics, options, run, run_script
 
 MODELS = SOURCE / "data/models"
 TINY = {
@@ -93,7 +92,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

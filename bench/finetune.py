@@ -18,7 +18,7 @@ import transformers
 from huggingface_hub import snapshot_download
 
 import squad_peer
-from program import BERTMILL, CommandError, options, run
+from program import BERTMILL, options, run, run_script
 from squad_peer import Row
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -142,7 +142,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

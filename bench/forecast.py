@@ -3,12 +3,11 @@
 import argparse
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 from measure import measure
-from program import BERTMILL, CommandError, metrics, options, run
+from program import BERTMILL, metrics, options, run, run_script
 
 RUNS: list[dict[str, object]] = [
     {"model": "bert-tiny", "seq_len": 128, "batch": 32, "steps": 40},
@@ -50,7 +49,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

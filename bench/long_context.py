@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from measure import measure
-from program import BERTMILL, CommandError, options, run
+from program import BERTMILL, options, run, run_script
 from speed import PEER_MALLOC, VOCABULARY
 
 WINDOW, LONGEST = 512, 8192
@@ -122,7 +122,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

@@ -4,7 +4,8 @@ import json
 import os
 import shlex
 import subprocess
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,14 @@ PROBE = BUILD / "tests/parity/probe"
 
 class CommandError(Exception):
     """A program is missing, or has failed."""
+
+
+def run_script(main: Callable[[], None]) -> None:
+    """A program's failure ends the script with its message, and no traceback."""
+    try:
+        main()
+    except CommandError as error:
+        sys.exit(str(error))
 
 
 def run(command: Sequence[object], *, quiet: bool = True) -> str:

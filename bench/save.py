@@ -8,13 +8,12 @@ import re
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
 
-from program import BERTMILL, CommandError, options, run
+from program import BERTMILL, CommandError, options, run, run_script
 from speed import SHAPES, prepare_corpus
 
 SAVED = re.compile(r"saved .* in ([\d.]+)s \(training paused ([\d.]+)s, writing ([\d.]+)s, verifying ([\d.]+)s\)")
@@ -91,7 +90,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

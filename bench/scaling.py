@@ -6,11 +6,10 @@ The second needs user namespaces and iproute2's tc: it slows the loopback link o
 import argparse
 import json
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from program import BERTMILL, CommandError, options, run
+from program import BERTMILL, options, run, run_script
 
 # Open MPI would otherwise use shared memory, which tc cannot slow.
 OVER_TCP = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
@@ -88,7 +87,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)

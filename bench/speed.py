@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from measure import measure
-from program import BERTMILL, CommandError, metrics, options, run, samples
+from program import BERTMILL, CommandError, metrics, options, run, run_script, samples
 
 VOCABULARY = 30522
 SHAPES = {  # layers, width
@@ -245,7 +245,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except CommandError as error:
-        sys.exit(str(error))
+    run_script(main)
