@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from long_context import our_rate, peer_rate, take_turns
 from program import BERTMILL, SOURCE, CommandError, metrics, options, run, run_script
+from rates import our_rate, peer_rate, take_turns
 
 MODELS = SOURCE / "data/models"
 TINY = {

@@ -15,6 +15,7 @@ EXTRA_DIST += \
     %D%/measure.py \
     %D%/peer.py \
     %D%/program.py \
+    %D%/rates.py \
     %D%/save.py \
     %D%/scaling.py \
     %D%/speed.py \

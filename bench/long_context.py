@@ -6,18 +6,13 @@ and each figure is the median of the rounds.
 
 import argparse
 import json
-import os
-import statistics
-import sys
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from measure import measure
-from program import BERTMILL, options, run, run_script
-from speed import PEER_MALLOC, VOCABULARY
+from program import run_script
+from rates import bench, our_rate, peer_rate, take_turns
+from speed import VOCABULARY
 
 WINDOW, LONGEST = 512, 8192
 
@@ -44,30 +39,6 @@ def write_config(folder: Path, layers: int, *, windowed: bool) -> Path:
     path = folder / f"{config['model_type']}-{layers}.json"
     path.write_text(json.dumps(config))
     return path
-
-
-def bench(config: Path, seq_len: int, batch: int, *flags: str) -> dict[str, Any]:
-    settings = options(model=config, seq_len=seq_len, batch=batch, objective="mlm", clip=0, device="cpu", steps=2)
-    return dict(json.loads(run([BERTMILL, "bench", *settings, *flags, "--duration", "1h", "--json"])))
-
-
-def our_rate(config: Path, seq_len: int, batch: int, *flags: str) -> float:
-    return float(bench(config, seq_len, batch, *flags)["tokens_per_s"])
-
-
-def peer_rate(config: Path, seq_len: int, *flags: str) -> float:
-    """Later flags win."""
-    settings = options(config=config, device="cpu", logits="masked", attention="eager", mode="eager", batch=1, steps=3)
-    sizes = options(seq_len=seq_len, threads=len(os.sched_getaffinity(0)))
-    command = [sys.executable, Path(__file__).with_name("speed_peer.py"), *settings, *sizes, *flags]
-    steps = json.loads(measure(command, "cpu", {"GLIBC_TUNABLES": PEER_MALLOC}).output)
-    return float(max(tokens / seconds for tokens, seconds in steps[1:]))
-
-
-def take_turns(contenders: list[Callable[[], float]], rounds: int) -> list[float]:
-    results = [[contender() for contender in contenders] for _ in range(rounds)]
-    print("  tokens/s by round:", [[round(rate) for rate in rates] for rates in results])
-    return [statistics.median(rates) for rates in zip(*results, strict=True)]
 
 
 def lengths(args: argparse.Namespace, folder: Path) -> None:
