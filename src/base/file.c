@@ -152,6 +152,14 @@ bool file_replace(const char *path, const void *data, int64_t bytes, struct erro
     return ok;
 }
 
+bool file_append_whole(int descriptor, const void *data, int64_t bytes)
+{
+    ssize_t written = write(descriptor, data, (size_t)bytes);
+    if (written >= 0 && written < bytes && ftruncate(descriptor, lseek(descriptor, 0, SEEK_END) - written) == 0)
+        errno = ENOSPC;
+    return written == bytes;
+}
+
 bool folder_create(const char *path, struct error *err)
 {
     char *prefix = string_copy(path);

@@ -35,5 +35,8 @@ bool file_reserve(const char *path, int64_t bytes);
 /* Replaces `path` whole or not at all. */
 bool file_replace(const char *path, const void *data, int64_t bytes, struct error *err);
 
+/* Appends all of it or none, since a full disk can take a part, which would spoil what follows. Sets errno. */
+bool file_append_whole(int descriptor, const void *data, int64_t bytes);
+
 /* Makes the folder and any missing parents, and checks that it can be written to. A failure is bad input. */
 bool folder_create(const char *path, struct error *err);

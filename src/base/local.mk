@@ -6,4 +6,5 @@ libbertmill_a_SOURCES += \
     %D%/log.c %D%/log.h \
     %D%/memory.c %D%/memory.h \
     %D%/meter.c %D%/meter.h \
-    %D%/random.c %D%/random.h
+    %D%/random.c %D%/random.h \
+    %D%/terminal.c %D%/terminal.h

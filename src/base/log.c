@@ -1,26 +1,45 @@
 #include "base/log.h"
 
+#include "base/terminal.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <time.h>
 
 static bool muted;
-static atomic_bool line_is_passing;
+static atomic_bool line_is_passing, stamped;
 
 void log_mute(void)
 {
     muted = true;
 }
 
+void log_stamp_lines(void)
+{
+    stamped = terminal_columns() == 0;
+}
+
+static struct spelled stamp(void)
+{
+    struct spelled s = {""};
+    time_t now = time(NULL);
+    struct tm local;
+    if (stamped && localtime_r(&now, &local))
+        strftime(s.text, sizeof s.text, "%Y-%m-%d %H:%M:%S ", &local);
+    return s;
+}
+
 /* One write per line, so that a launcher cannot split it. */
 static void print_line(const char *prefix, bool passing, const char *format, va_list args)
 {
     char line[4096];
-    vsnprintf(line, sizeof line, format, args);
+    size_t room = passing ? (size_t)terminal_columns() : sizeof line; /* a line that wraps cannot be erased */
+    vsnprintf(line, room > 0 && room < sizeof line ? room : sizeof line, format, args);
     const char *erase = atomic_exchange(&line_is_passing, passing) ? "\r\033[K" : "";
-    fprintf(stderr, "%s%s%s%s", erase, prefix, line, passing ? "" : "\n");
+    fprintf(stderr, "%s%s%s%s%s", erase, stamp().text, prefix, line, passing ? "" : "\n");
 }
 
 #define PRINT_LINE(wanted, prefix, passing) \
@@ -92,5 +111,15 @@ struct spelled spell_duration(double seconds)
         snprintf(s.text, sizeof s.text, "%.0fh %02.0fm", floor(whole / 3600), floor(fmod(whole, 3600) / 60));
     else
         snprintf(s.text, sizeof s.text, "%.0fd %02.0fh", floor(whole / 86400), floor(fmod(whole, 86400) / 3600));
+    return s;
+}
+
+struct spelled spell_bar(double share)
+{
+    static const char full[] = "====================";
+    const int width = sizeof full - 1;
+    share = fmin(1, fmax(0, share));
+    struct spelled s;
+    snprintf(s.text, sizeof s.text, "[%-*.*s] %3.0f%%", width, (int)(share * width), full, floor(100 * share));
     return s;
 }

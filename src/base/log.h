@@ -8,6 +8,9 @@
 /* Silences this process. Every rank but the first does so at its start. */
 void log_mute(void);
 
+/* From now on, unless a terminal shows them, lines start with the local date and time. */
+void log_stamp_lines(void);
+
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 void log_error(const struct error *err);
@@ -15,7 +18,9 @@ void log_error(const struct error *err);
 /* For what only this rank knows: it is printed even if the rank is silenced. */
 void log_own_warning(const char *format, ...) PRINTF_LIKE(1);
 
-/* For a terminal: a line that the next one replaces. */
+#define LOG_PASSING_EVERY_S 0.2
+
+/* For a terminal: a line that the next one replaces. It is cut to fit. */
 void log_passing(const char *format, ...) PRINTF_LIKE(1);
 
 /* A quantity spelled for people, to use within one expression: log_info("%s", spell_bytes(n).text). */
@@ -26,3 +31,4 @@ struct spelled {
 struct spelled spell_count(int64_t count);     /* 1,234,567 */
 struct spelled spell_bytes(int64_t bytes);     /* 1.2 GB */
 struct spelled spell_duration(double seconds); /* 3h 25m */
+struct spelled spell_bar(double share);        /* [=====     ]  50% */

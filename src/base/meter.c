@@ -2,33 +2,30 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/terminal.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <unistd.h>
 
-#define BAR "===================="
-#define BAR_EVERY_S 0.2
 #define LINE_EVERY_S 10.0
 
 struct meter meter_begin(const char *activity, int64_t total_bytes)
 {
-    return (struct meter){activity, total_bytes, isatty(STDERR_FILENO), clock_now_s(), clock_now_s()};
+    return (struct meter){activity, total_bytes, terminal_columns() > 0, clock_now_s(), clock_now_s()};
 }
 
 void meter_show(struct meter *m, int64_t done_bytes)
 {
     double now_s = clock_now_s(), spent_s = now_s - m->started_s;
-    if (now_s - m->shown_s < (m->on_terminal ? BAR_EVERY_S : LINE_EVERY_S))
+    if (now_s - m->shown_s < (m->on_terminal ? LOG_PASSING_EVERY_S : LINE_EVERY_S))
         return;
     m->shown_s = now_s;
 
     char outlook[96] = "";
     if (m->total_bytes > 0 && done_bytes > 0) {
-        const int width = sizeof BAR - 1;
         double share = fmin(1, (double)done_bytes / (double)m->total_bytes);
-        snprintf(outlook, sizeof outlook, "  [%-*.*s] %3.0f%%  %s left", width, (int)(share * width), BAR,
-                 floor(100 * share), spell_duration(spent_s / share - spent_s).text);
+        snprintf(outlook, sizeof outlook, "  %s  %s left", spell_bar(share).text,
+                 spell_duration(spent_s / share - spent_s).text);
     }
     (m->on_terminal ? log_passing : log_info)("%s %s at %s/s%s", m->activity, spell_bytes(done_bytes).text,
                                               spell_bytes(llround((double)done_bytes / spent_s)).text, outlook);

@@ -44,3 +44,40 @@ bool protobuf_find(struct text message, uint64_t number, struct text *value)
     }
     return true;
 }
+
+static void append_varint(struct buffer *message, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        buffer_append(message, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
+    buffer_append(message, &(uint8_t){(uint8_t)value}, 1);
+}
+
+static void append_key(struct buffer *message, int number, enum wire wire)
+{
+    append_varint(message, (uint64_t)number * 8 + wire);
+}
+
+void protobuf_put_varint(struct buffer *message, int number, uint64_t value)
+{
+    append_key(message, number, WIRE_VARINT);
+    append_varint(message, value);
+}
+
+void protobuf_put_float(struct buffer *message, int number, float value)
+{
+    append_key(message, number, WIRE_4_BYTES);
+    buffer_append(message, &value, sizeof value);
+}
+
+void protobuf_put_double(struct buffer *message, int number, double value)
+{
+    append_key(message, number, WIRE_8_BYTES);
+    buffer_append(message, &value, sizeof value);
+}
+
+void protobuf_put_text(struct buffer *message, int number, struct text value)
+{
+    append_key(message, number, WIRE_SIZED);
+    append_varint(message, (uint64_t)value.bytes);
+    buffer_append(message, value.data, value.bytes);
+}

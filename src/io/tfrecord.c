@@ -81,6 +81,35 @@ bool tfrecord_pass(struct unpacker *file, int64_t bytes, struct buffer *scratch,
     return true;
 }
 
+static void put_with_checksum(struct buffer *file, struct text text)
+{
+    buffer_append(file, text.data, text.bytes);
+    buffer_append(file, &(uint32_t){tfrecord_checksum(text)}, CHECKSUM_BYTES);
+}
+
+void tfrecord_put(struct buffer *file, struct text data)
+{
+    put_with_checksum(file, (struct text){(const char *)&data.bytes, sizeof data.bytes});
+    put_with_checksum(file, data);
+}
+
+static bool take_with_checksum(FILE *file, int64_t bytes, struct buffer *b)
+{
+    size_t whole = (size_t)bytes + CHECKSUM_BYTES;
+    b->data = memory_reserve(b->data, &b->capacity, (int64_t)whole, 1);
+    b->length = bytes;
+    return fread(b->data, 1, whole, file) == whole && ends_in_its_checksum((struct text){b->data, (int64_t)whole});
+}
+
+bool tfrecord_take(FILE *file, struct buffer *data)
+{
+    int64_t bytes = 0;
+    if (!take_with_checksum(file, sizeof bytes, data))
+        return false;
+    memcpy(&bytes, data->data, sizeof bytes);
+    return bytes >= 0 && bytes <= TFRECORD_MOST_BYTES && take_with_checksum(file, bytes, data);
+}
+
 /* Examples */
 
 static bool take_number(struct text *rest, bool is_float, uint64_t *value)

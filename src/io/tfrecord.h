@@ -5,6 +5,8 @@
 #include "io/text.h"
 #include "io/unpack.h"
 
+#include <stdio.h>
+
 enum { TFRECORD_HEADER_BYTES = 12, TFRECORD_MOST_BYTES = 64 << 20 };
 
 /* Whether the text starts with a record's length and its checksum. */
@@ -19,6 +21,12 @@ bool tfrecord_next(struct unpacker *file, struct buffer *scratch, int64_t *bytes
 /* Then one of these. The record is followed by its checksum. */
 bool tfrecord_read(struct unpacker *file, int64_t bytes, struct buffer *record, struct error *err);
 bool tfrecord_pass(struct unpacker *file, int64_t bytes, struct buffer *scratch, struct error *err);
+
+/* Appends the data as a record. */
+void tfrecord_put(struct buffer *file, struct text data);
+
+/* The data of a plain file's next record. False at its end, and at a record that is damaged or cut short. */
+bool tfrecord_take(FILE *file, struct buffer *data);
 
 /* Starts as {.name = ...}; release `storage` with free(). */
 struct tfrecord_feature {

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "train/run.h"
+#include "train/status.h"
 #include "train/stopping.h"
 
 #include <stdlib.h>
@@ -59,7 +60,7 @@ static bool take_if_possible(struct claim *c, struct error *err)
 bool claim_open(struct claim *c, const char *folder, const struct world *world, struct error *err)
 {
     *c = (struct claim){.folder = folder, .world = world, .stop_path = path_join(folder, RUN_STOP)};
-    return world_agree(world, world->rank != 0 || take_if_possible(c, err), err);
+    return world_agree(world, world->rank != 0 || (status_check_version(folder, err) && take_if_possible(c, err)), err);
 }
 
 void claim_close(struct claim *c)

@@ -56,7 +56,7 @@ static bool open_folder(struct journal *j, struct error *err)
     claim_forget_old_stop(job->claim);
     return run_set_aside_after(job->folder, j->saved_step, err) &&
            run_write_recipe(job->folder, job->recipe_text, err) &&
-           metrics_open(&j->metrics, job->folder, j->saved_step, t->record->evaluation_due, err);
+           metrics_open(&j->metrics, job->folder, j->saved_step, t->record->evaluation_due, j->attempt, err);
 }
 
 bool journal_open(struct journal *j, struct trainer *t, struct error *err)

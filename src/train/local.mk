@@ -5,6 +5,7 @@ libbertmill_a_SOURCES += \
     %D%/checkpoint.c %D%/checkpoint.h \
     %D%/claim.c %D%/claim.h \
     %D%/evaluate.c %D%/evaluate.h \
+    %D%/events.c %D%/events.h \
     %D%/export.c %D%/export.h \
     %D%/extend.c %D%/extend.h \
     %D%/gauges.c %D%/gauges.h \

@@ -1,7 +1,9 @@
 #include "train/metrics.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "train/events.h"
 #include "train/run.h"
 
 #include <errno.h>
@@ -10,6 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define EVENTS "TensorBoard's events"
 
 static const char *const loss_names[LOSS_COUNT] = {
     [LOSS_MLM] = "mlm", [LOSS_NSP] = "nsp", [LOSS_DISCRIMINATOR] = "discriminator"};
@@ -66,32 +70,38 @@ static struct line find_last(FILE *file, struct wanted w)
     return last;
 }
 
-bool metrics_open(struct metrics *m, const char *folder, int64_t step, bool evaluation_due, struct error *err)
+static void warn_unless(bool ok, const char *name, bool *warned)
+{
+    if (!ok && !*warned)
+        log_warning("cannot write %s, which will have gaps: %s", name, strerror(errno));
+    *warned |= !ok;
+}
+
+bool metrics_open(struct metrics *m, const char *folder, int64_t step, bool evaluation_due, int64_t attempt,
+                  struct error *err)
 {
     char *path = path_join(folder, RUN_METRICS);
-    *m = (struct metrics){.file = fopen(path, "a+")};
+    *m = (struct metrics){.file = fopen(path, "a+"), .events = -1, .attempt = attempt};
     struct line last = m->file ? find_last(m->file, (struct wanted){NULL, step, evaluation_due}) : (struct line){0};
-    m->whole_bytes = last.end;
-    bool ok = (m->file && !ferror(m->file) && ftruncate(fileno(m->file), m->whole_bytes) == 0) ||
+    bool ok = (m->file && !ferror(m->file) && ftruncate(fileno(m->file), last.end) == 0) ||
               error_fail(err, "cannot write %s: %s", path, strerror(errno));
     json_decref(last.json);
     free(path);
+    if (ok) {
+        m->events = events_open(folder, step, evaluation_due);
+        warn_unless(m->events >= 0, EVENTS, &m->warned_of_events);
+    }
     return ok;
 }
 
 void metrics_close(struct metrics *m)
 {
+    if (m->file && m->events >= 0)
+        close(m->events);
     if (m->file)
         fclose(m->file);
     buffer_free(&m->line);
     *m = (struct metrics){0};
-}
-
-static void warn_unless(struct metrics *m, bool ok)
-{
-    if (!ok && !m->warned)
-        log_warning("cannot write " RUN_METRICS ", which will have gaps: %s", strerror(errno));
-    m->warned |= !ok;
 }
 
 static void put_count(struct metrics *m, const char *name, int64_t count)
@@ -130,17 +140,16 @@ static void begin_line(struct metrics *m, const char *kind, const struct trainer
     put_count(m, "tokens", s->counts.tokens);
 }
 
-/* A full disk can take part of a line, which would spoil the next one too. */
 static void end_line(struct metrics *m)
 {
-    buffer_printf(&m->line, "}\n");
-    errno = ENOSPC; /* for a short write, which sets none */
-    bool ok = write(fileno(m->file), m->line.data, (size_t)m->line.length) == m->line.length;
-    warn_unless(m, ok);
-    if (ok)
-        m->whole_bytes += m->line.length;
-    else
-        warn_unless(m, ftruncate(fileno(m->file), m->whole_bytes) == 0);
+    put_count(m, "attempt", m->attempt);
+    buffer_printf(&m->line, ", \"time\": %.6f}\n", clock_unix_s());
+    warn_unless(file_append_whole(fileno(m->file), m->line.data, m->line.length), RUN_METRICS, &m->warned);
+    if (m->events < 0)
+        return;
+    json_t *line = json_loads(m->line.data, 0, NULL);
+    warn_unless(events_write(m->events, line), EVENTS, &m->warned_of_events);
+    json_decref(line);
 }
 
 void metrics_write_step(struct metrics *m, const struct trainer *t, const struct step_result *result)
@@ -179,18 +188,25 @@ void metrics_write_evaluation(struct metrics *m, const struct trainer *t, const 
 
 void metrics_sync(struct metrics *m)
 {
-    if (m->file)
-        warn_unless(m, fsync(fileno(m->file)) == 0);
+    if (!m->file)
+        return;
+    warn_unless(fsync(fileno(m->file)) == 0, RUN_METRICS, &m->warned);
+    warn_unless(m->events < 0 || fsync(m->events) == 0, EVENTS, &m->warned_of_events);
 }
 
-json_t *metrics_read_last(const char *folder, const char *kind)
+json_t *metrics_read_until(const char *folder, const char *kind, int64_t step)
 {
     char *path = path_join(folder, RUN_METRICS);
     FILE *file = fopen(path, "r");
     free(path);
     if (!file)
         return NULL;
-    struct line last = find_last(file, (struct wanted){.kind = kind, .step = INT64_MAX});
+    struct line last = find_last(file, (struct wanted){.kind = kind, .step = step});
     fclose(file);
     return last.json;
+}
+
+json_t *metrics_read_last(const char *folder, const char *kind)
+{
+    return metrics_read_until(folder, kind, INT64_MAX);
 }

@@ -1,4 +1,4 @@
-/* metrics.jsonl. Rank 0 opens it; on the others it stays {0}, and the functions that write do nothing. */
+/* metrics.jsonl, and the same for TensorBoard. Rank 0 opens it. The others keep {0}, and write nothing. */
 #pragma once
 
 #include "train/step.h"
@@ -7,13 +7,15 @@
 
 struct metrics {
     FILE *file;
-    int64_t whole_bytes; /* of the lines in the file */
+    int events; /* a descriptor, or -1 */
+    int64_t attempt;
     struct buffer line;
-    bool warned;
+    bool warned, warned_of_events;
 };
 
 /* Keeps the lines up to `step` and drops the rest, so that after a resume each step still appears once. */
-bool metrics_open(struct metrics *m, const char *folder, int64_t step, bool evaluation_due, struct error *err);
+bool metrics_open(struct metrics *m, const char *folder, int64_t step, bool evaluation_due, int64_t attempt,
+                  struct error *err);
 void metrics_close(struct metrics *m);
 
 /* These warn of a failure, once, and let training go on. */
@@ -26,3 +28,6 @@ void metrics_sync(struct metrics *m);
 
 /* A new reference to the last line of this kind, or NULL if there is none. */
 json_t *metrics_read_last(const char *folder, const char *kind);
+
+/* Likewise, of this step or an earlier one. */
+json_t *metrics_read_until(const char *folder, const char *kind, int64_t step);

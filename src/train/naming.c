@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "train/checkpoint.h"
 #include "train/run.h"
+#include "train/status.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -65,7 +66,7 @@ struct named_checkpoint naming_find(const char *model, struct error *err)
     struct checkpoint_list list = {0};
     struct named_checkpoint named = {0};
     if ((path_is_folder(folder) || error_set(err, "%s does not exist: " MODEL_ADVICE, model)) &&
-        run_list_checkpoints(folder, &list, err) &&
+        status_check_version(folder, err) && run_list_checkpoints(folder, &list, err) &&
         (list.count > 0 || error_set(err, "%s holds no checkpoint: " MODEL_ADVICE, folder)))
         named = find_in(folder, &list, colon ? colon + 1 : NULL, err);
     free(list.steps);

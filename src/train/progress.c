@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/terminal.h"
 #include "data/census.h"
 #include "train/micro_batch.h"
 
@@ -77,7 +78,8 @@ struct progress progress_begin(const struct trainer *t)
         log_info("%s examples an epoch, %.3g epochs", spell_count(epoch).text, epochs);
     if (s->schedule.steps == 1 && schedule_rate(&s->schedule, 1) == 0)
         log_warning("stage %d has one step, and a schedule ends at a rate of 0: use --schedule constant", t->stage + 1);
-    return (struct progress){.stage_start_s = clock_now_s(), .last_line_s = clock_now_s()};
+    return (struct progress){
+        .on_terminal = terminal_columns() > 0, .stage_start_s = clock_now_s(), .last_line_s = clock_now_s()};
 }
 
 /* In proportion to its time. Recomputing adds a forward pass, which is a third of a step. */
@@ -87,35 +89,66 @@ static double step_cost(const struct trainer *t, const struct stage *s)
     return t->step_flops[index] * (t->record->stages[index].pass.recomputes ? 4 : 3);
 }
 
+static double cost_after(const struct trainer *t, int64_t step)
+{
+    double cost = 0;
+    for (const struct stage *s = t->job->stages; s < t->job->stages + t->job->stage_count; s++)
+        cost += step_cost(t, s) * (double)min64(s->schedule.steps, max64(0, s->last_step - step));
+    return cost;
+}
+
 /* At this stage's pace so far, evaluations and saves included. */
 static double seconds_left(const struct progress *p, const struct trainer *t)
 {
-    const struct stage *now = &t->job->stages[t->stage];
-    double cost = 0;
-    for (const struct stage *s = now; s < t->job->stages + t->job->stage_count; s++)
-        cost += step_cost(t, s) * (double)min64(s->schedule.steps, s->last_step - t->record->step);
-    return cost / step_cost(t, now) * (clock_now_s() - p->stage_start_s) / (double)p->stage_steps;
+    double steps = cost_after(t, t->record->step) / step_cost(t, &t->job->stages[t->stage]);
+    return steps * (clock_now_s() - p->stage_start_s) / (double)p->stage_steps;
 }
 
 static void print_line(const struct progress *p, const struct trainer *t, double rate)
 {
     const struct job *job = t->job;
-    double fill = (double)p->tokens / (double)(p->samples * job->stages[t->stage].rules.seq_len);
+    const struct progress_sums *s = &p->sums;
+    double fill = (double)s->tokens / (double)(s->samples * job->stages[t->stage].rules.seq_len);
     char examples[48] = "", share[48] = "", parts[96] = "";
-    double steps = p->finite_steps ? (double)p->finite_steps : NAN;
+    double steps = s->finite_steps ? (double)s->finite_steps : NAN;
     if (job->stages[t->stage].rules.replaces)
         snprintf(parts, sizeof parts, " (generator %.4f, discriminator %.4f and %.1f%% right)",
-                 p->generator_loss / steps, p->discriminator_loss / steps, p->discriminator_accuracy / steps);
+                 s->generator_loss / steps, s->discriminator_loss / steps, s->discriminator_accuracy / steps);
     if (job->judge)
-        snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)p->samples / p->step_s);
+        snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)s->samples / s->step_s);
     if (t->gemm_flops_per_s > 0)
-        snprintf(share, sizeof share, " (%.0f%% of GEMM rate)", 100 * p->flops / p->step_s / t->gemm_flops_per_s);
+        snprintf(share, sizeof share, " (%.0f%% of GEMM rate)", 100 * s->flops / s->step_s / t->gemm_flops_per_s);
     log_info("step %" PRId64 "/%" PRId64
              "  loss %.4f%s  lr %.2e  %s%s tokens/s%s  fill %.0f%%  waiting: data %.0f%%, ranks %.0f%%  %s left",
-             t->record->step, job_last_step(job), p->loss / steps, parts, rate, examples,
-             spell_count(llround((double)p->tokens / p->step_s)).text, share, 100 * fill,
-             100 * p->data_wait_s / p->step_s, 100 * p->comm_wait_s / p->step_s,
+             t->record->step, job_last_step(job), s->loss / steps, parts, rate, examples,
+             spell_count(llround((double)s->tokens / s->step_s)).text, share, 100 * fill,
+             100 * s->data_wait_s / s->step_s, 100 * s->comm_wait_s / s->step_s,
              spell_duration(seconds_left(p, t)).text);
+}
+
+static void print_bar(const struct progress *p, const struct trainer *t, const struct step_result *result)
+{
+    int64_t step = t->record->step;
+    log_passing("%s  step %" PRId64 "/%" PRId64 "  loss %.4f  %s left",
+                spell_bar(1 - cost_after(t, step) / cost_after(t, 0)).text, step, job_last_step(t->job),
+                result->scores.loss, spell_duration(seconds_left(p, t)).text);
+}
+
+static void add_to_sums(struct progress_sums *s, const struct step_result *result)
+{
+    if (!result->skipped) {
+        s->finite_steps++;
+        s->loss += result->scores.loss;
+        s->generator_loss += result->scores.losses[LOSS_MLM];
+        s->discriminator_loss += result->scores.losses[LOSS_DISCRIMINATOR];
+        s->discriminator_accuracy += result->scores.accuracies[LOSS_DISCRIMINATOR];
+    }
+    s->tokens += result->scores.counts.tokens;
+    s->samples += result->scores.counts.samples;
+    s->flops += result->flops;
+    s->step_s += result->step_s;
+    s->data_wait_s += result->data_wait_s;
+    s->comm_wait_s += result->comm_wait_s;
 }
 
 void progress_add_step(struct progress *p, const struct trainer *t, const struct step_result *result, bool force)
@@ -126,24 +159,19 @@ void progress_add_step(struct progress *p, const struct trainer *t, const struct
     else if (result->skipped && !result->passed_over)
         log_warning("step %" PRId64 " was skipped: its gradient is not finite", t->record->step);
     p->stage_steps++;
-    if (!result->skipped) {
-        p->finite_steps++;
-        p->loss += result->scores.loss;
-        p->generator_loss += result->scores.losses[LOSS_MLM];
-        p->discriminator_loss += result->scores.losses[LOSS_DISCRIMINATOR];
-        p->discriminator_accuracy += result->scores.accuracies[LOSS_DISCRIMINATOR];
-    }
-    p->tokens += result->scores.counts.tokens;
-    p->samples += result->scores.counts.samples;
-    p->flops += result->flops;
-    p->step_s += result->step_s;
-    p->data_wait_s += result->data_wait_s;
-    p->comm_wait_s += result->comm_wait_s;
+    add_to_sums(&p->sums, result);
 
     double now_s = clock_now_s();
-    if (force || p->stage_steps == 1 || cadence_is_due(t->job->log_every, t->record->step, now_s - p->last_line_s)) {
+    bool has_line =
+        force || p->stage_steps == 1 || cadence_is_due(t->job->log_every, t->record->step, now_s - p->last_line_s);
+    if (has_line) {
         print_line(p, t, result->rate);
-        *p = (struct progress){.stage_start_s = p->stage_start_s, .last_line_s = now_s, .stage_steps = p->stage_steps};
+        p->sums = (struct progress_sums){0};
+        p->last_line_s = now_s;
+    }
+    if (p->on_terminal && (has_line || now_s - p->last_bar_s >= LOG_PASSING_EVERY_S)) {
+        print_bar(p, t, result);
+        p->last_bar_s = now_s;
     }
 }
 

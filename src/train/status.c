@@ -5,6 +5,7 @@
 #include "io/json.h"
 #include "train/run.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -50,12 +51,29 @@ void status_write(const char *folder, struct run_status s)
     json_decref(json);
 }
 
-json_t *status_read(const char *folder)
+static json_t *read_whatever_it_holds(const char *folder)
 {
     char *path = path_join(folder, RUN_STATUS);
     struct error ignored;
     json_t *status = json_read_file(path, &ignored);
     free(path);
+    return status;
+}
+
+bool status_check_version(const char *folder, struct error *err)
+{
+    json_t *status = read_whatever_it_holds(folder);
+    int64_t version = status_number(status, "version");
+    json_decref(status);
+    return version <= STATUS_VERSION ||
+           error_unusable(err,
+                          "%s has run folder format %" PRId64 ", and this bertmill reads up to %d: upgrade bertmill",
+                          folder, version, STATUS_VERSION);
+}
+
+json_t *status_read(const char *folder)
+{
+    json_t *status = read_whatever_it_holds(folder);
     if (json_is_string(json_object_get(status, "state")) && json_is_integer(json_object_get(status, "attempt")))
         return status;
     json_decref(status);
@@ -64,6 +82,8 @@ json_t *status_read(const char *folder)
 
 json_t *status_require(const char *folder, struct error *err)
 {
+    if (!status_check_version(folder, err))
+        return NULL;
     json_t *status = status_read(folder);
     if (!status)
         error_format(err, STATUS_BAD_INPUT, "%s is not a run that has started: give the --out of a pretrain command",

@@ -21,7 +21,10 @@ void status_write(const char *folder, struct run_status status);
 /* A new reference, or NULL if there is none that bertmill wrote. */
 json_t *status_read(const char *folder);
 
-/* The same, with a message for a folder that is not a run. */
+/* Refuses a run folder of a later format. Any other folder passes. */
+bool status_check_version(const char *folder, struct error *err);
+
+/* As status_read, with a message for a folder that is not a run, or is of a later format. */
 json_t *status_require(const char *folder, struct error *err);
 
 /* These take NULL, and then give 0 and false. */

@@ -243,6 +243,7 @@ static void announce(const struct loop *l, struct ending ending)
 
 static enum status run_to_an_ending(struct loop *l, struct error *err)
 {
+    log_stamp_lines();
     if (l->job->origin.is_fork)
         log_info("forking %s", l->job->origin.checkpoint);
     else if (l->record->step > 0)

@@ -86,7 +86,6 @@ static bool settle_stage(struct trainer *t, int index, const struct graph *g, bo
         log_info("layout changed from micro-batch %" PRId64 " to %" PRId64
                  " in stage %d: results will differ by rounding",
                  stored.micro_batch, settled->micro_batch, index + 1);
-    t->step_flops[index] = full_step_flops(stage, g);
     t->checkpoint_bytes = max64(t->checkpoint_bytes, checkpoint_bytes(&g->params, t->record));
 
     struct batch_layout layout = stage_layout(job, stage, settled->micro_batch);
@@ -102,6 +101,7 @@ static bool settle_stages(struct trainer *t, struct error *err)
         struct model_config model = job_model(t->job, t->record, i);
         struct graph graph = {0};
         model_describe(&graph, &model, t->job->stages[0].rules.pairs);
+        t->step_flops[i] = full_step_flops(&t->job->stages[i], &graph);
         ok = stage_is_done(&t->job->stages[i], t->record) || settle_stage(t, i, &graph, same_layout, err);
         graph_free(&graph);
     }

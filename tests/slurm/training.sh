@@ -114,7 +114,7 @@ test_mpirun_trains_and_bertmill_stop_ends_the_job() {
     "$BERTMILL" stop run
     expect_exit 75
     expect "the run" "$(run_status state) $(run_status attempt)" "stopped 1"
-    expect_log 1 "^ranks: 4 x"
+    expect_log 1 "^[0-9-]{10} [0-9:]{8} ranks: 4 x"
 }
 
 long_run_crosses_a_time_limit() {
