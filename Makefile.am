@@ -33,7 +33,9 @@ include src/task/local.mk
 include src/trial/local.mk
 include src/doctor/local.mk
 include src/forecast/local.mk
+include src/report/local.mk
 include src/cli/local.mk
+include src/reference/local.mk
 include data/local.mk
 include slurm/local.mk
 include docs/local.mk

@@ -47,6 +47,7 @@ AC_SUBST([WERROR])
 
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 AM_COND_IF([X86_64], [instruction_sets="AVX-512, AVX2 or SSE2, chosen at run time"], [instruction_sets="128-bit vectors"])
+AC_DEFINE_UNQUOTED([CPU_BUILD], ["$instruction_sets"], [What the CPU kernels are built for.])
 
 # Libraries
 

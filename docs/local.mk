@@ -13,6 +13,7 @@ dist_manual_DATA = \
     %D%/long-context.md \
     %D%/models.md \
     %D%/nvidia.md \
+    %D%/options.md \
     %D%/performance.md \
     %D%/plan.md \
     %D%/pretraining.md \

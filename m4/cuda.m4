@@ -90,7 +90,10 @@ AC_DEFUN([_BERTMILL_CUDA_LIBRARIES], [
         [_BERTMILL_CUDA_NEEDS([cuBLASLt], [cuda-toolkit], [libcublas-dev], [--with-cuda=DIR])], [AC_INCLUDES_DEFAULT])
     AC_MSG_CHECKING([for NCCL 2.14 or later])
     AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[#include <nccl.h>]], [[_Static_assert(NCCL_VERSION_CODE >= 21400, "");]])],
-        [AC_MSG_RESULT([yes])],
+        [AC_MSG_RESULT([yes])
+         AC_COMPUTE_INT([nccl_code], [NCCL_VERSION_CODE], [[#include <nccl.h>]])
+         nccl_version=$((nccl_code / 10000)).$((nccl_code / 100 % 100)).$((nccl_code % 100))
+         AC_DEFINE_UNQUOTED([NCCL_BUILD], ["$nccl_version"], [The version of nccl.h.])],
         [AC_MSG_RESULT([no])
          _BERTMILL_CUDA_NEEDS([NCCL 2.14 or later], [libnccl-dev], [nccl], [--with-nccl=DIR])])
     CPPFLAGS=$cuda_user_CPPFLAGS

@@ -1,4 +1,4 @@
-/* One file defines each command, and main.c lists them. */
+/* One file defines each command, and commands.c lists them. */
 #pragma once
 
 #include "cli/options.h"
@@ -31,4 +31,10 @@ struct command {
 
 extern const struct command vocab_command, prepare_command, tokenize_command, pretrain_command, export_command,
     inspect_command, status_command, stop_command, doctor_command, bench_command, plan_command, finetune_command,
-    evaluate_command, predict_command, score_command, extend_command;
+    evaluate_command, predict_command, score_command, extend_command, report_command;
+
+/* In the order of --help, and then NULL. */
+extern const struct command *const commands[];
+
+/* NULL if there is none. */
+const struct command *command_find(const char *name);

@@ -1,6 +1,7 @@
 #include "train/export.h"
 
 #include "cli/command.h"
+#include "cli/model_card.h"
 #include "cpu/cpu.h"
 
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
@@ -9,7 +10,8 @@ static enum status run(struct arguments *a, const struct world *world, struct er
     struct device *cpu = source_open(&source, a->operands[0], world, err)
                              ? cpu_backend()->open(&(struct device_request){world, PRECISION_FP32, 1}, err)
                              : NULL;
-    bool ok = cpu && export_model(&source, option(&a->options, OPT_EXPORT_OUT)->text, cpu, err);
+    const char *folder = option(&a->options, OPT_EXPORT_OUT)->text;
+    bool ok = cpu && export_model(&source, folder, cpu, err) && model_card_write(&source, folder, err);
     if (cpu)
         cpu->backend->close(cpu);
     source_close(&source);

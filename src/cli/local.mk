@@ -4,7 +4,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/arguments.c %D%/arguments.h \
     %D%/bench.c \
     %D%/changes.c %D%/changes.h \
-    %D%/command.h \
+    %D%/command.h %D%/commands.c \
     %D%/devices.c %D%/devices.h \
     %D%/doctor.c \
     %D%/evaluate.c \
@@ -18,6 +18,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/inspect_corpus.c %D%/inspect_corpus.h \
     %D%/installed.c %D%/installed.h \
     %D%/job_options.c %D%/job_options.h \
+    %D%/model_card.c %D%/model_card.h \
     %D%/models.c %D%/models.h \
     %D%/options.c %D%/options.def %D%/options.h \
     %D%/plan.c \
@@ -26,6 +27,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/pretrain.c \
     %D%/reading.c %D%/reading.h \
     %D%/recipe.c %D%/recipe.h \
+    %D%/report.c \
     %D%/resolve.c %D%/resolve.h \
     %D%/rules.c %D%/rules.h \
     %D%/score.c \
@@ -40,6 +42,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/tokenizers.c %D%/tokenizers.h \
     %D%/training.c %D%/training.h \
     %D%/values.c %D%/values.h \
+    %D%/version.c %D%/version.h \
     %D%/vocab.c
 AM_CPPFLAGS += -DPKGDATADIR='"$(pkgdatadir)"'
 

@@ -2,33 +2,20 @@
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/suggest.h"
+#include "cli/version.h"
 #include "train/stopping.h"
 #include "world/watchdog.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const struct command *const commands[] = {
-    &vocab_command,    &prepare_command, &tokenize_command, &plan_command,   &pretrain_command, &finetune_command,
-    &evaluate_command, &predict_command, &score_command,    &status_command, &stop_command,     &inspect_command,
-    &extend_command,   &export_command,  &doctor_command,   &bench_command};
-
-static const struct command *find_command(const char *name)
-{
-    for (int i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(commands[i]->name, name) == 0)
-            return commands[i];
-    return NULL;
-}
 
 static bool refuse_command(const char *name, struct error *err)
 {
     if (!*name)
         return error_set(err, "a command is missing: bertmill --help lists them");
     struct suggestion s = {.word = name};
-    for (int i = 0; i < COUNT_OF(commands); i++)
-        suggest_offer(&s, commands[i]->name);
+    for (const struct command *const *c = commands; *c; c++)
+        suggest_offer(&s, (*c)->name);
     if (s.nearest)
         return error_set(err, "unknown command \"%s\": did you mean %s?", name, s.nearest);
     return error_set(err, "unknown command \"%s\": bertmill --help lists them", name);
@@ -47,15 +34,15 @@ static bool answer_question(int argc, char **argv, const struct command *command
 {
     bool help_first = argc > 1 && strcmp(argv[1], "help") == 0;
     if (help_first && argc > 2)
-        command = find_command(argv[2]);
+        command = command_find(argv[2]);
     bool help = help_first || has_word(argc, argv, "--help") || has_word(argc, argv, "-h");
     bool version = has_word(argc, argv, "--version");
     if (speaks && help && command)
         help_print_command(command);
     else if (speaks && help)
-        help_print_commands(commands, COUNT_OF(commands));
+        help_print_commands();
     else if (speaks && version)
-        puts(PACKAGE_STRING);
+        version_print();
     return help || version;
 }
 
@@ -97,7 +84,7 @@ static bool join_the_others(struct world *world, bool parallel, struct error *er
 static enum status dispatch(int argc, char **argv, struct arguments *a, struct world *world, struct error *err)
 {
     const char *name = argc > 1 ? argv[1] : "";
-    const struct command *command = find_command(name);
+    const struct command *command = command_find(name);
     bool parsed = command ? arguments_parse(a, command, argc - 2, argv + 2, err) : refuse_command(name, err);
     bool parallel = command && command->parallel && ((parsed && !command->needs_no_mpi) || world_was_launched());
     if (parallel || (command && command->parallel && parsed))
@@ -114,6 +101,8 @@ int main(int argc, char **argv)
     struct world world = world_alone();
     struct error err = {0};
     struct arguments arguments = {0};
+    if (getenv("SLURM_JOB_ID"))
+        log_stamp_lines();
     enum status status = dispatch(argc, argv, &arguments, &world, &err);
     if (status != STATUS_FINISHED && status != STATUS_PAUSED)
         log_error(&err);

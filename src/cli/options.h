@@ -22,6 +22,7 @@ enum option_trait {
     PREDICT = 1 << 13,
     SCORE = 1 << 14,
     EXTEND = 1 << 15,
+    REPORT = 1 << 16,
 
     TRAINING = PRETRAIN | FINETUNE,
     INFERENCE = EVALUATE | PREDICT,
@@ -29,10 +30,10 @@ enum option_trait {
     /* These also take any option of pretrain, though they list only those that matter, and require none of them. */
     DRY_RUNS = BENCH | PLAN,
 
-    REQUIRED = 1 << 16,
-    PER_STAGE = 1 << 17,  /* one value for each stage, or one for all */
-    FIXED = 1 << 18,      /* may not change on resume */
-    NOT_STORED = 1 << 19, /* in recipe.ini or a checkpoint */
+    REQUIRED = 1 << 24,
+    PER_STAGE = 1 << 25,  /* one value for each stage, or one for all */
+    FIXED = 1 << 26,      /* may not change on resume */
+    NOT_STORED = 1 << 27, /* in recipe.ini or a checkpoint */
 };
 
 enum option_id {

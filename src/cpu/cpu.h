@@ -8,3 +8,6 @@ const struct backend *cpu_backend(void);
 
 /* For each instruction set that it has, the widest at index 0. NULL past the last. */
 const struct backend *cpu_backend_at(int index);
+
+/* The name and version of the BLAS, as far as it tells. */
+const char *cpu_blas(void);

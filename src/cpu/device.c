@@ -57,18 +57,25 @@ static void start_threads(int threads)
     flush_denormals();
 }
 
+const char *cpu_blas(void)
+{
+#ifdef HAVE_OPENBLAS_SET_NUM_THREADS
+    return openblas_get_config();
+#else
+    return "a CBLAS other than OpenBLAS";
+#endif
+}
+
 /* Two ways in which an OpenBLAS is several times slower than it should be, and says nothing. */
 static void check_blas(struct cpu *cpu)
 {
+    snprintf(cpu->device.libraries, sizeof cpu->device.libraries, "%s", cpu_blas());
 #ifdef HAVE_OPENBLAS_SET_NUM_THREADS
-    snprintf(cpu->device.libraries, sizeof cpu->device.libraries, "%s", openblas_get_config());
     if (cpu->threads > 1 && openblas_get_parallel() != OPENBLAS_OPENMP)
         log_warning("this OpenBLAS does not share bertmill's OpenMP threads, which is slow: use its OpenMP build");
     if (cpu_backend_at(1) && strcmp(openblas_get_corename(), "Prescott") == 0)
         log_warning("OpenBLAS does not know this processor and uses its slowest kernels: "
                     "upgrade it, or set OPENBLAS_CORETYPE=Haswell");
-#else
-    snprintf(cpu->device.libraries, sizeof cpu->device.libraries, "a CBLAS other than OpenBLAS");
 #endif
 }
 

@@ -40,7 +40,7 @@ struct world world_of_rank(const struct world *w);
 /* Rank 0 of ranks that do not exist, and are taken to be just like it: enough for minima, maxima and agreeing. */
 struct world world_on_paper(int nodes, int node_size);
 
-/* A new string. */
+/* A new string. MPI need not have been started. */
 char *world_library_version(void);
 
 /* Collective. True if `ok` holds on every rank. Otherwise all get the error of the first rank that failed. */

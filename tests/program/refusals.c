@@ -113,7 +113,7 @@ START_TEST(help_is_printed_once)
     ck_assert_int_eq(o.status, 0);
     ck_assert_int_eq(count_occurrences(o.out, "--micro-batch N *"), 1);
     assert_contains(shell("bertmill --help").out, "export");
-    ck_assert_str_eq(shell("bertmill --version").out, PACKAGE_STRING "\n");
+    ck_assert_str_eq(shell("ranks 2 bertmill --version | grep ^bertmill").out, PACKAGE_STRING "\n");
 }
 END_TEST
 

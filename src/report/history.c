@@ -1,0 +1,187 @@
+#include "report/history.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "io/json.h"
+#include "io/utf8.h"
+#include "train/run.h"
+#include "train/status.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_RECIPE_BYTES = 1 << 20 };
+
+/* NaN for null. */
+static double real_at(const json_t *line, const char *key)
+{
+    const json_t *value = json_object_get(line, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+static double amount_at(const json_t *line, const char *key)
+{
+    return fmax(0, real_at(line, key));
+}
+
+static int64_t count_at(const json_t *line, const char *key)
+{
+    return json_integer_value(json_object_get(line, key));
+}
+
+static struct period *last_of(const struct periods *list)
+{
+    return list->count ? &list->items[list->count - 1] : NULL;
+}
+
+/* Adds a step to the last period if it belongs there, and else begins another. */
+static void extend(struct periods *list, int64_t number, const json_t *line)
+{
+    int64_t step = count_at(line, "step");
+    double step_s = amount_at(line, "step_s"), time = amount_at(line, "time");
+    struct period *s = last_of(list);
+    if (!s || s->number != number) {
+        list->items = memory_reserve(list->items, &list->capacity, list->count + 1, sizeof *list->items);
+        s = &list->items[list->count++];
+        *s = (struct period){number, step, .seq_len = count_at(line, "seq_len"), .start_time = time - step_s};
+    }
+    s->last_step = step;
+    s->tokens += amount_at(line, "tokens");
+    s->step_s += step_s;
+    s->end_time = time;
+}
+
+/* Since the line before, if the same job wrote that. */
+static double seconds_before(const struct history *h, const json_t *line)
+{
+    const struct period *job = last_of(&h->jobs);
+    return job && job->number == count_at(line, "attempt") ? fmax(0, real_at(line, "time") - job->end_time) : 0;
+}
+
+static void add_step_time(struct history *h, const json_t *line)
+{
+    double step_s = amount_at(line, "step_s");
+    double data_s = fmin(step_s, amount_at(line, "data_wait_s"));
+    double ranks_s = fmin(step_s - data_s, amount_at(line, "comm_wait_s"));
+    h->seconds[COMPUTING] += step_s - data_s - ranks_s;
+    h->seconds[WAITING_FOR_DATA] += data_s;
+    h->seconds[WAITING_FOR_RANKS] += ranks_s;
+    h->seconds[BETWEEN_STEPS] += fmax(0, seconds_before(h, line) - step_s);
+}
+
+static void add_step(struct history *h, const json_t *line)
+{
+    int64_t step = count_at(line, "step");
+    curve_add(&h->curves[TRAINING_LOSS], step, real_at(line, "loss"));
+    curve_add(&h->curves[RATE], step, real_at(line, "lr"));
+    curve_add(&h->curves[GRADIENT_NORM], step, real_at(line, "grad_norm"));
+    curve_add(&h->curves[TOKENS_PER_S], step, real_at(line, "tokens_per_s"));
+    add_step_time(h, line);
+    extend(&h->stages, count_at(line, "stage"), line);
+    extend(&h->jobs, count_at(line, "attempt"), line);
+    const struct period *skip = last_of(&h->skips);
+    if (json_flag_at(line, "skipped", false))
+        extend(&h->skips, skip && skip->last_step == step - 1 ? skip->number : step, line);
+}
+
+static void add_evaluation(struct history *h, json_t *line)
+{
+    curve_add(&h->curves[HELD_OUT_LOSS], count_at(line, "step"), real_at(line, "loss"));
+    double seconds = seconds_before(h, line);
+    h->seconds[EVALUATING] += seconds;
+    if (seconds > 0)
+        last_of(&h->jobs)->end_time += seconds;
+    json_decref(h->last_evaluation);
+    h->last_evaluation = json_incref(line);
+}
+
+/* False if it is damaged. */
+static bool add_line(struct history *h, struct text text)
+{
+    json_t *line = json_loadb(text.data, (size_t)text.bytes, 0, NULL);
+    const char *kind = json_string_at(line, "kind", "");
+    bool is_whole = *kind && count_at(line, "step") > 0;
+    if (is_whole && strcmp(kind, "train") == 0)
+        add_step(h, line);
+    else if (is_whole && strcmp(kind, "eval") == 0)
+        add_evaluation(h, line);
+    json_decref(line);
+    return is_whole || text_trim(text).bytes == 0;
+}
+
+/* A last line with no ending may be one that a job is writing. */
+static void read_lines(struct history *h, FILE *file, const char *path)
+{
+    char *text = NULL;
+    size_t capacity = 0;
+    int64_t number = 0, damaged = 0, first_damaged = 0;
+    for (ssize_t bytes = 0; (bytes = getline(&text, &capacity, file)) > 0;) {
+        number++;
+        if (!add_line(h, utf8_without_bom((struct text){text, bytes})) && text[bytes - 1] == '\n' && damaged++ == 0)
+            first_damaged = number;
+    }
+    free(text);
+    if (damaged)
+        log_warning("%s: left out %" PRId64 " damaged line%s, from line %" PRId64 " on", path, damaged,
+                    damaged == 1 ? "" : "s", first_damaged);
+}
+
+/* A run that failed at its start has none. */
+static bool read_metrics(struct history *h, const char *folder, struct error *err)
+{
+    char *path = path_join(folder, RUN_METRICS);
+    FILE *file = fopen(path, "r");
+    if (file)
+        read_lines(h, file, path);
+    bool ok = (file ? !ferror(file) : errno == ENOENT) || error_set(err, "cannot read %s: %s", path, strerror(errno));
+    if (file)
+        fclose(file);
+    free(path);
+    return ok;
+}
+
+static void add_option(json_t *recipe, struct text line)
+{
+    const char *equals = line.bytes > 0 ? memchr(line.data, '=', (size_t)line.bytes) : NULL;
+    if (!equals || text_starts_with(line, "#"))
+        return;
+    struct text key = text_trim((struct text){line.data, equals - line.data});
+    struct text value = text_trim(text_after(line, equals + 1 - line.data));
+    char *name = string_format("%.*s", (int)key.bytes, key.data);
+    json_object_set_new_nocheck(recipe, name, json_stringn_nocheck(value.data, (size_t)value.bytes));
+    free(name);
+}
+
+/* As it stands, with no check of the options: it may be from another release. */
+static bool read_recipe(struct history *h, const char *folder, struct error *err)
+{
+    char *path = path_join(folder, RUN_RECIPE);
+    struct buffer text = {0};
+    bool ok = !path_exists(path) || file_read(path, MOST_RECIPE_BYTES, &text, err);
+    h->recipe = json_object();
+    for (struct text rest = {text.data, text.length}; ok && rest.bytes > 0;)
+        add_option(h->recipe, text_trim(text_take_line(&rest)));
+    buffer_free(&text);
+    free(path);
+    return ok;
+}
+
+bool history_read(struct history *h, const char *folder, struct error *err)
+{
+    h->name = folder;
+    h->status = status_require(folder, err);
+    return h->status && read_recipe(h, folder, err) && read_metrics(h, folder, err);
+}
+
+void history_free(struct history *h)
+{
+    json_decref(h->status);
+    json_decref(h->last_evaluation);
+    json_decref(h->recipe);
+    free(h->stages.items);
+    free(h->jobs.items);
+    free(h->skips.items);
+}

@@ -1,0 +1,46 @@
+#include "report/html.h"
+
+#include "base/integer.h"
+#include "io/utf8.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void html_text(struct buffer *page, const char *text)
+{
+    struct buffer valid = {0};
+    utf8_drop_strays(text_of(text), &valid);
+    for (int64_t i = 0; i < valid.length; i++) {
+        if (strchr("<>&\"'", valid.data[i]))
+            buffer_printf(page, "&#%d;", valid.data[i]);
+        else
+            buffer_append(page, &valid.data[i], 1);
+    }
+    buffer_free(&valid);
+}
+
+void html_element(struct buffer *page, const char *tag, const char *format, ...)
+{
+    char text[8192];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    buffer_printf(page, "<%s>", tag);
+    html_text(page, text);
+    buffer_printf(page, "</%s>", tag);
+}
+
+const char *html_colour(int64_t index)
+{
+    /* Okabe and Ito's, with grey for their black and without their yellow, so as to show on light and dark. */
+    static const char *const colours[] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#888888"};
+    return colours[index % COUNT_OF(colours)];
+}
+
+void html_key(struct buffer *page, int64_t index, const char *text)
+{
+    buffer_printf(page, "<span class=\"key\"><i style=\"background:%s\"></i>", html_colour(index));
+    html_text(page, text);
+    buffer_printf(page, "</span>");
+}

@@ -1,0 +1,101 @@
+#include "report/page.h"
+
+#include "base/file.h"
+#include "base/integer.h"
+#include "report/chart.h"
+#include "report/html.h"
+#include "report/tables.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char opening[] = "<!DOCTYPE html>\n<!-- bertmill report -->\n";
+
+static const char head[] =
+    "<html lang=\"en\"><meta charset=\"utf-8\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<style>\n"
+    ":root { color-scheme: light dark }\n"
+    "body { font: 15px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 0 auto; padding: 0 16px 32px }\n"
+    "h2 { margin: 1.6em 0 .3em; font-size: 1.2em }\n"
+    "p { margin: .3em 0; opacity: .75 }\n"
+    ".table { overflow-x: auto }\n"
+    "table { border-collapse: collapse; font-variant-numeric: tabular-nums }\n"
+    "th, td { text-align: left; vertical-align: top; padding: 4px 22px 4px 4px; border-bottom: 1px solid #8884 }\n"
+    ".differs { background: #e69f0030 }\n"
+    ".share { background: linear-gradient(#888, #888) left bottom no-repeat }\n"
+    ".key { margin-right: 1em }\n"
+    ".key i { display: inline-block; width: .75em; height: .75em; margin-right: .4em }\n"
+    ".charts { display: grid; gap: 12px 24px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 440px), 1fr)) "
+    "}\n"
+    "figure { margin: 12px 0 0 }\n"
+    "figcaption { font-weight: 600 }\n"
+    "svg { font-size: 12px; text-anchor: middle; fill: currentColor }\n"
+    "polyline, .stage, .skip { fill: none; stroke: currentColor; stroke-width: 1.4; stroke-linejoin: round }\n"
+    ".grid { stroke: #8885 }\n"
+    ".stage { stroke-dasharray: 4 4; stroke-width: 1 }\n"
+    ".range { opacity: .2 }\n"
+    "</style>\n";
+
+static void draw_charts(struct buffer *page, const struct history *runs, int count)
+{
+    for (int i = 0; i < count; i++)
+        html_key(page, i, runs[i].name);
+    buffer_printf(page, "<div class=\"charts\">\n");
+    for (enum quantity q = 0; q < QUANTITY_COUNT; q++)
+        chart_draw(page, runs, count, q);
+    buffer_printf(page, "</div>\n");
+}
+
+static const struct section {
+    const char *title, *note;
+    void (*put)(struct buffer *page, const struct history *runs, int count);
+} sections[] = {
+    {"Results", "", table_of_results},
+    {"Curves", CHART_KEY, draw_charts},
+    {"Where the time went", "Within jobs, from the first step of each to the last that was kept.", table_of_time},
+    {"Stages", "", table_of_stages},
+    {"Restarts", "The time between two attempts is the queue, the start, and any steps that were lost.", table_of_jobs},
+    {"Skipped steps", "Their gradient was not finite, or --skip-steps named them.", table_of_skips},
+    {"Recipe", "", table_of_recipes},
+};
+
+static void describe(struct buffer *page, const struct history *runs, int count)
+{
+    buffer_printf(page, "%s%s", opening, head);
+    char *title = count == 1 ? string_copy(runs[0].name) : string_format("%d runs", count);
+    html_element(page, "title", "%s", title);
+    html_element(page, "h1", "%s", title);
+    free(title);
+    for (const struct section *s = sections; s < sections + COUNT_OF(sections); s++) {
+        buffer_printf(page, "\n<h2>%s</h2><p>%s</p>\n", s->title, s->note);
+        s->put(page, runs, count);
+    }
+    buffer_printf(page, "<p>Made by " PACKAGE_STRING ".</p></html>\n");
+}
+
+static bool is_report(const char *path)
+{
+    char start[sizeof opening] = "";
+    FILE *file = path_is_file(path) ? fopen(path, "r") : NULL;
+    if (!file)
+        return false;
+    size_t bytes = fread(start, 1, sizeof start - 1, file);
+    fclose(file);
+    return bytes == 0 || strcmp(start, opening) == 0;
+}
+
+bool page_write(const char *path, const struct history *runs, int count, struct error *err)
+{
+    if (path_exists(path) && !is_report(path))
+        return error_set(err, "%s is not a report, and would be overwritten: choose another --out", path);
+    char *folder = path_parent(path);
+    struct buffer page = {0};
+    describe(&page, runs, count);
+    bool ok = folder_create(folder, err) && file_replace(path, page.data, page.length, err);
+    buffer_free(&page);
+    free(folder);
+    return ok;
+}

@@ -1,0 +1,223 @@
+#include "report/tables.h"
+
+#include "base/integer.h"
+#include "base/log.h"
+#include "io/json.h"
+#include "report/html.h"
+#include "train/status.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define END_TABLE "</table></div>\n"
+
+enum { MOST_SKIPS_LISTED = 100 };
+
+/* `headings` are parted by bars. */
+static void begin_table(struct buffer *page, const char *headings)
+{
+    buffer_printf(page, "<div class=\"table\"><table><tr><th>");
+    for (const char *c = headings; *c; c++)
+        buffer_append(page, *c == '|' ? "<th>" : c, *c == '|' ? 4 : 1);
+}
+
+static void name_run(struct buffer *page, const char *opening, const struct history *runs, int index)
+{
+    buffer_printf(page, "%s", opening);
+    html_key(page, index, runs[index].name);
+}
+
+static struct spelled spell_amount(double amount)
+{
+    return spell_count(llround(fmin(amount, 1e18)));
+}
+
+static void put_steps(struct buffer *page, const struct period *s)
+{
+    html_element(page, "td", "%s to %s", spell_count(s->first_step).text, spell_count(s->last_step).text);
+}
+
+static void put_speed(struct buffer *page, const struct period *s)
+{
+    html_element(page, "td", "%s", s->step_s > 0 ? spell_amount(s->tokens / s->step_s).text : "");
+}
+
+/* Runs side by side */
+
+static bool columns_differ(const json_t *columns, const char *key)
+{
+    const char *first = json_string_at(json_array_get(columns, 0), key, "");
+    for (size_t i = 1; i < json_array_size(columns); i++)
+        if (strcmp(json_string_at(json_array_get(columns, i), key, ""), first) != 0)
+            return true;
+    return false;
+}
+
+/* A column for each run, from an object of strings, and a row for each key that any has. */
+static void put_columns(struct buffer *page, const struct history *runs, json_t *columns, bool marks_differences)
+{
+    json_t *keys = json_object();
+    begin_table(page, "");
+    for (int i = 0; i < (int)json_array_size(columns); i++) {
+        name_run(page, "<th>", runs, i);
+        json_object_update(keys, json_array_get(columns, (size_t)i));
+    }
+    for (void *at = json_object_iter(keys); at; at = json_object_iter_next(keys, at)) {
+        const char *key = json_object_iter_key(at);
+        buffer_printf(page, "\n<tr%s>", marks_differences && columns_differ(columns, key) ? " class=\"differs\"" : "");
+        html_element(page, "th", "%s", key);
+        for (size_t i = 0; i < json_array_size(columns); i++)
+            html_element(page, "td", "%s", json_string_at(json_array_get(columns, i), key, ""));
+    }
+    buffer_printf(page, END_TABLE);
+    json_decref(keys);
+    json_decref(columns);
+}
+
+static void add_scores(json_t *results, json_t *line)
+{
+    if (line)
+        json_object_set_new(results, "Last evaluation",
+                            json_sprintf("step %s", spell_count(status_number(line, "step")).text));
+    for (void *at = json_object_iter(line); at; at = json_object_iter_next(line, at))
+        if (json_is_real(json_object_iter_value(at)) && strcmp(json_object_iter_key(at), "time") != 0)
+            json_object_set_new(results, json_object_iter_key(at),
+                                json_sprintf("%.4f", json_real_value(json_object_iter_value(at))));
+}
+
+static json_t *results_of(const struct history *h)
+{
+    double tokens = 0;
+    int64_t step = status_number(h->status, "step");
+    for (const struct period *s = h->stages.items; s < h->stages.items + h->stages.count; s++) {
+        tokens += s->tokens;
+        step = s->last_step;
+    }
+    const char *reason = json_string_at(h->status, "reason", "");
+    json_t *results = json_object();
+    json_object_set_new(results, "State",
+                        json_sprintf("%s%s%s", json_string_at(h->status, "state", ""), *reason ? ": " : "", reason));
+    json_object_set_new(
+        results, "Step",
+        json_sprintf("%s of %s", spell_count(step).text, spell_count(status_number(h->status, "steps")).text));
+    json_object_set_new(results, "Tokens", json_string(spell_amount(tokens).text));
+    json_object_set_new(results, "Attempts", json_string(spell_count(status_number(h->status, "attempt")).text));
+    add_scores(results, h->last_evaluation);
+    return results;
+}
+
+void table_of_results(struct buffer *page, const struct history *runs, int count)
+{
+    json_t *columns = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(columns, results_of(&runs[i]));
+    put_columns(page, runs, columns, false);
+}
+
+void table_of_recipes(struct buffer *page, const struct history *runs, int count)
+{
+    json_t *columns = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append(columns, runs[i].recipe);
+    put_columns(page, runs, columns, true);
+}
+
+/* Runs one below another */
+
+static void put_time(struct buffer *page, const double seconds[ACTIVITY_COUNT])
+{
+    double total = 0;
+    for (int a = 0; a < ACTIVITY_COUNT; a++)
+        total += seconds[a];
+    html_element(page, "td", "%s", spell_duration(total).text);
+    for (int a = 0; a < ACTIVITY_COUNT; a++) {
+        double percent = total > 0 ? 100 * seconds[a] / total : 0;
+        buffer_printf(page, "<td class=\"share\" style=\"background-size:%.1f%% 4px\">%.1f%% (%s)</td>", percent,
+                      percent, spell_duration(seconds[a]).text);
+    }
+}
+
+void table_of_time(struct buffer *page, const struct history *runs, int count)
+{
+    begin_table(page, "Run|In all|Computing|Waiting for data|Waiting for ranks|Evaluating|Saving and the rest");
+    for (int i = 0; i < count; i++) {
+        name_run(page, "\n<tr><td>", runs, i);
+        put_time(page, runs[i].seconds);
+    }
+    buffer_printf(page, END_TABLE);
+}
+
+void table_of_stages(struct buffer *page, const struct history *runs, int count)
+{
+    begin_table(page, "Run|Stage|Steps|Length|Tokens|Time in steps|Tokens/s");
+    for (int i = 0; i < count; i++) {
+        for (const struct period *s = runs[i].stages.items; s < runs[i].stages.items + runs[i].stages.count; s++) {
+            name_run(page, "\n<tr><td>", runs, i);
+            html_element(page, "td", "%" PRId64, s->number);
+            put_steps(page, s);
+            html_element(page, "td", "%s", spell_count(s->seq_len).text);
+            html_element(page, "td", "%s", spell_amount(s->tokens).text);
+            html_element(page, "td", "%s", spell_duration(s->step_s).text);
+            put_speed(page, s);
+        }
+    }
+    buffer_printf(page, END_TABLE);
+}
+
+static struct spelled spell_time(double unix_s)
+{
+    struct spelled s = {""};
+    time_t seconds = (time_t)fmin(unix_s, 1e11);
+    struct tm utc;
+    if (unix_s > 0 && gmtime_r(&seconds, &utc))
+        strftime(s.text, sizeof s.text, "%Y-%m-%d %H:%M:%S", &utc);
+    return s;
+}
+
+void table_of_jobs(struct buffer *page, const struct history *runs, int count)
+{
+    begin_table(page, "Run|Attempt|Steps|First step (UTC)|Since the step before|Lasted|Tokens/s");
+    for (int i = 0; i < count; i++) {
+        const struct period *jobs = runs[i].jobs.items;
+        for (const struct period *s = jobs; s < jobs + runs[i].jobs.count; s++) {
+            name_run(page, "\n<tr><td>", runs, i);
+            html_element(page, "td", "%" PRId64, s->number);
+            put_steps(page, s);
+            html_element(page, "td", "%s", spell_time(s->start_time).text);
+            html_element(page, "td", "%s",
+                         s > jobs ? spell_duration(fmax(0, s->start_time - s[-1].end_time)).text : "");
+            html_element(page, "td", "%s", spell_duration(fmax(0, s->end_time - s->start_time)).text);
+            put_speed(page, s);
+        }
+    }
+    buffer_printf(page, END_TABLE);
+}
+
+static void put_skips(struct buffer *page, const struct periods *skips)
+{
+    int64_t total = 0;
+    for (int64_t i = 0; i < skips->count; i++)
+        total += skips->items[i].last_step - skips->items[i].first_step + 1;
+    html_element(page, "td", "%s", spell_count(total).text);
+    buffer_printf(page, "<td>");
+    for (int64_t i = 0; i < min64(skips->count, MOST_SKIPS_LISTED); i++) {
+        const struct period *s = &skips->items[i];
+        buffer_printf(page, "%s%" PRId64, i ? ", " : "", s->first_step);
+        if (s->last_step > s->first_step)
+            buffer_printf(page, "-%" PRId64, s->last_step);
+    }
+    buffer_printf(page, "%s</td>", skips->count > MOST_SKIPS_LISTED ? " and more" : "");
+}
+
+void table_of_skips(struct buffer *page, const struct history *runs, int count)
+{
+    begin_table(page, "Run|Skipped|Steps");
+    for (int i = 0; i < count; i++) {
+        name_run(page, "\n<tr><td>", runs, i);
+        put_skips(page, &runs[i].skips);
+    }
+    buffer_printf(page, END_TABLE);
+}

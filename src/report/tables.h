@@ -1,0 +1,12 @@
+/* The tables of a report, each for all the runs. */
+#pragma once
+
+#include "base/memory.h"
+#include "report/history.h"
+
+void table_of_results(struct buffer *page, const struct history *runs, int count);
+void table_of_time(struct buffer *page, const struct history *runs, int count);
+void table_of_stages(struct buffer *page, const struct history *runs, int count);
+void table_of_jobs(struct buffer *page, const struct history *runs, int count);
+void table_of_skips(struct buffer *page, const struct history *runs, int count);
+void table_of_recipes(struct buffer *page, const struct history *runs, int count);
