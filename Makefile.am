@@ -12,7 +12,7 @@ libbertmill_a_SOURCES =
 libbertmill_a_LIBADD =
 libbertmill_a_DEPENDENCIES = $(libbertmill_a_LIBADD)
 TESTS =
-EXTRA_DIST = LICENSE quickstart
+EXTRA_DIST = LICENSE environment.yml quickstart
 CLEANFILES =
 
 # What every program links: all of src/ but the command line. The CUDA backend, real or emulated, comes before it.

@@ -10,6 +10,8 @@ dependencies:
   - protobuf
   - scikit-learn
   - sentencepiece
+  - tensorboard
   - pytest
+  - pytest-xdist
   - ruff=0.16
   - mypy=1.20

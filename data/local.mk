@@ -1,4 +1,6 @@
-EXTRA_DIST += %D%/sample/README.md %D%/sample/corpus.txt %D%/sample/vocab.txt
+sampledir = $(pkgdatadir)/sample
+dist_sample_DATA = %D%/sample/README.md %D%/sample/corpus.txt %D%/sample/vocab.txt
+dist_sample_SCRIPTS = %D%/sample/demo
 
 modelsdir = $(pkgdatadir)/models
 dist_models_DATA = \

@@ -49,7 +49,7 @@ static void extend(struct periods *list, int64_t number, const json_t *line)
         *s = (struct period){number, step, .seq_len = count_at(line, "seq_len"), .start_time = time - step_s};
     }
     s->last_step = step;
-    s->tokens += amount_at(line, "tokens");
+    s->tokens += json_flag_at(line, "skipped", false) ? 0 : amount_at(line, "tokens");
     s->step_s += step_s;
     s->end_time = time;
 }

@@ -14,7 +14,7 @@ enum activity { COMPUTING, WAITING_FOR_DATA, WAITING_FOR_RANKS, EVALUATING, BETW
 struct period {
     int64_t number; /* of the stage or the attempt */
     int64_t first_step, last_step, seq_len;
-    double tokens, step_s;
+    double tokens, step_s;       /* the tokens of a skipped step do not count */
     double start_time, end_time; /* in seconds since 1970 */
 };
 

@@ -162,9 +162,10 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
     if (result->loss_scale > 0)
         put_real(m, "loss_scale", "", result->loss_scale);
     put_real(m, "step_s", "", result->step_s);
-    put_real(m, "tokens_per_s", "", (double)result->scores.counts.tokens / result->step_s);
+    double work_s = result->passed_over ? NAN : result->step_s;
+    put_real(m, "tokens_per_s", "", (double)result->scores.counts.tokens / work_s);
     if (t->job->judge)
-        put_real(m, "examples_per_s", "", (double)result->scores.counts.samples / result->step_s);
+        put_real(m, "examples_per_s", "", (double)result->scores.counts.samples / work_s);
     put_real(m, "model_tflops", "", result->flops / result->step_s / 1e12);
     put_real(m, "gemm_share", "", result->flops / result->step_s / t->gemm_flops_per_s);
     put_real(m, "data_wait_s", "", result->data_wait_s);

@@ -115,13 +115,13 @@ static void print_line(const struct progress *p, const struct trainer *t, double
         snprintf(parts, sizeof parts, " (generator %.4f, discriminator %.4f and %.1f%% right)",
                  s->generator_loss / steps, s->discriminator_loss / steps, s->discriminator_accuracy / steps);
     if (job->judge)
-        snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)s->samples / s->step_s);
+        snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)s->computed_samples / s->step_s);
     if (t->gemm_flops_per_s > 0)
         snprintf(share, sizeof share, " (%.0f%% of GEMM rate)", 100 * s->flops / s->step_s / t->gemm_flops_per_s);
     log_info("step %" PRId64 "/%" PRId64
              "  loss %.4f%s  lr %.2e  %s%s tokens/s%s  fill %.0f%%  waiting: data %.0f%%, ranks %.0f%%  %s left",
              t->record->step, job_last_step(job), s->loss / steps, parts, rate, examples,
-             spell_count(llround((double)s->tokens / s->step_s)).text, share, 100 * fill,
+             spell_count(llround((double)s->computed_tokens / s->step_s)).text, share, 100 * fill,
              100 * s->data_wait_s / s->step_s, 100 * s->comm_wait_s / s->step_s,
              spell_duration(seconds_left(p, t)).text);
 }
@@ -142,6 +142,10 @@ static void add_to_sums(struct progress_sums *s, const struct step_result *resul
         s->generator_loss += result->scores.losses[LOSS_MLM];
         s->discriminator_loss += result->scores.losses[LOSS_DISCRIMINATOR];
         s->discriminator_accuracy += result->scores.accuracies[LOSS_DISCRIMINATOR];
+    }
+    if (!result->passed_over) {
+        s->computed_tokens += result->scores.counts.tokens;
+        s->computed_samples += result->scores.counts.samples;
     }
     s->tokens += result->scores.counts.tokens;
     s->samples += result->scores.counts.samples;

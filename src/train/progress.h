@@ -11,6 +11,7 @@ struct progress {
     /* Since the last line. */
     struct progress_sums {
         int64_t finite_steps, tokens, samples;
+        int64_t computed_tokens, computed_samples; /* without those of --skip-steps */
         double generator_loss, discriminator_loss, discriminator_accuracy;
         double loss, flops, step_s, data_wait_s, comm_wait_s;
     } sums;

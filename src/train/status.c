@@ -86,7 +86,7 @@ json_t *status_require(const char *folder, struct error *err)
         return NULL;
     json_t *status = status_read(folder);
     if (!status)
-        error_format(err, STATUS_BAD_INPUT, "%s is not a run that has started: give the --out of a pretrain command",
+        error_format(err, STATUS_BAD_INPUT, "%s is not a run that has started: give the --out of pretrain or finetune",
                      folder);
     return status;
 }

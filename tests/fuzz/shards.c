@@ -61,7 +61,7 @@ void fuzz_one(uint8_t mode, struct text data)
         return;
     }
     struct buffer b = {0};
-    record_append(&b, data);
+    tfrecord_put(&b, data);
     take_record(text_after((struct text){b.data, b.length}, TFRECORD_HEADER_BYTES));
     buffer_free(&b);
 }

@@ -41,7 +41,7 @@ START_TEST(a_run_is_the_same_however_it_is_laid_out_or_broken)
 
     assert_status(0, ELECTRA " --recompute --out again");
     assert_training_agrees("again", "whole", 0);
-    assert_status(0, "bertmill export whole --out a && bertmill export again --out b && diff -r a b");
+    assert_status(0, "bertmill export whole --out a && bertmill export again --out b && same_model a b");
 }
 END_TEST
 

@@ -36,7 +36,7 @@ START_TEST(a_family_learns_resumes_and_comes_back_from_its_export)
 
     assert_contains(shell("bertmill export whole --out model").err, families[_i].architecture);
     assert_status(0, PRETRAIN " --from model --lr 0 --steps 1,1 --warmup 0 --out still");
-    assert_status(0, "bertmill export still --out again && diff -r model again");
+    assert_status(0, "bertmill export still --out again && same_model model again");
 }
 END_TEST
 

@@ -139,8 +139,9 @@ START_TEST(export_takes_any_name_of_a_checkpoint)
                      "bertmill export run/checkpoints/step-00000024.h5 --out b; if cmp -s a/model.safetensors "
                      "b/model.safetensors; then exit 1; fi\n"
                      "bertmill export run:24 --out a; diff -r a b");
-    ck_assert_str_eq(shell("echo a/*").out,
-                     "a/config.json a/model.safetensors a/tokenizer.json a/tokenizer_config.json a/vocab.txt\n");
+    ck_assert_str_eq(
+        shell("LC_ALL=C; echo a/*").out,
+        "a/README.md a/config.json a/model.safetensors a/tokenizer.json a/tokenizer_config.json a/vocab.txt\n");
     assert_contains(shell("bertmill export run:7 --out c").err, "choose from last, 24, 32");
     assert_status(2, "mkdir theirs; echo {} >theirs/config.json; bertmill export run --out theirs");
     ck_assert_str_eq(contents_of("theirs/config.json"), "{}\n");

@@ -76,16 +76,17 @@ static void remove_those_with(struct tensors *all, const char *part)
 START_TEST(a_run_starts_with_the_models_weights_and_a_fresh_optimizer)
 {
     make_model();
-    assert_status(0,
-                  GO_ON " --lr 0 --from model --out still && bertmill export still --out again && diff -r model again");
+    assert_status(0, GO_ON
+                  " --lr 0 --from model --out still && bertmill export still --out again && same_model model again");
     assert_status(0, GO_ON " --from model --out a && " GO_ON " --from parent --out b");
-    assert_status(0, "bertmill export a --out A && bertmill export b --out B && diff -r A B && ! diff -r A model");
+    assert_status(0,
+                  "bertmill export a --out A && bertmill export b --out B && same_model A B && ! same_model A model");
     assert_steps("a", 4);
     ck_assert_double_lt(metric("a", "train", "loss").values[0], 0.8 * metric("parent", "train", "loss").values[0]);
     assert_status(0, "same() { parent=$(bertmill inspect $1 --verify | sed -n 's/^fingerprint *//p');"
                      " bertmill inspect $2 | grep \"^parent  *$parent$\"; }; same model a && same parent b");
     assert_status(0, "ranks 3 " GO_ON
-                     " --lr 0 --from model --out three && bertmill export three --out again && diff -r model again");
+                     " --lr 0 --from model --out three && bertmill export three --out again && same_model model again");
 }
 END_TEST
 
@@ -177,7 +178,7 @@ START_TEST(values_that_are_untied_or_not_finite_are_refused)
     memcpy(copy, words->values, (size_t)length * sizeof *copy);
     *decoder = (struct safetensor){"cls.predictions.decoder.weight", words->shape, copy};
     write_tensors(&all);
-    assert_status(0, "bertmill export changed --out again && diff -r model again");
+    assert_status(0, "bertmill export changed --out again && same_model model again");
     copy[99]++;
     write_tensors(&all);
     assert_refused("differ, and bertmill has one", "ranks 2 " GO_ON " --from changed --out run");

@@ -6,7 +6,7 @@
 #define PRETRAIN "bertmill pretrain small.ini --device cpu"
 
 #define assert_same_weights(a, b) \
-    assert_status(0, "bertmill export %s --out a && bertmill export %s --out b && diff -r a b", a, b)
+    assert_status(0, "bertmill export %s --out a && bertmill export %s --out b && same_model a b", a, b)
 
 START_TEST(a_fork_goes_on_as_its_parent_did_and_then_needs_it_no_more)
 {
@@ -73,6 +73,9 @@ START_TEST(skipped_steps_advance_data_and_schedule_but_not_the_weights)
     assert_steps("run", ALL_STEPS);
     ck_assert_int_eq(count_occurrences(contents_of("run/metrics.jsonl"), "\"skipped\": true"), 15);
     ck_assert(isnan(metric("run", "train", "loss").values[4]) && isfinite(metric("run", "train", "loss").values[18]));
+    ck_assert(isnan(metric("run", "train", "tokens_per_s").values[4]));
+    assert_contains(shell(PRETRAIN " --skip-steps 2 --log-every 1 --stop-at 2 --out short 2>&1 | grep ' step 2/'").out,
+                    " 0 tokens/s");
     for (int i = 0; i < 2; i++) {
         struct series found = metric("run", "train", i ? "lr" : "tokens"),
                       wanted = metric("whole", "train", i ? "lr" : "tokens");

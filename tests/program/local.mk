@@ -5,7 +5,8 @@ check_LIBRARIES += %D%/libprogram.a
 PROGRAM_TESTS = %D%/agreement.test %D%/resume.test %D%/folder.test %D%/refusals.test \
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
-    %D%/long.test %D%/electra.test %D%/funnel.test
+    %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
+    %D%/reference.test %D%/compatibility.test
 check_PROGRAMS += $(PROGRAM_TESTS)
 TESTS += $(PROGRAM_TESTS)
 
@@ -25,6 +26,16 @@ TESTS += $(PROGRAM_TESTS)
 %C%_from_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_families_test_SOURCES = %D%/families.c
 %C%_families_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_terminal_test_SOURCES = %D%/terminal.c
+%C%_terminal_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_report_test_SOURCES = %D%/report.c
+%C%_report_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_model_card_test_SOURCES = %D%/model_card.c
+%C%_model_card_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_reference_test_SOURCES = %D%/reference.c
+%C%_reference_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_compatibility_test_SOURCES = %D%/compatibility.c
+%C%_compatibility_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_cuda_test_SOURCES = %D%/cuda.c
 %C%_cuda_test_LDADD = %D%/libprogram.a $(CUDA_BACKEND_LIBS) $(TEST_LIBS)
 %C%_finetune_test_SOURCES = %D%/finetune.c
@@ -45,6 +56,7 @@ TESTS += $(PROGRAM_TESTS)
 %C%_planning_test_LDADD = $(%C%_cuda_test_LDADD)
 %C%_data_test_SOURCES = %D%/data.c
 %C%_data_test_LDADD = $(%C%_cuda_test_LDADD)
+EXTRA_DIST += tests/released
 
 # The same command line, with cuda/ running on the emulator.
 check_PROGRAMS += tests/bertmill-emulated

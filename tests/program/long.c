@@ -55,14 +55,14 @@ START_TEST(a_longer_stage_does_what_extend_does)
     const char *log = shell(PRETRAIN THREE_STAGES " --lr 4e-3,1e-3,0 --out long").err;
     assert_contains(log, "96 positions are tiled to 250");
     assert_contains(log, "makes the model a Longformer");
-    assert_status(0, "bertmill export long:32 --out second && diff -r bert second");
+    assert_status(0, "bertmill export long:32 --out second && same_model bert second");
     assert_contains(shell("bertmill export long --out third").err, "LongformerForMaskedLM");
     assert_extends("third", "bert");
 
     for (int i = 0; i < 2; i++)
         assert_status(0,
                       "rm -f x.h5; bertmill extend %s --seq-len 250 --window 16 --out x.h5 && bertmill inspect x.h5 "
-                      "--verify && bertmill export x.h5 --out extended && diff -r third extended",
+                      "--verify && bertmill export x.h5 --out extended && same_model third extended",
                       i ? "bert" : "short");
     assert_status(
         0,
@@ -87,7 +87,7 @@ START_TEST(a_growing_run_resumes_to_the_bit_and_agrees_over_ranks)
     /* A finished run can be given the stage afterwards. */
     assert_status(0, PRETRAIN " --warmup 3,2 --out later");
     assert_status(0, GROWING " --allow-change seq-len,window,steps,batch,warmup,lr --out later");
-    assert_status(0, "bertmill export later --out a && bertmill export whole --out b && diff -r a b");
+    assert_status(0, "bertmill export later --out a && bertmill export whole --out b && same_model a b");
 }
 END_TEST
 
@@ -109,7 +109,7 @@ START_TEST(recomputing_changes_no_bit)
         assert_status(0, FINETUNE " --from p0 --steps 5 %s --out f%d", "squad", "squad", "squad", option, i);
         assert_status(0, "bertmill export p%d --out P%d && bertmill export f%d --out F%d", i, i, i, i);
     }
-    assert_status(0, "diff -r P0 P1 && diff -r F0 F1 && ! diff -r P0 F0");
+    assert_status(0, "same_model P0 P1 && same_model F0 F1 && ! same_model P0 F0");
 }
 END_TEST
 

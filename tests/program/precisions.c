@@ -40,7 +40,7 @@ START_TEST(an_overflow_on_one_rank_makes_all_skip_and_halve_the_scale)
     }
 
     assert_status(75, OVERFLOW_ON_RANK_1, broken, 2 * BACKWARD_PRODUCTS + 5, broken);
-    assert_status(0, "bertmill export broken:2 --out a && bertmill export broken:3 --out b && diff -r a b");
+    assert_status(0, "bertmill export broken:2 --out a && bertmill export broken:3 --out b && same_model a b");
     assert_status(0, "ranks 2 bertmill-emulated pretrain --checkpoint-every 30m --out broken\n"
                      "cmp broken/checkpoints/step-00000005.h5 whole/checkpoints/step-00000005.h5");
 }

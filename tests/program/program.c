@@ -15,6 +15,7 @@ static const char preamble[] =
     /* These two only save time: a second of probing for networks, and one of waiting after a status that is not 0. */
     "export OMPI_MCA_pml=ob1 OMPI_MCA_odls_base_sigkill_timeout=0\n"
     "ranks() { count=$1; shift; mpirun --quiet --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
+    "same_model() { diff -r -x README.md \"$1\" \"$2\"; }\n"
     "cd \"$(dirname \"$0\")\"\n";
 
 static const char *read_into(struct buffer *b, const char *name)

@@ -55,7 +55,7 @@ START_TEST(overlapped_and_plain_sums_agree_under_every_stream_mask)
     for (int mask = 0; mask < 4; mask++)
         assert_status(0,
                       "export BERTMILL_EMULATOR_EAGER=%d; rm -rf run; " EMULATED SMALL_BUCKETS " --out run && "
-                      "bertmill export run --out got && diff -r got wanted >&2",
+                      "bertmill export run --out got && same_model got wanted >&2",
                       mask);
 }
 END_TEST

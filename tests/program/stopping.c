@@ -109,7 +109,7 @@ START_TEST(a_long_step_is_abandoned_and_leaves_no_trace)
                   long_steps[_i].options, long_steps[_i].then);
     ck_assert_double_lt(clock_now_s() - start_s, 30);
     assert_contains(contents_of("log"), "step 4 was abandoned");
-    assert_status(0, "test ! -s fork/metrics.jsonl && bertmill export fork:3 --out after && diff -r before after");
+    assert_status(0, "test ! -s fork/metrics.jsonl && bertmill export fork:3 --out after && same_model before after");
 }
 END_TEST
 

@@ -50,18 +50,6 @@ void example_append(struct buffer *b, const struct integers fields[SHARD_FIELDS]
     put_sized(b, 1, &entries);
 }
 
-static void put_checked(struct buffer *b, struct text data)
-{
-    buffer_append(b, data.data, data.bytes);
-    buffer_append(b, &(uint32_t){tfrecord_checksum(data)}, sizeof(uint32_t));
-}
-
-void record_append(struct buffer *b, struct text data)
-{
-    put_checked(b, (struct text){(const char *)&data.bytes, sizeof data.bytes});
-    put_checked(b, data);
-}
-
 void numbered_sample(int number, struct integers fields[SHARD_FIELDS])
 {
     enum { CLS = 2, SEP = 3, MASK = 4 };
@@ -100,7 +88,7 @@ void numbered_shard_append(struct buffer *b, int first, int count)
         struct buffer example = {0};
         numbered_sample(number, fields);
         example_append(&example, fields, number % 3);
-        record_append(b, (struct text){example.data, example.length});
+        tfrecord_put(b, (struct text){example.data, example.length});
         buffer_free(&example);
     }
 }

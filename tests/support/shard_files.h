@@ -8,9 +8,6 @@
 /* Appends a tf.train.Example with the fields that have `items`. Packed or not, the numbers mean the same. */
 void example_append(struct buffer *b, const struct integers fields[SHARD_FIELDS], bool packed);
 
-/* Appends the data as a record. */
-void record_append(struct buffer *b, struct text data);
-
 /*
  * Sample `number` of a series, padded to NUMBERED_LENGTH, for data/sample/vocab.txt. Its second and third ids give its
  * number, and every fifth has no target. The fields last until the next call.

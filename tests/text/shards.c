@@ -167,7 +167,7 @@ START_TEST(a_bad_sample_is_named_and_a_wrong_vocabulary_is_never_skipped)
     *field =
         (struct integers){flaws[_i].index == ABSENT ? NULL : field->items, field->count - (flaws[_i].index == SHORTER)};
     example_append(&example, f, true);
-    record_append(&b, (struct text){example.data, example.length});
+    tfrecord_put(&b, (struct text){example.data, example.length});
     numbered_shard_append(&b, 4, 2);
     save("in/shard", &b);
 

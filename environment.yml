@@ -1,0 +1,21 @@
+# All that bertmill needs to build and run on CPUs, with no administrator. docs/building.md adds CUDA to it.
+name: bertmill
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - make
+  - autoconf
+  - automake
+  - autoconf-archive
+  - pkg-config
+  - openmpi
+  - hdf5=*=mpi_openmpi*
+  - openblas=*=*openmp*
+  - jansson
+  - libutf8proc
+  - xxhash
+  - libarchive
+  - check

@@ -1,0 +1,93 @@
+/* What each release wrote, in tests/released, opens and resumes. What a later one writes is refused. */
+#include "program/runs.h"
+
+#include <hdf5.h>
+
+static const char *const releases[] = {"0.1.0"};
+
+#define RESUME "bertmill pretrain --data corpus.h5 --stop-at 0 --out pretraining"
+#define CHECKPOINT "pretraining/checkpoints/step-00000004.h5"
+
+static void copy_release(const char *version)
+{
+    assert_status(0, "cp -R \"$source/tests/released/%s/.\" . && chmod -R u+w .", version);
+}
+
+/* Not to the bit: the processor may be another. */
+static void assert_same_course(const char *run, const char *unbroken)
+{
+    static const char *const fields[][2] = {
+        {"train", "step"}, {"train", "tokens"}, {"train", "loss"}, {"train", "grad_norm"}, {"eval", "loss"}};
+    for (int i = 0; i < COUNT_OF(fields); i++) {
+        struct series found = metric(run, fields[i][0], fields[i][1]);
+        struct series wanted = metric(unbroken, fields[i][0], fields[i][1]);
+        ck_assert(found.count == wanted.count && found.count > 0);
+        for (int line = 0; line < found.count; line++)
+            ck_assert_double_eq_tol(found.values[line], wanted.values[line], FP32_TOLERANCE * wanted.values[line]);
+    }
+}
+
+START_TEST(released_files_open)
+{
+    copy_release(releases[_i]);
+    assert_status(
+        0, "bertmill inspect corpus.h5 --verify --samples 1 && bertmill report pretraining fine-tuning --out r.html");
+    assert_status(0,
+                  "for run in pretraining fine-tuning; do bertmill status $run && bertmill inspect $run:4 --verify && "
+                  "bertmill export $run:4 --out $run-model || exit; done");
+}
+END_TEST
+
+START_TEST(released_runs_resume_on_their_course)
+{
+    copy_release(releases[_i]);
+    assert_status(0, RESUME);
+    assert_same_course("pretraining", "pretraining-unbroken");
+    assert_status(0, "bertmill finetune classify --train rows.tsv --dev rows.tsv --stop-at 0 --out fine-tuning");
+    assert_same_course("fine-tuning", "fine-tuning-unbroken");
+}
+END_TEST
+
+static void set_version(const char *name, int version)
+{
+    hid_t file = H5Fopen(scratch_path(name), H5F_ACC_RDWR, H5P_DEFAULT);
+    hid_t attribute = H5Aopen(file, "version", H5P_DEFAULT);
+    ck_assert(H5Awrite(attribute, H5T_NATIVE_INT, &version) >= 0 && H5Aclose(attribute) >= 0 && H5Fclose(file) >= 0);
+}
+
+static const struct {
+    const char *file, *command;
+} later[] = {
+    {"corpus.h5", RESUME},
+    {"corpus.h5", "bertmill inspect corpus.h5"},
+    {CHECKPOINT, RESUME},
+    {CHECKPOINT, "bertmill export pretraining --out model"},
+    {NULL, RESUME},
+    {NULL, "bertmill status pretraining"},
+    {NULL, "bertmill report pretraining --out r.html"},
+    {NULL, "bertmill export pretraining --out model"},
+};
+
+START_TEST(a_later_format_is_refused_and_left_alone)
+{
+    copy_release(releases[0]);
+    if (later[_i].file)
+        set_version(later[_i].file, 99);
+    else
+        assert_status(0, "sed -i 's/\"version\": 1/\"version\": 99/' pretraining/status.json");
+    struct outcome o = shell("cp -R pretraining before && %s", later[_i].command);
+    ck_assert_int_eq(o.status, 2);
+    assert_contains(o.err, "format 99, and this bertmill reads up to ");
+    assert_status(0, "diff -r before pretraining");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("compatibility");
+    TCase *c = test_case(suite, "compatibility");
+    tcase_add_loop_test(c, released_files_open, 0, COUNT_OF(releases));
+    tcase_add_loop_test(c, released_runs_resume_on_their_course, 0, COUNT_OF(releases));
+    tcase_add_loop_test(c, a_later_format_is_refused_and_left_alone, 0, COUNT_OF(later));
+    return suite;
+}
