@@ -10,8 +10,11 @@ dependencies:
   - protobuf
   - scikit-learn
   - sentencepiece
-  - tensorboard
   - pytest
   - pytest-xdist
   - ruff=0.16
   - mypy=1.20
+  # conda-forge's TensorBoard cannot be installed beside this PyTorch.
+  - pip
+  - pip:
+      - tensorboard

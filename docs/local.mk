@@ -20,4 +20,7 @@ dist_manual_DATA = \
     %D%/recovery.md \
     %D%/samples.md \
     %D%/slurm.md \
-    %D%/tokenizers.md
+    %D%/tokenizers.md \
+    %D%/troubleshooting.md \
+    %D%/tutorial.md \
+    %D%/watching.md

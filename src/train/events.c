@@ -105,7 +105,10 @@ static int is_ours(const struct dirent *entry)
     return fnmatch(NAME_START "[0-9]*" NAME_END, entry->d_name, 0) == 0;
 }
 
-/* From the newest back to the first that has something to keep. Returns the highest number that a file had. */
+/*
+ * From the newest back to the first that has something to keep. None is removed, since a TensorBoard that is reading it
+ * would never move on. Returns the highest number that a file has.
+ */
 static long cut_earlier_files(const char *folder, struct cut cut)
 {
     struct dirent **entries = NULL;
@@ -116,7 +119,7 @@ static long cut_earlier_files(const char *folder, struct cut cut)
         char *path = path_join(folder, entries[i]->d_name);
         if (kept == 0) {
             kept = bytes_to_keep(path, cut);
-            if ((kept ? truncate(path, kept) : unlink(path)) != 0)
+            if (truncate(path, kept) != 0)
                 kept = 0;
         }
         free(path);

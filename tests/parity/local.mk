@@ -8,6 +8,7 @@ EXTRA_DIST += \
     %D%/agreement.py \
     %D%/conftest.py \
     %D%/hub.py \
+    %D%/manual_inputs.py \
     %D%/test_electra.py \
     %D%/test_export.py \
     %D%/test_funnel.py \

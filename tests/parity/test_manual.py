@@ -1,0 +1,114 @@
+"""Runs each page's commands, which are its indented lines, and its Python, in order and at small sizes."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import manual_inputs
+import program
+from program import SOURCE
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+
+NOT_RUN = (
+    *("./quickstart", "autoreconf ", "./configure ", "make ", "conda "),  # tests/install/run does the like
+    *("wget ", "pip ", "python -m wikiextractor", "tensorboard "),  # other people's programs, and the network
+    *("python bench/", "tests/"),  # benchmarks and tests
+)
+
+# Models and recipes are small where they are installed. These are the sizes that a command itself names.
+SMALLER = {
+    r"mpirun -n \d+": "mpirun --oversubscribe -n 2",
+    r"--nodes=8": "--nodes=2",
+    r"--gpus-per-node=\d+( --cpus-per-gpu=\d+)?|--ntasks-per-node=2 --cpus-per-task=32": "--ntasks-per-node=1",
+    r"--array=1-5": "--array=1-2",
+    r"--steps \d+": "--steps 2 --batch 2",
+    r":4000": ":4",
+    r"4100-4120": "5-6",
+    r"00008601": "00000008",
+    r"/scratch/me": ".",
+}
+
+# sbatch --wait would sleep for up to half a minute too long.
+SBATCH_AND_WAIT = """#!/bin/sh -e
+job=$({run} {sbatch} --parsable "$@")
+while [ -n "$({run} squeue --noheader)" ]; do sleep 0.3; done
+test "$({run} scontrol show job "$job" | grep -o 'JobState=[A-Z]*' | uniq)" = JobState=COMPLETED
+"""
+
+EXAMPLE = re.compile(
+    r"^```(?P<language>\w*)\n(?P<code>(?s:.*?))^```$"
+    r"|^    (?P<line>(?:.*\\\n)*.+)"
+    r"|\| `(?P<cell>bertmill [^`]* --[^`]*)` \|$",
+    re.M,
+)
+
+
+def examples_of(page):
+    """As arguments for a process."""
+    for match in EXAMPLE.finditer(page.read_text()):
+        is_python = match["language"] == "python"
+        text = match["code"] if is_python else match["line"] or match["cell"]
+        if text and not text.startswith(NOT_RUN):
+            for pattern, smaller in SMALLER.items():
+                text = re.sub(pattern, smaller, text)
+            yield [sys.executable, "-c", text] if is_python else ["bash", "-o", "pipefail", "-c", text]
+
+
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    manual_inputs.install(folder / "prefix")
+    manual_inputs.write_all(folder / "work", folder / "prefix/bin/bertmill")
+    return folder
+
+
+@pytest.fixture
+def sbatch(tmp_path):
+    """A folder with an sbatch that waits for the job, on a private cluster."""
+    if not shutil.which("slurmd", path=os.environ["PATH"] + ":/usr/sbin"):
+        pytest.skip("Slurm is not installed")
+    with tempfile.TemporaryDirectory() as cluster:
+        Path(cluster).chmod(0o755)  # munged wants its socket's folders open to all
+        program.run([SOURCE / "tests/slurm/cluster", "start", cluster])
+        script = tmp_path / "sbatch"
+        script.write_text(SBATCH_AND_WAIT.format(run=f"{cluster}/run", sbatch=shutil.which("sbatch")))
+        script.chmod(0o755)
+        yield tmp_path
+        program.run([SOURCE / "tests/slurm/cluster", "stop", cluster])
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples_of(page))], ids=lambda page: page.stem)
+def test_the_examples_run(page, prepared, tmp_path, request):
+    examples = list(examples_of(page))
+    work = shutil.copytree(prepared / "work", tmp_path / "work")
+    if any("--out runs/large" in example[-1] for example in examples):
+        shutil.rmtree(work / "runs/large")
+    if page.stem == "watching":
+        shutil.copytree(work / "runs/large", work / "runs/retry")
+    path = [prepared / "prefix/bin", Path(sys.executable).parent, os.environ["PATH"]]
+    if any(example[-1].startswith("sbatch") for example in examples):
+        path.insert(0, request.getfixturevalue("sbatch"))
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("BERTMILL")} | {
+        "PATH": ":".join(map(str, path)),
+        "CUDA_VISIBLE_DEVICES": "",
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    }
+    for example in examples:
+        result = subprocess.run(example, cwd=work, env=environment, capture_output=True, text=True, timeout=600)
+        logs = "".join(log.read_text() for log in work.glob("slurm-*.out"))
+        assert result.returncode == 0, f"{example[-1]}\n{result.stdout}{result.stderr}{logs}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        headings = re.findall(r"^#+ (.*)", (page.parent / name if name else page).read_text(), re.M)
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], name
