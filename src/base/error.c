@@ -1,5 +1,7 @@
 #include "base/error.h"
 
+#include "base/log.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -41,8 +43,8 @@ void error_fatal(const char *file, int line, const char *format, ...)
 
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    fprintf(stderr, "bertmill: fatal on rank %d (%s) at %s:%d%s%s: %s\n", own_rank, host, file, line,
-            work ? ", while checking " : "", work ? work : "", message);
+    log_last_words("fatal on rank %d (%s) at %s:%d%s%s: %s", own_rank, host, file, line,
+                   work ? ", while checking " : "", work ? work : "", message);
     if (abort_others)
         abort_others();
     _exit(STATUS_FAILED);

@@ -7,6 +7,7 @@
 bool path_exists(const char *path);
 bool path_is_file(const char *path); /* a plain one */
 bool path_is_folder(const char *path);
+bool path_same(const char *a, const char *b); /* whether both lead to one file or folder */
 bool folder_holds(const char *folder, const char *name);
 
 /* These return a new string. */

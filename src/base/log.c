@@ -64,6 +64,11 @@ void log_own_warning(const char *format, ...)
     PRINT_LINE(true, "warning: ", false);
 }
 
+void log_last_words(const char *format, ...)
+{
+    PRINT_LINE(true, "bertmill: ", false);
+}
+
 void log_passing(const char *format, ...)
 {
     PRINT_LINE(!muted, "", true);

@@ -18,6 +18,9 @@ void log_error(const struct error *err);
 /* For what only this rank knows: it is printed even if the rank is silenced. */
 void log_own_warning(const char *format, ...) PRINTF_LIKE(1);
 
+/* Likewise, for the message that a process dies with. */
+void log_last_words(const char *format, ...) PRINTF_LIKE(1);
+
 #define LOG_PASSING_EVERY_S 0.2
 
 /* For a terminal: a line that the next one replaces. It is cut to fit. */

@@ -13,7 +13,7 @@ static void print_scalar(const json_t *value)
     else if (json_is_integer(value))
         printf("%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))
-        printf("%.6g", json_real_value(value));
+        printf(json_real_value(value) < 1e6 ? "%.6g" : "%.0f", json_real_value(value));
     else
         fputs(json_is_null(value) ? "-" : json_is_true(value) ? "yes" : "no", stdout);
 }

@@ -30,13 +30,17 @@ static void describe_model(struct buffer *card, const struct model_source *s, co
     buffer_printf(card, "Exported by " PACKAGE_STRING ".\n");
 }
 
-static void describe_training(struct buffer *card, const struct record *r)
+static void describe_training(struct buffer *card, const struct model_source *s)
 {
+    const struct record *r = &s->record;
     const char *task = json_string_value(json_object_get(r->task, "name"));
     buffer_printf(card, "\n## Training\n\n| | |\n|---|---|\n| Task | %s |\n", task ? task : "pretraining");
     if (r->parent)
         buffer_printf(card, "| Began from | the model whose fingerprint is `%s` |\n", fingerprint_text(r->parent).text);
-    buffer_printf(card, "| Steps | %s%s |\n", spell_count(r->step).text, r->finished ? "" : ", short of the run's end");
+    buffer_printf(card, "| Steps | %s%s |\n", spell_count(r->step).text,
+                  r->finished                                    ? ""
+                  : r->best.step == r->step && !s->is_unfinished ? ", where the run scored best"
+                                                                 : ", short of the run's end");
     buffer_printf(card, "| Tokens seen | %s |\n", spell_count(r->tokens).text);
     buffer_printf(card, "| Checkpoint's fingerprint | `%s` |\n", fingerprint_text(r->fingerprint).text);
 }
@@ -54,7 +58,7 @@ static void describe_corpus(struct buffer *card, const char *path, uint64_t fing
 
 static void describe_data(struct buffer *card, const struct record *r, const struct options *o)
 {
-    buffer_printf(card, "\n## Data\n\n| Stage | Samples seen | From |\n|---|---|---|\n");
+    buffer_printf(card, "\n## Data\n\n| Stage | Samples drawn | From |\n|---|---|---|\n");
     for (int i = 0; i <= r->stage; i++) {
         const struct stage_record *stage = &r->stages[i];
         buffer_printf(card, "| %d | %s | %s `%s`", i + 1, spell_count(stage->position).text,
@@ -63,19 +67,29 @@ static void describe_data(struct buffer *card, const struct record *r, const str
             describe_corpus(card, option_in_stage(o, OPT_DATA, i)->text, stage->data_fingerprint);
         buffer_printf(card, " |\n");
     }
+    buffer_printf(card,
+                  "\nSamples count those of skipped steps, and tokens do not. A fork counts its parent's too. If a "
+                  "run changed its data or options on the way, this card has the last.\n");
 }
 
-/* From the run that the checkpoint is in, if it is in one. */
-static json_t *find_evaluation(const struct model_source *s)
+/* From the run whose checkpoint of that step has this path, if there is one. */
+static json_t *evaluation_beside(const char *path, int64_t step)
 {
-    char *real = realpath(s->path, NULL), *checkpoints = path_parent(real ? real : s->path);
-    char *folder = path_parent(checkpoints), *own = run_checkpoint_path(folder, s->record.step);
-    json_t *line = real && strcmp(real, own) == 0 ? metrics_read_until(folder, "eval", s->record.step) : NULL;
+    char *checkpoints = path_parent(path), *folder = path_parent(checkpoints), *own = run_checkpoint_path(folder, step);
+    json_t *line = strcmp(path, own) == 0 ? metrics_read_until(folder, "eval", step) : NULL;
     free(own);
     free(folder);
     free(checkpoints);
-    free(real);
     return line;
+}
+
+/* A link may lead into a run, or the run's checkpoints out of it. */
+static json_t *find_evaluation(const struct model_source *s)
+{
+    char *real = realpath(s->path, NULL);
+    json_t *line = real ? evaluation_beside(real, s->record.step) : NULL;
+    free(real);
+    return line ? line : evaluation_beside(s->path, s->record.step);
 }
 
 static void describe_scores(struct buffer *card, const struct model_source *s)
@@ -86,7 +100,7 @@ static void describe_scores(struct buffer *card, const struct model_source *s)
         buffer_printf(card, "No evaluation of this checkpoint was found.\n");
         return;
     }
-    buffer_printf(card, "On %s %s samples, after step %s.\n\n| | |\n|---|---|\n",
+    buffer_printf(card, "On %s sequences of the %s data, after step %s.\n\n| | |\n|---|---|\n",
                   spell_count(json_integer_value(json_object_get(line, "samples"))).text,
                   s->record.task ? "development" : "held-out",
                   spell_count(json_integer_value(json_object_get(line, "step"))).text);
@@ -126,14 +140,15 @@ static bool describe_origin(struct buffer *card, const struct model_source *s, s
 {
     const struct record *r = &s->record;
     if (s->is_folder || r->step == 0) {
-        buffer_printf(card, "\nIt was %s, with no training by bertmill: see the card of the model that it came from.\n",
-                      s->is_folder ? "read from a Hugging Face folder" : "given more positions");
+        buffer_printf(card,
+                      "\nIt was %s, and has not been trained since. The card of that model says how it was trained.\n",
+                      s->is_folder ? "read from a Hugging Face folder" : "made by giving another more positions");
         return true;
     }
     struct options o = {.command = r->task ? FINETUNE : PRETRAIN};
     bool ok = options_from_json(&o, r->recipe, err);
     if (ok) {
-        describe_training(card, r);
+        describe_training(card, s);
         describe_data(card, r, &o);
         describe_scores(card, s);
         describe_recipe(card, &o);
@@ -178,7 +193,8 @@ bool model_card_write(const struct model_source *source, const char *folder, str
     bool is_users = path_exists(path) && !is_unedited_card(path);
     if (is_users)
         log_warning("%s has your own words, and was kept: remove it to get this model's card", path);
-    bool ok = is_users || write_card(source, folder, path, err);
+    bool is_in_place = source->is_folder && path_exists(path) && path_same(source->path, folder);
+    bool ok = is_users || is_in_place || write_card(source, folder, path, err);
     free(path);
     return ok;
 }

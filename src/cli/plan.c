@@ -170,8 +170,8 @@ static void print_stages(const struct proposal *p, const char *unit)
         const struct stage_forecast *f = &p->asked->forecast.stages[i];
         char epochs[16] = "?";
         if (p->has_data)
-            snprintf(epochs, sizeof epochs, "%.3g", f->epochs);
-        printf("%5d%9" PRId64 "%11s%9s%13" PRId64 "%14" PRId64 "%10s%13s%8s%10.2f%11.1f\n", i + 1, s->rules.seq_len,
+            snprintf(epochs, sizeof epochs, f->epochs < 999 ? "%.3g" : "%.0f", f->epochs);
+        printf("%5d%9" PRId64 "%11s%9s%13" PRId64 "%14" PRId64 "%10s%13s %7s%10.2f%11.1f\n", i + 1, s->rules.seq_len,
                spell_count(s->schedule.steps).text, spell_count(s->batch).text, f->pass.micro_batch, f->accumulation,
                spell_bytes(f->memory_bytes).text, spell_count(llround(f->tokens_per_step)).text, epochs, hours_of(p, i),
                hours_of(p, i) * p->asked->nodes * p->node_size);

@@ -94,8 +94,10 @@ static void add_evaluation(struct history *h, json_t *line)
     h->seconds[EVALUATING] += seconds;
     if (seconds > 0)
         last_of(&h->jobs)->end_time += seconds;
-    json_decref(h->last_evaluation);
-    h->last_evaluation = json_incref(line);
+    if (h->best_step == 0 || count_at(line, "step") == h->best_step) {
+        json_decref(h->evaluation);
+        h->evaluation = json_incref(line);
+    }
 }
 
 /* False if it is damaged. */
@@ -169,17 +171,29 @@ static bool read_recipe(struct history *h, const char *folder, struct error *err
     return ok;
 }
 
+static int64_t read_best_step(const char *folder)
+{
+    char *path = path_join(folder, RUN_RESULTS);
+    struct error ignored;
+    json_t *results = json_read_file(path, &ignored);
+    int64_t step = count_at(results, "best_step");
+    json_decref(results);
+    free(path);
+    return step;
+}
+
 bool history_read(struct history *h, const char *folder, struct error *err)
 {
     h->name = folder;
     h->status = status_require(folder, err);
+    h->best_step = status_is(h->status, "finished") ? read_best_step(folder) : 0;
     return h->status && read_recipe(h, folder, err) && read_metrics(h, folder, err);
 }
 
 void history_free(struct history *h)
 {
     json_decref(h->status);
-    json_decref(h->last_evaluation);
+    json_decref(h->evaluation);
     json_decref(h->recipe);
     free(h->stages.items);
     free(h->jobs.items);

@@ -25,8 +25,10 @@ struct periods {
 
 struct history {
     const char *name;
-    json_t *status, *last_evaluation; /* the second may be NULL */
-    json_t *recipe;                   /* strings, by option */
+    json_t *status;
+    json_t *evaluation; /* the last, or the best once fine-tuning has finished; NULL for none */
+    int64_t best_step;  /* 0 for none */
+    json_t *recipe;     /* strings, by option */
     struct curve curves[QUANTITY_COUNT];
     struct periods stages, jobs, skips;
     double seconds[ACTIVITY_COUNT];

@@ -89,6 +89,8 @@ static bool is_report(const char *path)
 
 bool page_write(const char *path, const struct history *runs, int count, struct error *err)
 {
+    if (path[0] && path[strlen(path) - 1] == '/')
+        return error_set(err, "--out %s names a folder: give a file, such as report.html", path);
     if (path_exists(path) && !is_report(path))
         return error_set(err, "%s is not a report, and would be overwritten: choose another --out", path);
     char *folder = path_parent(path);

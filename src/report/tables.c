@@ -77,11 +77,13 @@ static void put_columns(struct buffer *page, const struct history *runs, json_t 
     json_decref(columns);
 }
 
-static void add_scores(json_t *results, json_t *line)
+static void add_scores(json_t *results, const struct history *h)
 {
+    json_t *line = h->evaluation;
     if (line)
-        json_object_set_new(results, "Last evaluation",
-                            json_sprintf("step %s", spell_count(status_number(line, "step")).text));
+        json_object_set_new(results, "Evaluation",
+                            json_sprintf("the %s, at step %s", h->best_step ? "best" : "last",
+                                         spell_count(status_number(line, "step")).text));
     for (void *at = json_object_iter(line); at; at = json_object_iter_next(line, at))
         if (json_is_real(json_object_iter_value(at)) && strcmp(json_object_iter_key(at), "time") != 0)
             json_object_set_new(results, json_object_iter_key(at),
@@ -96,16 +98,20 @@ static json_t *results_of(const struct history *h)
         tokens += s->tokens;
         step = s->last_step;
     }
-    const char *reason = json_string_at(h->status, "reason", "");
+    const char *reason = status_is(h->status, "running") ? "unless it was killed, which bertmill status tells"
+                                                         : json_string_at(h->status, "reason", "");
     json_t *results = json_object();
     json_object_set_new(results, "State",
                         json_sprintf("%s%s%s", json_string_at(h->status, "state", ""), *reason ? ": " : "", reason));
     json_object_set_new(
         results, "Step",
         json_sprintf("%s of %s", spell_count(step).text, spell_count(status_number(h->status, "steps")).text));
-    json_object_set_new(results, "Tokens", json_string(spell_amount(tokens).text));
+    int64_t first = h->stages.count ? h->stages.items[0].first_step : 1; /* a fork's is later */
+    json_object_set_new(results, "Tokens",
+                        json_sprintf("%s%s%s", spell_amount(tokens).text, first > 1 ? " from step " : "",
+                                     first > 1 ? spell_count(first).text : ""));
     json_object_set_new(results, "Attempts", json_string(spell_count(status_number(h->status, "attempt")).text));
-    add_scores(results, h->last_evaluation);
+    add_scores(results, h);
     return results;
 }
 

@@ -28,42 +28,29 @@ static struct text view(const struct buffer *b)
     return (struct text){b->data, b->length};
 }
 
-static bool write_event(int file, double time_s, int64_t step, int field, struct text value)
+static bool write_event(struct events *e, double time_s, int64_t step, int field, struct text value)
 {
-    struct buffer event = {0}, record = {0};
-    protobuf_put_double(&event, EVENT_TIME, time_s);
-    protobuf_put_varint(&event, EVENT_STEP, (uint64_t)step);
-    protobuf_put_text(&event, field, value);
-    tfrecord_put(&record, view(&event));
-    bool ok = file_append_whole(file, record.data, record.length);
-    buffer_free(&record);
-    buffer_free(&event);
-    return ok;
+    e->event.length = e->record.length = 0;
+    protobuf_put_double(&e->event, EVENT_TIME, time_s);
+    protobuf_put_varint(&e->event, EVENT_STEP, (uint64_t)step);
+    protobuf_put_text(&e->event, field, value);
+    tfrecord_put(&e->record, view(&e->event));
+    return file_append_whole(e->file, e->record.data, e->record.length);
 }
 
-static void put_scalar(struct buffer *summary, const char *kind, const char *name, double value)
+void events_add_scalar(struct events *e, const char *kind, const char *name, const char *suffix, double value)
 {
-    char *tag = string_format("%s/%s", kind, name);
-    struct buffer scalar = {0};
-    protobuf_put_text(&scalar, SCALAR_TAG, text_of(tag));
-    protobuf_put_float(&scalar, SCALAR_VALUE, (float)value);
-    protobuf_put_text(summary, SUMMARY_SCALAR, view(&scalar));
-    buffer_free(&scalar);
-    free(tag);
+    e->tag.length = e->scalar.length = 0;
+    buffer_printf(&e->tag, "%s/%s%s", kind, name, suffix);
+    protobuf_put_text(&e->scalar, SCALAR_TAG, view(&e->tag));
+    protobuf_put_float(&e->scalar, SCALAR_VALUE, (float)value);
+    protobuf_put_text(&e->summary, SUMMARY_SCALAR, view(&e->scalar));
 }
 
-bool events_write(int file, json_t *line)
+bool events_write(struct events *e, int64_t step, double time_s)
 {
-    const json_t *step = json_object_get(line, "step"), *time = json_object_get(line, "time");
-    const char *kind = json_string_value(json_object_get(line, "kind"));
-    struct buffer summary = {0};
-    for (void *at = json_object_iter(line); at; at = json_object_iter_next(line, at)) {
-        const json_t *value = json_object_iter_value(at);
-        if (value != step && value != time && (json_is_number(value) || json_is_true(value)))
-            put_scalar(&summary, kind, json_object_iter_key(at), json_is_true(value) ? 1 : json_number_value(value));
-    }
-    bool ok = write_event(file, json_number_value(time), json_integer_value(step), EVENT_SUMMARY, view(&summary));
-    buffer_free(&summary);
+    bool ok = write_event(e, time_s, step, EVENT_SUMMARY, view(&e->summary));
+    e->summary.length = 0;
     return ok;
 }
 
@@ -84,17 +71,18 @@ static bool holds_scalars_to_keep(struct text event, struct cut cut)
            (int64_t)step <= cut.step - (cut.evaluation_due && text_starts_with(tag, "eval/"));
 }
 
-/* The end of the last event to keep. A job that was killed may have left part of one. */
+/* The end of the last event to keep. A job that was killed may have left part of one. -1 if it cannot be read. */
 static int64_t bytes_to_keep(const char *path, struct cut cut)
 {
     FILE *file = fopen(path, "r");
     if (!file)
-        return 0;
+        return -1;
     int64_t end = 0;
     struct buffer event = {0};
     while (tfrecord_take(file, &event))
         if (holds_scalars_to_keep(view(&event), cut))
             end = ftello(file);
+    end = ferror(file) ? -1 : end;
     buffer_free(&event);
     fclose(file);
     return end;
@@ -117,9 +105,9 @@ static long cut_earlier_files(const char *folder, struct cut cut)
     int64_t kept = 0;
     for (int i = count - 1; i >= 0; i--) {
         char *path = path_join(folder, entries[i]->d_name);
-        if (kept == 0) {
+        if (kept <= 0) {
             kept = bytes_to_keep(path, cut);
-            if (truncate(path, kept) != 0)
+            if (kept >= 0 && truncate(path, kept) != 0)
                 kept = 0;
         }
         free(path);
@@ -130,25 +118,29 @@ static long cut_earlier_files(const char *folder, struct cut cut)
 }
 
 /* A TensorBoard that is running has read what was cut. The start of a session has it forget from that step on. */
-static bool write_opening(int file, int64_t first_step)
+static bool write_opening(struct events *e, int64_t first_step)
 {
-    struct buffer session = {0};
-    protobuf_put_varint(&session, SESSION_STATUS, SESSION_START);
-    bool ok = write_event(file, clock_unix_s(), 0, EVENT_VERSION, text_of("brain.Event:2")) &&
-              write_event(file, clock_unix_s(), first_step, EVENT_SESSION, view(&session));
-    buffer_free(&session);
-    return ok;
+    protobuf_put_varint(&e->scalar, SESSION_STATUS, SESSION_START);
+    return write_event(e, clock_unix_s(), 0, EVENT_VERSION, text_of("brain.Event:2")) &&
+           write_event(e, clock_unix_s(), first_step, EVENT_SESSION, view(&e->scalar));
 }
 
-int events_open(const char *folder, int64_t step, bool evaluation_due)
+bool events_open(struct events *e, const char *folder, int64_t step, bool evaluation_due)
 {
     long number = cut_earlier_files(folder, (struct cut){step, evaluation_due}) + 1;
     char *path = string_format("%s/" NAME_START "%06ld" NAME_END, folder, number);
-    int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    *e = (struct events){.file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
     free(path);
-    if (file >= 0 && !write_opening(file, step + 1)) {
-        close(file);
-        return -1;
-    }
-    return file;
+    return e->file >= 0 && write_opening(e, step + 1);
+}
+
+void events_close(struct events *e)
+{
+    if (e->file >= 0)
+        close(e->file);
+    buffer_free(&e->tag);
+    buffer_free(&e->scalar);
+    buffer_free(&e->summary);
+    buffer_free(&e->event);
+    buffer_free(&e->record);
 }

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "train/events.h"
 #include "train/run.h"
 
 #include <errno.h>
@@ -81,25 +80,23 @@ bool metrics_open(struct metrics *m, const char *folder, int64_t step, bool eval
                   struct error *err)
 {
     char *path = path_join(folder, RUN_METRICS);
-    *m = (struct metrics){.file = fopen(path, "a+"), .events = -1, .attempt = attempt};
+    *m = (struct metrics){.file = fopen(path, "a+"), .events.file = -1, .attempt = attempt};
     struct line last = m->file ? find_last(m->file, (struct wanted){NULL, step, evaluation_due}) : (struct line){0};
     bool ok = (m->file && !ferror(m->file) && ftruncate(fileno(m->file), last.end) == 0) ||
               error_fail(err, "cannot write %s: %s", path, strerror(errno));
     json_decref(last.json);
     free(path);
-    if (ok) {
-        m->events = events_open(folder, step, evaluation_due);
-        warn_unless(m->events >= 0, EVENTS, &m->warned_of_events);
-    }
+    if (ok)
+        warn_unless(events_open(&m->events, folder, step, evaluation_due), EVENTS, &m->warned_of_events);
     return ok;
 }
 
 void metrics_close(struct metrics *m)
 {
-    if (m->file && m->events >= 0)
-        close(m->events);
-    if (m->file)
+    if (m->file) {
+        events_close(&m->events);
         fclose(m->file);
+    }
     buffer_free(&m->line);
     *m = (struct metrics){0};
 }
@@ -107,22 +104,25 @@ void metrics_close(struct metrics *m)
 static void put_count(struct metrics *m, const char *name, int64_t count)
 {
     buffer_printf(&m->line, ", \"%s\": %" PRId64, name, count);
+    events_add_scalar(&m->events, m->kind, name, "", (double)count);
 }
 
 /* Always with a point or an exponent, so that readers see one type. */
 static void put_real(struct metrics *m, const char *name, const char *suffix, double value)
 {
     char text[32] = "null";
-    if (isfinite(value))
+    if (isfinite(value)) {
         snprintf(text, sizeof text, "%.10g", value);
+        events_add_scalar(&m->events, m->kind, name, suffix, strtod(text, NULL));
+    }
     buffer_printf(&m->line, ", \"%s%s\": %s%s", name, suffix, text, strpbrk(text, ".en") ? "" : ".0");
 }
 
 static void begin_line(struct metrics *m, const char *kind, const struct trainer *t, const struct scores *s)
 {
     m->line.length = 0;
-    buffer_printf(&m->line, "{\"kind\": \"%s\"", kind);
-    put_count(m, "step", t->record->step);
+    m->kind = kind;
+    buffer_printf(&m->line, "{\"kind\": \"%s\", \"step\": %" PRId64, kind, t->record->step);
     put_count(m, "stage", t->stage + 1);
     put_count(m, "seq_len", t->job->stages[t->stage].rules.seq_len);
     put_real(m, "loss", "", s->loss);
@@ -140,16 +140,13 @@ static void begin_line(struct metrics *m, const char *kind, const struct trainer
     put_count(m, "tokens", s->counts.tokens);
 }
 
-static void end_line(struct metrics *m)
+static void end_line(struct metrics *m, int64_t step)
 {
+    double time_s = round(1e6 * clock_unix_s()) / 1e6;
     put_count(m, "attempt", m->attempt);
-    buffer_printf(&m->line, ", \"time\": %.6f}\n", clock_unix_s());
+    buffer_printf(&m->line, ", \"time\": %.6f}\n", time_s);
     warn_unless(file_append_whole(fileno(m->file), m->line.data, m->line.length), RUN_METRICS, &m->warned);
-    if (m->events < 0)
-        return;
-    json_t *line = json_loads(m->line.data, 0, NULL);
-    warn_unless(events_write(m->events, line), EVENTS, &m->warned_of_events);
-    json_decref(line);
+    warn_unless(events_write(&m->events, step, time_s), EVENTS, &m->warned_of_events);
 }
 
 void metrics_write_step(struct metrics *m, const struct trainer *t, const struct step_result *result)
@@ -170,9 +167,11 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
     put_real(m, "gemm_share", "", result->flops / result->step_s / t->gemm_flops_per_s);
     put_real(m, "data_wait_s", "", result->data_wait_s);
     put_real(m, "comm_wait_s", "", result->comm_wait_s);
-    if (result->skipped)
+    if (result->skipped) {
         buffer_printf(&m->line, ", \"skipped\": true");
-    end_line(m);
+        events_add_scalar(&m->events, m->kind, "skipped", "", 1);
+    }
+    end_line(m, t->record->step);
 }
 
 void metrics_write_evaluation(struct metrics *m, const struct trainer *t, const struct scores *scores,
@@ -184,7 +183,7 @@ void metrics_write_evaluation(struct metrics *m, const struct trainer *t, const 
     for (void *at = json_object_iter(task_scores); at; at = json_object_iter_next(task_scores, at))
         if (json_is_real(json_object_iter_value(at)))
             put_real(m, json_object_iter_key(at), "", json_real_value(json_object_iter_value(at)));
-    end_line(m);
+    end_line(m, t->record->step);
 }
 
 void metrics_sync(struct metrics *m)
@@ -192,7 +191,7 @@ void metrics_sync(struct metrics *m)
     if (!m->file)
         return;
     warn_unless(fsync(fileno(m->file)) == 0, RUN_METRICS, &m->warned);
-    warn_unless(m->events < 0 || fsync(m->events) == 0, EVENTS, &m->warned_of_events);
+    warn_unless(fsync(m->events.file) == 0, EVENTS, &m->warned_of_events);
 }
 
 json_t *metrics_read_until(const char *folder, const char *kind, int64_t step)

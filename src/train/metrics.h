@@ -1,14 +1,16 @@
 /* metrics.jsonl, and the same for TensorBoard. Rank 0 opens it. The others keep {0}, and write nothing. */
 #pragma once
 
+#include "train/events.h"
 #include "train/step.h"
 
 #include <stdio.h>
 
 struct metrics {
     FILE *file;
-    int events; /* a descriptor, or -1 */
+    struct events events;
     int64_t attempt;
+    const char *kind; /* of the line that is being made */
     struct buffer line;
     bool warned, warned_of_events;
 };

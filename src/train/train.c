@@ -17,7 +17,7 @@ enum { MOST_SKIPS_AT_THE_END = 2, MOST_SKIPS_IN_A_ROW = 10 };
 /* Comparing the ranks' weights gets this share of the time. */
 #define COMPARE_SHARE 0.005
 
-#define DIVERGED_ADVICE ". Go back with --fork, and a lower --lr or --skip-steps"
+#define DIVERGED_ADVICE ". Go back with --fork, and --skip-steps or a lower --lr and --allow-change lr"
 
 /* How a job ends. `state` is NULL while it goes on. */
 struct ending {

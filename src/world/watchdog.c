@@ -113,7 +113,7 @@ __attribute__((noreturn)) static void end_job(const struct finding *f)
     if (f->work.step > 0)
         snprintf(step, sizeof step, ", at step %" PRId64, f->work.step);
     snprintf(message, sizeof message, "hang while %s%s: %s", f->work.phase, step, f->text);
-    fprintf(stderr, "bertmill: %s. If it was only slow, raise --hang-timeout\n", message);
+    log_last_words("%s. If it was only slow, raise --hang-timeout", message);
     if (dog.last_words)
         dog.last_words(dog.context, message);
     _exit(STATUS_FAILED);

@@ -93,6 +93,7 @@ START_TEST(status_and_inspect_describe_a_run)
     assert_contains(status, "\"checkpoints\":[10,12],\"alive\":false");
     assert_contains(status, "\"last_eval\":{\"step\":10,");
     assert_status(0, "bertmill status run | grep '^checkpoints  *10, 12$'");
+    assert_status(0, "bertmill status run | grep -E '^  time +[0-9]{10}$'");
     assert_status(0, "bertmill inspect run:10 --verify | grep '^step  *10$'");
     assert_status(0, "bertmill inspect corpus.h5 --verify --json | grep '\"kind\": \"corpus\"'");
     assert_status(2, "bertmill status .");

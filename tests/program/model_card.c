@@ -39,6 +39,8 @@ START_TEST(it_describes_the_checkpoint_and_not_the_end_of_the_run)
     assert_row("Steps", "10, short of the run's end");
     assert_score("`mlm_loss`", metric("run", "eval", "mlm_loss").values[0]);
     assert_contains(contents_of("model/README.md"), "| 1 | 130 | the corpus `");
+    assert_status(0, "mv run/checkpoints away && ln -s ../away run/checkpoints && bertmill export run:10 --out linked "
+                     "&& cmp model/README.md linked/README.md");
     assert_status(0, "grep '^steps *= 24, 8$' model/README.md");
     assert_no_paths();
 }
@@ -47,11 +49,12 @@ END_TEST
 START_TEST(a_fine_tuned_model_has_its_tasks_scores)
 {
     make_tasks();
-    assert_status(0, FINETUNE " --epochs 2 --out run && bertmill export run --out model", "classify", "single",
+    assert_status(0, FINETUNE " --epochs 6 --out run && bertmill export run --out model", "classify", "single",
                   "single");
     assert_row("Task", "classify");
     assert_score("`accuracy`", number_in(contents_of("run/results.json"), "accuracy"));
     assert_contains(contents_of("model/README.md"), "| Began from | ");
+    ck_assert_ptr_null(strstr(contents_of("model/README.md"), "short of"));
     assert_no_paths();
 }
 END_TEST
@@ -63,7 +66,8 @@ START_TEST(it_claims_only_what_is_known)
         0, "cp base/checkpoints/step-00000003.h5 lone.h5 && rm corpus.h5 && bertmill export lone.h5 --out model");
     assert_contains(contents_of("model/README.md"), "No evaluation of this checkpoint was found");
     ck_assert_ptr_null(strstr(contents_of("model/README.md"), "documents"));
-    assert_status(0, "bertmill export model --out again && grep 'no training by bertmill' again/README.md");
+    assert_status(0, "bertmill export model --out again && grep 'not been trained since' again/README.md");
+    assert_status(0, "bertmill export model --out ./model && grep 'Tokens seen' model/README.md");
 }
 END_TEST
 

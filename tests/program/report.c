@@ -39,7 +39,7 @@ START_TEST(tables_and_curves_have_the_right_values)
     make_folder(known_metrics);
     assert_status(0, "bertmill report run --out report.html");
     const char *text = text_of_page();
-    assert_contains(text, "|Step|4 of 9\n|Tokens|3,000\n|Attempts|2\n|Last evaluation|step 1\n|loss|5.5000");
+    assert_contains(text, "|Step|4 of 9\n|Tokens|3,000\n|Attempts|2\n|Evaluation|the last, at step 1\n|loss|5.5000");
     assert_contains(text, "|run|50s|56.0% (28s)|8.0% (4.0s)|16.0% (8.0s)|8.0% (4.0s)|12.0% (6.0s)");
     assert_contains(text, "|run|1|1 to 2|128|2,000|20s|100\n|run|2|3 to 4|128|1,000|20s|50");
     assert_contains(text,
@@ -67,6 +67,17 @@ START_TEST(real_runs_stand_side_by_side)
     assert_contains(page, "<tr><th>batch</th>");
     ck_assert_int_eq(count_occurrences(page, "<polyline"), 2 * 5);
     assert_status(1, "grep -Ei 'https?:|src=|href=|url\\(|<script' report.html");
+}
+END_TEST
+
+START_TEST(a_fork_says_where_its_tokens_start_and_fine_tuning_gives_its_best)
+{
+    make_folder("{\"kind\": \"train\", \"step\": 7, \"tokens\": 50}\n"
+                "{\"kind\": \"eval\", \"step\": 7, \"f1\": 80.0}\n{\"kind\": \"eval\", \"step\": 8, \"f1\": 70.0}\n");
+    scratch_file("run/results.json", "{\"best_step\": 7}");
+    assert_status(0, "sed -i s/paused/finished/ run/status.json && bertmill report run --out report.html");
+    assert_contains(text_of_page(),
+                    "|Tokens|50 from step 7\n|Attempts|2\n|Evaluation|the best, at step 7\n|f1|80.0000");
 }
 END_TEST
 
@@ -119,6 +130,7 @@ START_TEST(only_a_report_is_overwritten)
     assert_status(2, "bertmill report run --out run/metrics.jsonl");
     ck_assert_str_eq(contents_of("run/metrics.jsonl"), known_metrics);
     assert_status(2, "bertmill report run new --out other.html");
+    assert_status(2, "bertmill report run --out other.html/");
     assert_status(1, "test -e other.html");
 }
 END_TEST
@@ -129,6 +141,7 @@ Suite *test_suite(void)
     TCase *c = test_case(suite, "report");
     tcase_add_test(c, tables_and_curves_have_the_right_values);
     tcase_add_test(c, real_runs_stand_side_by_side);
+    tcase_add_test(c, a_fork_says_where_its_tokens_start_and_fine_tuning_gives_its_best);
     tcase_add_test(c, users_text_is_escaped);
     tcase_add_test(c, a_long_run_makes_a_small_page_that_keeps_its_spike);
     tcase_add_test(c, damaged_lines_are_named_but_not_one_being_written);
