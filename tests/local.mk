@@ -26,6 +26,8 @@ check-local:
 	@echo 'The tests need the Check library: install check, and run configure again.' >&2; exit 1
 endif
 
+EXTRA_DIST += tests/sanitize
+
 include tests/install/local.mk
 include tests/slurm/local.mk
 include tests/hardware/local.mk

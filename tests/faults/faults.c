@@ -23,8 +23,6 @@ bool thorough(void)
 
 TCase *fault_case(Suite *suite, const char *name)
 {
-    /* Each rank has two threads that wait in MPI, and there may be fewer cores than that. */
-    setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
     TCase *c = test_case(suite, name);
     if (thorough())
         tcase_set_timeout(c, 3600);

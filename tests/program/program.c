@@ -14,6 +14,8 @@ static const char preamble[] =
     "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_NUM_THREADS=1\n"
     /* These two only save time: a second of probing for networks, and one of waiting after a status that is not 0. */
     "export OMPI_MCA_pml=ob1 OMPI_MCA_odls_base_sigkill_timeout=0\n"
+    /* Tests run side by side, and a rank has two threads that wait in MPI, so there are seldom enough cores. */
+    "export OMPI_MCA_mpi_yield_when_idle=1\n"
     "ranks() { count=$1; shift; mpirun --quiet --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
     "same_model() { diff -r -x README.md \"$1\" \"$2\"; }\n"
     "cd \"$(dirname \"$0\")\"\n";
