@@ -75,11 +75,15 @@ AC_CHECK_HEADER([cblas.h], [AC_CHECK_FUNC([cblas_sgemm], [have_cblas=yes])])
 AS_IF([test "$have_cblas" != yes],
       [BERTMILL_MISSING([CBLAS], [libopenblas-openmp-dev], [openblas], [CBLAS_CFLAGS and CBLAS_LIBS])])
 AC_CHECK_FUNCS([openblas_set_num_threads])
+
+# glibc has iconv, but where GNU's libiconv lies beside another library, as in conda, its header is the one found.
+CPPFLAGS="$user_CPPFLAGS $DEPENDENCY_CFLAGS $HDF5_CFLAGS $CBLAS_CFLAGS"
+AC_CHECK_DECL([_LIBICONV_VERSION], [ICONV_LIBS=-liconv], [], [#include <iconv.h>])
 CPPFLAGS=$user_CPPFLAGS
 LIBS=$user_LIBS
 
 AC_SUBST([DEPENDENCY_CFLAGS], ["$DEPENDENCY_CFLAGS $HDF5_CFLAGS $CBLAS_CFLAGS"])
-AC_SUBST([DEPENDENCY_LIBS], ["$DEPENDENCY_LIBS $HDF5_LIBS $CBLAS_LIBS"])
+AC_SUBST([DEPENDENCY_LIBS], ["$DEPENDENCY_LIBS $HDF5_LIBS $CBLAS_LIBS $ICONV_LIBS"])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check="no: install check to run them"])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
