@@ -27,6 +27,13 @@ static const json_t *item(const json_t *json, const char *key, size_t index)
     return json_array_get(json_object_get(json, key), index);
 }
 
+/* ASan maps terabytes for itself, and has its own limits. */
+#ifdef __SANITIZE_ADDRESS__
+#define WITH_300_MB "ASAN_OPTIONS=$ASAN_OPTIONS:hard_rss_limit_mb=300:max_allocation_size_mb=300 "
+#else
+#define WITH_300_MB "ulimit -d 300000; "
+#endif
+
 #define assert_near(x, wanted, share) ck_assert_double_eq_tol((x) / (wanted), 1, share)
 
 START_TEST(bench_counts_tokens_and_flops_and_writes_nothing)
@@ -64,7 +71,7 @@ END_TEST
 
 START_TEST(the_plan_for_bert_large_needs_no_gpu_and_little_memory)
 {
-    json_t *json = json_of("ulimit -d 300000; bertmill plan bert-large --nodes 6 --gpus-per-node 4 --gpu a100-40gb");
+    json_t *json = json_of(WITH_300_MB "bertmill plan bert-large --nodes 6 --gpus-per-node 4 --gpu a100-40gb");
     ck_assert_double_eq(number(json, "parameters"), 336226108);
     assert_near(number(json, "checkpoint_bytes"), 12 * 336226108.0, 0.001);
     ck_assert_str_eq(json_string_value(json_object_get(json, "rates")), "nominal");
