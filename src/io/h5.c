@@ -281,12 +281,27 @@ static const char *read_format(hid_t file, char name[FORMAT_NAME_BYTES], int *ve
     return ok && strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : "";
 }
 
+static herr_t find_errno(unsigned depth, const H5E_error2_t *error, void *number)
+{
+    (void)depth;
+    const char *found = error->desc ? strstr(error->desc, ", errno = ") : NULL;
+    if (found)
+        *(int *)number = (int)strtol(strchr(found, '=') + 1, NULL, 10);
+    return 0;
+}
+
+/* After a failure, HDF5 1.14 looks for plugins that might do better. That overwrites errno, but its messages have it.
+ */
 hid_t h5_open_to_read(const char *path)
 {
     start_library();
     hid_t access = access_properties(NULL);
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    int number = errno;
+    if (file < 0)
+        H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, find_errno, &number);
     release(access);
+    errno = number;
     return file;
 }
 

@@ -109,7 +109,7 @@ static bool collect(struct journal *j, struct error *err)
 static bool collect_or_warn(struct journal *j, struct error *err)
 {
     int64_t step = j->trainer->saver.step;
-    if (step == 0 || collect(j, err))
+    if (collect(j, err))
         return true;
     if (err->status == STATUS_DIVERGED)
         return false;
@@ -122,6 +122,8 @@ static bool collect_or_warn(struct journal *j, struct error *err)
 
 bool journal_collect_save(struct journal *j, struct error *err)
 {
+    if (j->trainer->saver.step == 0)
+        return true;
     return collect_or_warn(j, err) && (j->failed_saves < MOST_FAILED_SAVES ||
                                        error_context(err, "%d saves in a row have failed", MOST_FAILED_SAVES));
 }

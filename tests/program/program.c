@@ -16,7 +16,8 @@ static const char preamble[] =
     "export OMPI_MCA_pml=ob1 OMPI_MCA_odls_base_sigkill_timeout=0\n"
     /* Tests run side by side, and a rank has two threads that wait in MPI, so there are seldom enough cores. */
     "export OMPI_MCA_mpi_yield_when_idle=1\n"
-    "ranks() { count=$1; shift; mpirun --quiet --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
+    "export OMPI_MCA_orte_execute_quiet=1\n"
+    "ranks() { count=$1; shift; mpirun --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
     "same_model() { diff -r -x README.md \"$1\" \"$2\"; }\n"
     "cd \"$(dirname \"$0\")\"\n";
 
@@ -45,10 +46,14 @@ struct outcome shell(const char *format, ...)
     va_end(args);
     fclose(script);
 
-    /* When ranks exit with an error, Open MPI's libevent now and then warns of a socket that is closed already. */
-    char *command = string_format("errors='%s'; timeout 500 sh '%s' </dev/null >'%s' 2>\"$errors\"; status=$?\n"
-                                  "sed -i '/^\\[warn\\] Epoll /d' \"$errors\"; exit $status",
-                                  scratch_path("stderr"), scratch_path("command.sh"), scratch_path("stdout"));
+    /*
+     * When ranks exit with an error, Open MPI's libevent now and then warns of a socket that is closed already. Open
+     * MPI 5 cannot be kept from its own notice, between two rules.
+     */
+    char *command =
+        string_format("errors='%s'; timeout 500 sh '%s' </dev/null >'%s' 2>\"$errors\"; status=$?\n"
+                      "sed -i '/^\\[warn\\] Epoll /d; /^-\\{70,\\}$/,/^-\\{70,\\}$/d' \"$errors\"; exit $status",
+                      scratch_path("stderr"), scratch_path("command.sh"), scratch_path("stdout"));
     int status = system(command); /* NOLINT(cert-env33-c): a shell is what is wanted */
     free(command);
     static struct buffer out, err;
