@@ -47,12 +47,30 @@ static void flush_denormals(void)
 #endif
 }
 
+/*
+ * OpenBLAS 0.3.29 cuts the number down to the cores that it saw when it was loaded, but only in its first large
+ * product. If that were a step's, its rounding would differ, and so would a resumed run.
+ */
+static void set_blas_threads(int threads)
+{
+#ifdef HAVE_OPENBLAS_SET_NUM_THREADS
+    enum { N = 256 };
+    openblas_set_num_threads(threads);
+    if (threads == 1)
+        return;
+    float *x = memory_alloc(N, N * sizeof *x), *y = memory_alloc(N, N * sizeof *y);
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, N, N, N, 1, x, N, x, N, 0, y, N);
+    free(x);
+    free(y);
+#else
+    (void)threads;
+#endif
+}
+
 static void start_threads(int threads)
 {
     omp_set_num_threads(threads);
-#ifdef HAVE_OPENBLAS_SET_NUM_THREADS
-    openblas_set_num_threads(threads);
-#endif
+    set_blas_threads(threads);
 #pragma omp parallel
     flush_denormals();
 }

@@ -109,7 +109,7 @@ static bool collect(struct journal *j, struct error *err)
 static bool collect_or_warn(struct journal *j, struct error *err)
 {
     int64_t step = j->trainer->saver.step;
-    if (collect(j, err))
+    if (step == 0 || collect(j, err))
         return true;
     if (err->status == STATUS_DIVERGED)
         return false;

@@ -22,7 +22,7 @@ START_TEST(the_corpus_is_the_same_on_any_number_of_ranks_and_threads)
                   "mkdir in; gzip -1 <large.txt >in/c; mv large.txt in/a; : >in/b; cp text.txt in/d\n"
                   "set -e; " PREPARE "in --threads 1 --out 1.h5; " PREPARE "in --threads 5 --out 2.h5\n"
                   "ranks 3 " PREPARE "in --threads 2 --out 3.h5 2>log\n"
-                  "ranks 1 " PREPARE "in --threads 1 --out 4.h5 : -n 1 " PREPARE "in --threads 3 --out 4.h5\n"
+                  "ranks_and_last 1 \"" PREPARE "in --threads 1 --out 4.h5\" \"" PREPARE "in --threads 3 --out 4.h5\"\n"
                   "for i in 2 3 4; do cmp 1.h5 $i.h5; done; bertmill inspect 3.h5 --verify\n" PREPARE
                   "in/a --out 5.h5; ranks 2 " PREPARE "- --out 6.h5 <in/c; cmp 5.h5 6.h5");
     ck_assert_int_eq(count_occurrences(contents_of("log"), "wrote 3.h5 from"), 1);

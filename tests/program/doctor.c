@@ -53,8 +53,8 @@ END_TEST
 START_TEST(one_run_names_a_broken_op_a_shared_gpu_too_few_cores_and_a_bad_folder)
 {
     struct outcome o = shell("core=$(taskset -cp $$ | sed 's/.*[ ,-]//'); export BERTMILL_EMULATOR_GPUS=3\n"
-                             "ranks 1 env BERTMILL_EMULATOR_SM=75" DOCTOR " : -n 1 taskset -c $core env "
-                             "BERTMILL_EMULATOR_BROKEN_MMA=1" DOCTOR);
+                             "ranks_and_last 1 'env BERTMILL_EMULATOR_SM=75" DOCTOR "' \"taskset -c $core env "
+                             "BERTMILL_EMULATOR_BROKEN_MMA=1" DOCTOR "\"");
     json_t *json = parse(&o);
     ck_assert_msg(o.status == 1 && json_is_false(json_object_get(json, "ok")), "%s", tail(o.err));
     ck_assert_int_eq(count_checks(json, "ops", "failed", "in fp16: on rank 1 ("), 2);

@@ -23,7 +23,7 @@ START_TEST(a_hundred_steps_in_either_16_bits_agree_with_fp32)
 }
 END_TEST
 
-#define OVERFLOW_ON_RANK_1 "ranks 1 " FP16 " %s : -n 1 env BERTMILL_EMULATOR_OVERFLOW=%d " FP16 " %s"
+#define OVERFLOW_ON_RANK_1 "ranks_and_last 1 '" FP16 " %s' 'env BERTMILL_EMULATOR_OVERFLOW=%d " FP16 " %s'"
 
 /* The ranks compare their weights before they stop, so a run that ends well has skipped on both. */
 START_TEST(an_overflow_on_one_rank_makes_all_skip_and_halve_the_scale)
@@ -114,7 +114,7 @@ START_TEST(the_oldest_gpu_decides_the_precision_of_all)
 {
     const char *run = EMULATED " --steps 2 --batch 2 --warmup 1 --eval-samples 0 --out run";
     make_inputs();
-    struct outcome o = shell("ranks 1 %s : -n 1 env BERTMILL_EMULATOR_SM=70 %s", run, run);
+    struct outcome o = shell("ranks_and_last 1 '%s' 'env BERTMILL_EMULATOR_SM=70 %s'", run, run);
     ck_assert_msg(o.status == 0, "%s", tail(o.err));
     assert_contains(o.err, ", fp16\n");
 }

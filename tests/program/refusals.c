@@ -70,7 +70,7 @@ END_TEST
 START_TEST(a_fault_on_one_rank_ends_them_all)
 {
     make_inputs();
-    struct outcome o = shell("ranks 2 " PRETRAIN ": -n 1 " PRETRAIN "--data nowhere.h5");
+    struct outcome o = shell("ranks_and_last 2 '" PRETRAIN "' '" PRETRAIN "--data nowhere.h5'");
     ck_assert_int_eq(o.status, 2);
     ck_assert_int_eq(count_occurrences(o.err, "on rank 2"), 1);
 }
@@ -90,7 +90,7 @@ START_TEST(a_file_that_differs_between_nodes_is_refused)
     struct outcome o =
         shell("mkdir node; cp *.* node; (cd node; %s)\n"
               "run='bertmill pretrain --steps 2 --model model.json --seq-len 32 --data corpus.h5 --out '$PWD/out\n"
-              "ranks 1 $run : -n 1 --wdir node $run",
+              "ranks_and_last 1 \"$run\" \"env -C node $run\"",
               stale_copies[_i].change);
     assert_contains(o.err, stale_copies[_i].message);
     ck_assert_int_eq(o.status, 2);

@@ -175,9 +175,9 @@ static const struct {
 
 START_TEST(each_rank_gets_a_gpu_of_its_own_or_all_refuse)
 {
-    struct outcome o =
-        shell("ranks 1 env BERTMILL_EMULATOR_GPUS=%s " RANKS " : -n 1 env BERTMILL_EMULATOR_GPUS=%s " RANKS,
-              nodes[_i].visible[0], nodes[_i].visible[1]);
+    struct outcome o = shell("ranks_and_last 1 \"env BERTMILL_EMULATOR_GPUS=%s " RANKS
+                             "\" \"env BERTMILL_EMULATOR_GPUS=%s " RANKS "\"",
+                             nodes[_i].visible[0], nodes[_i].visible[1]);
     ck_assert_msg(o.status == nodes[_i].status, "status %d: %s", o.status, tail(o.err));
     assert_contains(o.out, nodes[_i].says[0]);
     assert_contains(o.out, nodes[_i].says[1]);
