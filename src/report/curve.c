@@ -24,8 +24,10 @@ void curve_add(struct curve *c, int64_t step, double value)
 {
     if (!(fabs(value) <= FLT_MAX))
         return;
-    if (c->steps_per_bin == 0)
-        *c = (struct curve){.first_step = step, .steps_per_bin = 1};
+    if (c->steps_per_bin == 0) {
+        c->first_step = step;
+        c->steps_per_bin = 1;
+    }
     int64_t offset = max64(0, step - c->first_step);
     while (offset / c->steps_per_bin >= CURVE_BINS)
         widen_bins(c);

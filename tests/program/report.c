@@ -65,7 +65,7 @@ START_TEST(real_runs_stand_side_by_side)
     const char *page = contents_of("report.html");
     assert_contains(page, "<tr class=\"differs\"><th>lr</th>");
     assert_contains(page, "<tr><th>batch</th>");
-    ck_assert_int_eq(count_occurrences(page, "<polyline"), 2 * 5);
+    ck_assert_int_eq(count_occurrences(page, "<polyline"), 10);
     assert_status(1, "grep -Ei 'https?:|src=|href=|url\\(|<script' report.html");
 }
 END_TEST
