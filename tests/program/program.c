@@ -16,7 +16,7 @@ static const char preamble[] =
     "export OMPI_MCA_pml=ob1 OMPI_MCA_odls_base_sigkill_timeout=0\n"
     /* Tests run side by side, and a rank has two threads that wait in MPI, so there are seldom enough cores. */
     "export OMPI_MCA_mpi_yield_when_idle=1\n"
-    "export OMPI_MCA_orte_execute_quiet=1 OMPI_MCA_btl=^tcp\n"
+    "export OMPI_MCA_orte_execute_quiet=1 OMPI_MCA_btl=self,vader\n"
     "ranks() { count=$1; shift; mpirun --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
     /* Not with mpirun's colon, on which Open MPI 5.0.7 crashes. */
     "ranks_and_last() { ranks $(($1 + 1)) sh -c \"test \\$OMPI_COMM_WORLD_RANK = $1 && exec $3; exec $2\"; }\n"
