@@ -43,7 +43,8 @@ __device__ static void store_column_sums(const Head<T> &h, FloatSquare &square, 
     float sum = 0;
     for (const auto &line : square)
         sum += line[col];
-    partials[h.at(row, h.first_col + col)] = sum;
+    int64_t at = h.at(row, h.first_col + col);
+    partials[at] = sum;
 }
 
 template <typename T> __device__ static float dsegment(const Head<T> &h, int query, int same)
