@@ -61,6 +61,13 @@ def examples_of(page):
             yield [sys.executable, "-c", text] if is_python else ["bash", "-o", "pipefail", "-c", text]
 
 
+def is_doctor_on_a_busy_machine(command, output):
+    """Other tests share the cores, so doctor may rightly find a rank or a sum slow. It must find nothing else."""
+    failures = re.findall(r"FAILED +(.*)", output)
+    is_slow = re.compile(r"(GEMM|memory) +rank .* is slow, at|network +slow:").match
+    return " doctor" in command and "not fit to train on" in output and any(failures) and all(map(is_slow, failures))
+
+
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
@@ -104,7 +111,8 @@ def test_the_examples_run(page, prepared, tmp_path, request):
     for example in examples:
         result = subprocess.run(example, cwd=work, env=environment, capture_output=True, text=True, timeout=600)
         logs = "".join(log.read_text() for log in work.glob("slurm-*.out"))
-        assert result.returncode == 0, f"{example[-1]}\n{result.stdout}{result.stderr}{logs}"
+        output = result.stdout + result.stderr + logs
+        assert result.returncode == 0 or is_doctor_on_a_busy_machine(example[-1], output), f"{example[-1]}\n{output}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
