@@ -76,7 +76,7 @@ cudaError_t launch_kernel(const cudaLaunchConfig_t *config, void (*kernel)(Param
 #define dlsym emulator::find_symbol
 #define dlerror emulator::library_error
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): these are CUDA's names */
+/* NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names */
 /*
  * A launch knows only the kernel's address, so the bound goes there: the kernel starts one no-op for each warp past an
  * aligned address.
@@ -130,7 +130,7 @@ inline uint32_t __float_as_uint(float value)
 
 /* CUDA bounds its error only from -pi to pi. */
 #define __sincosf(x, sine, cosine) sincosf(fabsf(x) <= (float)M_PI ? (x) : NAN, sine, cosine)
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 #define rsqrtf(x) (1 / sqrtf(x))
 

@@ -106,7 +106,7 @@ struct Fragments {
 };
 
 /* The toolkit's conversion is slow on the host, so it fills a table. */
-float widen_16_bits(uint16_t bits, bool is_bf16)
+float widen_fp16(uint16_t bits)
 {
     static const std::vector<float> fp16_values = [] {
         std::vector<float> values(1 << 16);
@@ -114,7 +114,7 @@ float widen_16_bits(uint16_t bits, bool is_bf16)
             values[i] = __half2float(__half_raw{(uint16_t)i});
         return values;
     }();
-    return is_bf16 ? __uint_as_float((uint32_t)bits << 16) : fp16_values[bits];
+    return fp16_values[bits];
 }
 
 static void unpack(uint32_t pair, bool is_bf16, float &low, float &high)

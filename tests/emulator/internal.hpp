@@ -41,7 +41,12 @@ bool is_shared_memory(const void *p, size_t bytes);
 std::vector<PendingCopy> &pending_copies(); /* of the running thread */
 
 /* instructions.cc */
-float widen_16_bits(uint16_t bits, bool is_bf16);
+float widen_fp16(uint16_t bits);
+
+inline float widen_16_bits(uint16_t bits, bool is_bf16)
+{
+    return is_bf16 ? __uint_as_float((uint32_t)bits << 16) : widen_fp16(bits);
+}
 
 /* memory.cc */
 bool is_device_memory(const void *p, size_t bytes);

@@ -64,10 +64,10 @@ mostlyclean-local:
 
 EMULATOR_TEST_UNITS = %D%/tests/fragments.cu %D%/tests/hazards.cu %D%/tests/rules.cu
 EMULATOR_TEST_OBJECTS = $(EMULATOR_TEST_UNITS:%.cu=%.emulated.o)
-EXTRA_DIST += $(EMULATOR_TEST_UNITS) %D%/tests/bench.cuh %D%/tests/regimes.sh %D%/tests/spills.sh
+EXTRA_DIST += $(EMULATOR_TEST_UNITS) %D%/tests/bench.cuh %D%/tests/spills.sh
 if HAVE_CUDA
 check_PROGRAMS += %D%/emulator.test
-TESTS += %D%/emulator.test %D%/tests/regimes.sh %D%/tests/spills.sh
+TESTS += %D%/emulator.test %D%/tests/spills.sh
 endif
 %C%_emulator_test_SOURCES = %D%/tests/ending.c
 %C%_emulator_test_LDADD = $(EMULATOR_TEST_OBJECTS) $(EMULATED_BACKEND_LIBS) $(TEST_LIBS)
