@@ -12,15 +12,16 @@ tests_libsupport_a_SOURCES = \
     tests/support/sparse.c tests/support/sparse.h \
     tests/support/support.c tests/support/support.h
 
+# The slowest start first, so that no core waits long at the end.
+include tests/program/local.mk
+include tests/ops/local.mk
+include tests/faults/local.mk
+include tests/emulator/local.mk
 include tests/unit/local.mk
 include tests/text/local.mk
 include tests/task/local.mk
 include tests/fuzz/local.mk
-include tests/emulator/local.mk
-include tests/ops/local.mk
 include tests/parity/local.mk
-include tests/program/local.mk
-include tests/faults/local.mk
 else
 check-local:
 	@echo 'The tests need the Check library: install check, and run configure again.' >&2; exit 1

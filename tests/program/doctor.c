@@ -95,6 +95,8 @@ Suite *test_suite(void)
         test_skip("doctor on emulated GPUs", "this build has no CUDA toolkit");
         return suite;
     }
+    if (!wants_long_tests("doctor on emulated GPUs"))
+        return suite;
     TCase *c = test_case(suite, "emulated");
     tcase_add_test(c, one_run_names_a_broken_op_a_shared_gpu_too_few_cores_and_a_bad_folder);
     tcase_add_test(c, two_sound_gpus_compute_and_sum_correctly);

@@ -188,9 +188,9 @@ Suite *test_suite(void)
     tcase_add_test(c, a_head_that_was_never_trained_is_announced);
     tcase_add_test(c, what_does_not_go_with_a_generator_is_refused);
     tcase_add_test(c, the_recipes_are_planned);
-    if (cuda_backend())
-        tcase_add_loop_test(test_case(suite, "emulated"), the_emulator_draws_and_learns_as_the_cpu_does, 0, 2);
-    else
+    if (!cuda_backend())
         test_skip("ELECTRA on the emulator", "this build has no CUDA toolkit");
+    else if (wants_long_tests("ELECTRA on the emulator"))
+        tcase_add_loop_test(test_case(suite, "emulated"), the_emulator_draws_and_learns_as_the_cpu_does, 0, 2);
     return suite;
 }

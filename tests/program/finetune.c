@@ -244,10 +244,10 @@ Suite *test_suite(void)
     tcase_add_test(c, what_calls_for_a_second_look_is_said);
     tcase_add_test(c, a_pretrained_model_fills_masks_and_is_evaluated_as_in_its_run);
     tcase_add_test(c, bad_input_is_refused_and_changes_nothing);
-    if (cuda_backend())
+    if (!cuda_backend())
+        test_skip("fine-tuning in 16 bits", "this build has no CUDA toolkit");
+    else if (wants_long_tests("fine-tuning in 16 bits"))
         tcase_add_loop_test(test_case(suite, "emulated"), sixteen_bits_agree_with_fp32_on_the_emulator, 0,
                             COUNT_OF(tasks));
-    else
-        test_skip("fine-tuning in 16 bits", "this build has no CUDA toolkit");
     return suite;
 }

@@ -124,9 +124,9 @@ Suite *test_suite(void)
     tcase_add_test(c, a_result_does_not_depend_on_the_rest_of_the_batch);
     tcase_add_loop_test(c, a_config_that_would_compute_something_else_is_refused, 0, COUNT_OF(refusals));
     tcase_add_test(c, the_plan_of_a_long_run_gives_its_memory_and_its_days);
-    if (cuda_backend())
-        tcase_add_loop_test(test_case(suite, "emulated"), the_emulator_agrees_with_the_cpu, 0, 2);
-    else
+    if (!cuda_backend())
         test_skip("Funnel on the emulator", "this build has no CUDA toolkit");
+    else if (wants_long_tests("Funnel on the emulator"))
+        tcase_add_loop_test(test_case(suite, "emulated"), the_emulator_agrees_with_the_cpu, 0, 2);
     return suite;
 }

@@ -315,7 +315,8 @@ Suite *test_suite(void)
     tcase_add_test(c, a_sequence_that_would_not_fit_is_recomputed);
     tcase_add_test(c, what_cannot_be_computed_is_refused_with_the_cure);
     c = test_case(suite, "documents");
-    tcase_add_test(c, evidence_past_token_512_is_learned_only_uncut);
+    if (wants_long_tests("learning from evidence past token 512"))
+        tcase_add_test(c, evidence_past_token_512_is_learned_only_uncut);
     if (test_data_path(""))
         tcase_add_test(c, the_shared_articles_train_uncut);
     else
@@ -324,6 +325,8 @@ Suite *test_suite(void)
         test_skip("long models on the emulator", "this build has no CUDA toolkit");
         return suite;
     }
+    if (!wants_long_tests("long models on the emulator"))
+        return suite;
     c = test_case(suite, "emulated");
     tcase_add_loop_test(c, the_emulator_agrees_with_the_cpu, 2, COUNT_OF(shapes));
     tcase_add_test(c, a_run_grows_on_the_emulator_as_on_the_cpu);

@@ -127,9 +127,9 @@ Suite *test_suite(void)
         test_skip("runs in 16 bits", "this build has no CUDA toolkit");
         return suite;
     }
-    TCase *agreement = test_case(suite, "agreement"), *scale = test_case(suite, "scale");
-    TCase *kinds = test_case(suite, "machines");
-    tcase_add_test(agreement, a_hundred_steps_in_either_16_bits_agree_with_fp32);
+    if (wants_long_tests("a hundred steps in 16 bits"))
+        tcase_add_test(test_case(suite, "agreement"), a_hundred_steps_in_either_16_bits_agree_with_fp32);
+    TCase *scale = test_case(suite, "scale"), *kinds = test_case(suite, "machines");
     tcase_add_test(scale, an_overflow_on_one_rank_makes_all_skip_and_halve_the_scale);
     tcase_add_test(scale, overflows_at_the_lowest_scale_end_the_run_as_diverged);
     tcase_add_test(scale, a_run_can_go_on_in_another_precision);

@@ -139,10 +139,9 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    /* Ranks that spin would starve the ones that they wait for. */
-    setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
     Suite *suite = suite_create("scaling");
-    tcase_add_test(test_case(suite, "many"), sixty_four_ranks_agree_with_one);
+    if (wants_long_tests("64 ranks"))
+        tcase_add_test(test_case(suite, "many"), sixty_four_ranks_agree_with_one);
     TCase *sums = test_case(suite, "sums");
     tcase_add_loop_test(sums, overlapped_and_plain_sums_agree_on_the_cpu, 2, 4);
     tcase_add_test(sums, so_they_do_for_a_larger_model);

@@ -30,6 +30,16 @@ void test_skip(const char *what, const char *reason)
     skips++;
 }
 
+bool wants_long_tests(const char *what)
+{
+    const char *value = getenv("BERTMILL_TEST_LONG");
+    if (value && strcmp(value, "1") == 0)
+        return true;
+    printf("SKIPPED: %s: BERTMILL_TEST_LONG is not 1\n", what);
+    fflush(stdout);
+    return false;
+}
+
 int test_skip_count(void)
 {
     return skips;

@@ -15,6 +15,9 @@ TCase *test_case(Suite *suite, const char *name);
 /* Says that tests were left out, and why. With BERTMILL_TEST_STRICT set, that fails the program. */
 void test_skip(const char *what, const char *reason);
 
+/* Whether BERTMILL_TEST_LONG asks for the tests that take long. If not, says that these were left out. */
+bool wants_long_tests(const char *what);
+
 /* These return a string that lives as long as the test. */
 const char *scratch_path(const char *name);                      /* in a folder that is removed afterwards */
 const char *scratch_file(const char *name, const char *content); /* the same, written */

@@ -16,8 +16,8 @@ static struct written w;
 static const bool *continuations(void)
 {
     static bool *table;
-    int32_t size = toy_rules(128, PAIRS_NONE).vocabulary;
     if (!table) {
+        int32_t size = toy_rules(128, PAIRS_NONE).vocabulary;
         table = memory_alloc(size, sizeof *table);
         for (int32_t id = TOY_FIRST_ID; id < size; id++)
             table[id] = random_below(random_at(9, (uint64_t)id), 10) < 3;
@@ -72,8 +72,10 @@ START_TEST(unmasking_gives_back_the_text_and_the_label_is_true)
             int end = assert_segment(&s, x.first, 1, 0);
             ck_assert_int_eq(s.rules.pairs ? assert_segment(&s, x.second, end, 1) : end, x.length);
             ck_assert(x.length <= lengths[i] && x.targets <= sample_most_targets(&s.rules));
+            bool ok = true; /* each of Check's assertions makes a system call */
             for (int k = 0; k < x.targets; k++)
-                ck_assert(w.labels[k] >= TOY_FIRST_ID && (k == 0 || w.positions[k] > w.positions[k - 1]));
+                ok &= w.labels[k] >= TOY_FIRST_ID && (k == 0 || w.positions[k] > w.positions[k - 1]);
+            ck_assert(ok);
             if (s.rules.pairs && !x.pair_label)
                 ck_assert(x.second.length == 0 || x.second.start == x.first.start + x.first.length);
             if (s.rules.pairs == PAIRS_ORDER && x.pair_label)
