@@ -202,6 +202,7 @@ Suite *test_suite(void)
     tcase_add_test(c, a_flipped_byte_in_hdf5s_own_records_is_no_crash);
     tcase_add_test(c, a_file_that_is_cut_short_is_found);
     tcase_add_loop_test(c, a_run_goes_back_to_the_checkpoint_before_a_damaged_one, 0, COUNT_OF(damages));
-    tcase_add_loop_test(c, an_error_in_reading_is_not_taken_for_damage, 0, COUNT_OF(good_reads));
+    int moments = thorough() || wants_long_tests("errors later in reading") ? COUNT_OF(good_reads) : 1;
+    tcase_add_loop_test(c, an_error_in_reading_is_not_taken_for_damage, 0, moments);
     return suite;
 }

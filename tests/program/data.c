@@ -226,9 +226,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, packed_and_ordered_samples_resume_and_agree_over_ranks, 0, 2);
     tcase_add_loop_test(c, a_run_that_learns_nothing_is_warned_of, 0, 2);
     tcase_add_test(c, a_corpus_of_over_2_to_the_32_tokens_trains_in_little_memory);
-    if (test_data_path("shards"))
-        tcase_add_test(c, every_shared_file_prepares_with_no_option_and_trains);
-    else
+    if (!test_data_path("shards"))
         puts("SKIPPED: real text and shards: BERTMILL_TEST_DATA is not set");
+    else if (wants_long_tests("real text and shards"))
+        tcase_add_test(c, every_shared_file_prepares_with_no_option_and_trains);
     return suite;
 }

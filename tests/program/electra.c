@@ -180,7 +180,8 @@ Suite *test_suite(void)
 {
     Suite *suite = suite_create("electra");
     TCase *c = test_case(suite, "electra");
-    tcase_add_loop_test(c, a_run_is_the_same_however_it_is_laid_out_or_broken, 0, COUNT_OF(encoders));
+    int encoder_count = wants_long_tests("ELECTRA's other encoders on several ranks") ? COUNT_OF(encoders) : 1;
+    tcase_add_loop_test(c, a_run_is_the_same_however_it_is_laid_out_or_broken, 0, encoder_count);
     tcase_add_test(c, both_losses_are_logged_and_evaluate_repeats_them);
     tcase_add_loop_test(c, the_discriminator_fine_tunes_without_its_generator, 0, 2);
     tcase_add_test(c, a_generator_is_kept_by_from_and_by_a_longer_stage);

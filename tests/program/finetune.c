@@ -235,10 +235,14 @@ Suite *test_suite(void)
     Suite *suite = suite_create("finetune");
     TCase *c = test_case(suite, "finetune");
     tcase_add_loop_test(c, a_task_is_learned_and_its_export_scores_the_same, 0, COUNT_OF(tasks));
-    tcase_add_loop_test(c, a_run_resumes_to_the_bit_and_agrees_over_ranks, 0, COUNT_OF(tasks));
+    tcase_add_test(c, a_run_resumes_to_the_bit_and_agrees_over_ranks);
+    tcase_add_test(c, any_number_of_ranks_gives_the_same_predictions_in_order);
+    if (wants_long_tests("each further task on several ranks")) {
+        tcase_add_loop_test(c, a_run_resumes_to_the_bit_and_agrees_over_ranks, 1, COUNT_OF(tasks));
+        tcase_add_loop_test(c, any_number_of_ranks_gives_the_same_predictions_in_order, 1, 2);
+        tcase_add_loop_test(c, any_number_of_ranks_gives_the_same_predictions_in_order, 3, COUNT_OF(tasks));
+    }
     tcase_add_test(c, squad_2_learns_to_abstain);
-    tcase_add_loop_test(c, any_number_of_ranks_gives_the_same_predictions_in_order, 0, 2);
-    tcase_add_loop_test(c, any_number_of_ranks_gives_the_same_predictions_in_order, 3, COUNT_OF(tasks));
     tcase_add_test(c, the_best_checkpoint_is_kept_and_is_the_runs_model);
     tcase_add_test(c, a_run_is_finished_only_with_true_results);
     tcase_add_test(c, what_calls_for_a_second_look_is_said);

@@ -317,10 +317,10 @@ Suite *test_suite(void)
     c = test_case(suite, "documents");
     if (wants_long_tests("learning from evidence past token 512"))
         tcase_add_test(c, evidence_past_token_512_is_learned_only_uncut);
-    if (test_data_path(""))
-        tcase_add_test(c, the_shared_articles_train_uncut);
-    else
+    if (!test_data_path(""))
         test_skip("long articles", "BERTMILL_TEST_DATA is not set");
+    else if (wants_long_tests("long articles"))
+        tcase_add_test(c, the_shared_articles_train_uncut);
     if (!cuda_backend()) {
         test_skip("long models on the emulator", "this build has no CUDA toolkit");
         return suite;

@@ -14,6 +14,8 @@ static const char preamble[] =
     "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_NUM_THREADS=1\n"
     /* These two only save time: a second of probing for networks, and one of waiting after a status that is not 0. */
     "export OMPI_MCA_pml=ob1 OMPI_MCA_odls_base_sigkill_timeout=0\n"
+    /* Nor need each process look for GPUs and disks, or visit each core to ask its name. */
+    "export HWLOC_COMPONENTS=-x86,-linuxio HWLOC_PLUGINS_PATH=/nonexistent\n"
     /* Tests run side by side, so there are seldom enough cores, and a thread that spins holds up the one it awaits. */
     "export OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive\n"
     "export OMPI_MCA_orte_execute_quiet=1 OMPI_MCA_btl=self,vader\n"

@@ -144,11 +144,12 @@ Suite *test_suite(void)
         tcase_add_test(test_case(suite, "many"), sixty_four_ranks_agree_with_one);
     TCase *sums = test_case(suite, "sums");
     tcase_add_loop_test(sums, overlapped_and_plain_sums_agree_on_the_cpu, 2, 4);
-    tcase_add_test(sums, so_they_do_for_a_larger_model);
-    if (cuda_backend())
-        tcase_add_test(sums, overlapped_and_plain_sums_agree_under_every_stream_mask);
-    else
+    if (wants_long_tests("overlapped sums of a larger model"))
+        tcase_add_test(sums, so_they_do_for_a_larger_model);
+    if (!cuda_backend())
         test_skip("overlapped sums under the emulator", "this build has no CUDA toolkit");
+    else if (wants_long_tests("overlapped sums under the emulator"))
+        tcase_add_test(sums, overlapped_and_plain_sums_agree_under_every_stream_mask);
     if (test_data_path("text/wikipedia"))
         tcase_add_test(test_case(suite, "balance"), on_real_text_no_rank_has_3_percent_more_work_than_the_mean);
     else
