@@ -4,6 +4,8 @@
 #include <cblas.h>
 #include <cublasLt.h>
 
+#include <memory>
+
 using namespace emulator;
 
 struct cublasLtContext {
@@ -119,29 +121,38 @@ void check_handle(cublasLtHandle_t handle)
         refuse("cuBLASLt's handle was not made for this thread's current GPU");
 }
 
-std::vector<float> widen(const void *matrix, const Layout &l)
+/* A matrix as CBLAS takes it: the matrix itself in fp32, and otherwise a copy. */
+struct Wide {
+    std::unique_ptr<float[]> copy;
+    float *values;
+    int ld;
+};
+
+Wide widen(const void *matrix, const Layout &l)
 {
-    std::vector<float> wide(l.rows * l.cols);
+    if (l.type == CUDA_R_32F)
+        return {nullptr, static_cast<float *>(const_cast<void *>(matrix)), (int)l.ld};
+    auto *values = new float[l.rows * l.cols];
     for (uint64_t j = 0; j < l.cols; j++)
-        for (uint64_t i = 0; i < l.rows; i++)
-            wide[j * l.rows + i] =
-                l.type == CUDA_R_32F
-                    ? static_cast<const float *>(matrix)[j * l.ld + i]
-                    : widen_16_bits(static_cast<const uint16_t *>(matrix)[j * l.ld + i], l.type == CUDA_R_16BF);
-    return wide;
+        widen_16_bits(values + j * l.rows, static_cast<const uint16_t *>(matrix) + j * l.ld, l.rows,
+                      l.type == CUDA_R_16BF);
+    return {std::unique_ptr<float[]>(values), values, (int)l.rows};
 }
 
-void narrow(void *matrix, const Layout &l, const std::vector<float> &wide, const std::vector<float> &bias)
+void add_bias(const Wide &sums, const Layout &l, const Wide &bias)
+{
+    for (uint64_t j = 0; j < l.cols; j++)
+        for (uint64_t i = 0; i < l.rows; i++)
+            sums.values[j * sums.ld + i] += bias.values[i];
+}
+
+void narrow(uint16_t *matrix, const Layout &l, const Wide &wide)
 {
     for (uint64_t j = 0; j < l.cols; j++) {
         for (uint64_t i = 0; i < l.rows; i++) {
-            float value = wide[j * l.rows + i] + bias[i];
-            if (l.type == CUDA_R_32F)
-                static_cast<float *>(matrix)[j * l.ld + i] = value;
-            else if (l.type == CUDA_R_16F)
-                static_cast<__half *>(matrix)[j * l.ld + i] = __float2half_rn(value);
-            else
-                static_cast<uint16_t *>(matrix)[j * l.ld + i] = (uint16_t)emulator_round_to_bf16(value);
+            float value = wide.values[j * wide.ld + i];
+            matrix[j * l.ld + i] = l.type == CUDA_R_16F ? __half_raw(__float2half_rn(value)).x
+                                                        : (uint16_t)emulator_round_to_bf16(value);
         }
     }
 }
@@ -158,15 +169,17 @@ bool is_to_overflow(const Product &p)
 
 void multiply(const Product &p, float alpha, const void *a, const void *b, float beta, void *d)
 {
-    std::vector<float> sums = beta != 0 ? widen(d, p.d) : std::vector<float>(p.d.rows * p.d.cols);
+    Wide wide_a = widen(a, p.a), wide_b = widen(b, p.b), sums = widen(d, p.d);
+    /* With a beta of 0, CBLAS does not read the sums, which may be NaN. */
     cblas_sgemm(CblasColMajor, p.operation.transa == CUBLAS_OP_N ? CblasNoTrans : CblasTrans,
                 p.operation.transb == CUBLAS_OP_N ? CblasNoTrans : CblasTrans, (int)p.d.rows, (int)p.d.cols, (int)p.k(),
-                alpha, widen(a, p.a).data(), (int)p.a.rows, widen(b, p.b).data(), (int)p.b.rows, beta, sums.data(),
-                (int)p.d.rows);
+                alpha, wide_a.values, wide_a.ld, wide_b.values, wide_b.ld, beta, sums.values, sums.ld);
     if (is_to_overflow(p))
-        sums[0] = 1e5F;
-    bool biased = p.operation.epilogue == CUBLASLT_EPILOGUE_BIAS;
-    narrow(d, p.d, sums, biased ? widen(p.operation.bias, {p.d.type, p.d.rows, 1, 0}) : std::vector<float>(p.d.rows));
+        sums.values[0] = 1e5F;
+    if (p.operation.epilogue == CUBLASLT_EPILOGUE_BIAS)
+        add_bias(sums, p.d, widen(p.operation.bias, {p.d.type, p.d.rows, 1, 0}));
+    if (sums.copy)
+        narrow(static_cast<uint16_t *>(d), p.d, sums);
 }
 
 } // namespace

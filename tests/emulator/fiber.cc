@@ -24,8 +24,7 @@ emulator_switch:
     mov %rsp, (%rdi)
     mov (%rsi), %rsp
     pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-    pop %rax
-    jmp *%rax
+    ret
     .popsection
 )");
 
@@ -61,7 +60,12 @@ struct Fiber {
     void *for_tsan; /* which takes each fiber for a thread */
 };
 
-static Fiber scheduler;
+Fiber *fiber_of_host()
+{
+    static Fiber host;
+    host.for_tsan = TELL(tsan_current_fiber);
+    return &host;
+}
 
 Fiber *fiber_create(void (*entry)())
 {
@@ -73,24 +77,13 @@ Fiber *fiber_create(void (*entry)())
     auto *fiber = new Fiber;
     prepare(&fiber->context, static_cast<char *>(stack), STACK_BYTES - stagger, entry);
     fiber->for_tsan = TELL(tsan_create_fiber, 0);
-    scheduler.for_tsan = TELL(tsan_current_fiber);
     return fiber;
 }
 
-static void switch_fibers(Fiber *from, Fiber *to)
+void fiber_switch(Fiber *from, Fiber *to)
 {
     TELL(tsan_switch_to_fiber, to->for_tsan, TSAN_NO_SYNC);
     emulator_switch(&from->context, &to->context);
-}
-
-void fiber_resume(Fiber *fiber)
-{
-    switch_fibers(&scheduler, fiber);
-}
-
-void fiber_suspend(Fiber *fiber)
-{
-    switch_fibers(fiber, &scheduler);
 }
 
 } // namespace emulator

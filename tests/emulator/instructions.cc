@@ -106,21 +106,27 @@ struct Fragments {
 };
 
 /* The toolkit's conversion is slow on the host, so it fills a table. */
-float widen_fp16(uint16_t bits)
+static const float *fp16_values()
 {
-    static const std::vector<float> fp16_values = [] {
+    static const std::vector<float> table = [] {
         std::vector<float> values(1 << 16);
         for (size_t i = 0; i < values.size(); i++)
             values[i] = __half2float(__half_raw{(uint16_t)i});
         return values;
     }();
-    return fp16_values[bits];
+    return table.data();
 }
 
-static void unpack(uint32_t pair, bool is_bf16, float &low, float &high)
+void widen_16_bits(float *to, const uint16_t *from, size_t count, bool is_bf16)
 {
-    low = widen_16_bits((uint16_t)pair, is_bf16);
-    high = widen_16_bits((uint16_t)(pair >> 16), is_bf16);
+    if (is_bf16) {
+        for (size_t i = 0; i < count; i++)
+            to[i] = __uint_as_float((uint32_t)from[i] << 16);
+    } else {
+        const float *values = fp16_values();
+        for (size_t i = 0; i < count; i++)
+            to[i] = values[from[i]];
+    }
 }
 
 static bool mma_is_broken()
@@ -129,24 +135,49 @@ static bool mma_is_broken()
     return broken;
 }
 
+/* Four rows at a time, so that their sums stay in the host's registers. */
+static void multiply(float (&c)[16][8], const float (&a)[16][16], const float (&b)[16][8], int terms)
+{
+    using Four = float __attribute__((vector_size(16)));
+    for (int first = 0; first < 16; first += 4) {
+        Four sums[4][2] = {};
+        for (int k = 0; k < terms; k++) {
+            Four row[2];
+            memcpy(row, b[k], sizeof row);
+#pragma GCC unroll 8
+            for (int i = 0; i < 8; i++)
+                sums[i / 2][i % 2] += a[first + i / 2][k] * row[i % 2];
+        }
+        memcpy(c[first], sums, sizeof sums);
+    }
+}
+
 static void multiply_warp(void *const lanes[LANES])
 {
-    float a[16][16], b[16][8], c[16][8] = {};
+    uint16_t a_bits[16][16], b_bits[16][8];
     for (int lane = 0; lane < LANES; lane++) {
         const auto *f = static_cast<Fragments *>(lanes[lane]);
         int g = lane / 4, t = lane % 4 * 2;
+#pragma GCC unroll 4
         for (int r = 0; r < 4; r++)
-            unpack(f->a[r], f->is_bf16, a[g + r % 2 * 8][t + r / 2 * 8], a[g + r % 2 * 8][t + r / 2 * 8 + 1]);
-        for (int r = 0; r < 2; r++)
-            unpack(f->b[r], f->is_bf16, b[t + 8 * r][g], b[t + 8 * r + 1][g]);
+            memcpy(&a_bits[g + r % 2 * 8][t + r / 2 * 8], &f->a[r], sizeof f->a[r]);
+        for (int r = 0; r < 2; r++) {
+            b_bits[t + 8 * r][g] = (uint16_t)f->b[r];
+            b_bits[t + 8 * r + 1][g] = (uint16_t)(f->b[r] >> 16);
+        }
     }
-    for (int k = 0, terms = mma_is_broken() ? 15 : 16; k < terms; k++)
-        for (int i = 0; i < 16; i++)
-            for (int j = 0; j < 8; j++)
-                c[i][j] += a[i][k] * b[k][j];
-    for (int lane = 0; lane < LANES; lane++)
+    float a[16][16], b[16][8], c[16][8];
+    bool is_bf16 = static_cast<Fragments *>(lanes[0])->is_bf16;
+    widen_16_bits(&a[0][0], &a_bits[0][0], sizeof a / sizeof(float), is_bf16);
+    widen_16_bits(&b[0][0], &b_bits[0][0], sizeof b / sizeof(float), is_bf16);
+    multiply(c, a, b, mma_is_broken() ? 15 : 16);
+    for (int lane = 0; lane < LANES; lane++) {
+        float *sums = static_cast<Fragments *>(lanes[lane])->c;
+        int g = lane / 4, t = lane % 4 * 2;
+#pragma GCC unroll 4
         for (int r = 0; r < 4; r++)
-            static_cast<Fragments *>(lanes[lane])->c[r] += c[lane / 4 + r / 2 * 8][lane % 4 * 2 + r % 2];
+            sums[r] += c[g + r / 2 * 8][t + r % 2];
+    }
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the warp writes through it */

@@ -27,8 +27,8 @@ int64_t number_setting(const char *name, int64_t otherwise);
 /* fiber.cc */
 struct Fiber;
 Fiber *fiber_create(void (*entry)()); /* `entry` never returns */
-void fiber_resume(Fiber *fiber);      /* until it calls fiber_suspend() */
-void fiber_suspend(Fiber *fiber);
+Fiber *fiber_of_host();               /* for the caller, which is no fiber, to be switched back to */
+void fiber_switch(Fiber *from, Fiber *to);
 
 /* threads.cc */
 struct PendingCopy {
@@ -41,12 +41,7 @@ bool is_shared_memory(const void *p, size_t bytes);
 std::vector<PendingCopy> &pending_copies(); /* of the running thread */
 
 /* instructions.cc */
-float widen_fp16(uint16_t bits);
-
-inline float widen_16_bits(uint16_t bits, bool is_bf16)
-{
-    return is_bf16 ? __uint_as_float((uint32_t)bits << 16) : widen_fp16(bits);
-}
+void widen_16_bits(float *to, const uint16_t *from, size_t count, bool is_bf16);
 
 /* memory.cc */
 bool is_device_memory(const void *p, size_t bytes);

@@ -30,6 +30,8 @@ struct Barrier {
 
 struct Thread {
     Fiber *fiber;
+    Thread *next; /* in its warp's order; NULL for the last */
+    unsigned index;
     Stop stop;
     Site site;
     WarpWork work;
@@ -40,17 +42,29 @@ struct Thread {
 
 static Thread threads[MOST_THREADS];
 static Thread *running;
+static Fiber *scheduler;
 static const std::function<void()> *kernel;
 alignas(128) static char shared_bytes[MOST_SHARED_BYTES];
 static size_t shared_size;
 static Barrier block_barrier, warp_barriers[MOST_THREADS / LANES];
 static char block_start, block_end;
 
+static void give_turn(Fiber *from, Thread *to)
+{
+    running = to;
+    threadIdx.x = to->index;
+    fiber_switch(from, to->fiber);
+}
+
+/* A lane hands straight on to the next: going by the scheduler would take twice the switches. */
 static void stop(Stop reason, Site site)
 {
     running->stop = reason;
     running->site = site;
-    fiber_suspend(running->fiber);
+    if (running->next)
+        give_turn(running->fiber, running->next);
+    else
+        fiber_switch(running->fiber, scheduler);
 }
 
 static void pass(Barrier &barrier, unsigned &passed, Stop reason, Site site)
@@ -107,7 +121,7 @@ std::vector<PendingCopy> &pending_copies()
     return running->copies;
 }
 
-static void check_together(const Thread &a, const Thread &b)
+static inline void check_together(const Thread &a, const Thread &b)
 {
     if (a.stop != b.stop || a.site.line != b.site.line)
         refuse("divergent barrier in block %u: thread %d is at %s:%d, and thread %d at %s:%d", blockIdx.x,
@@ -144,12 +158,10 @@ class Order
 static void run_warp(unsigned warp, const std::vector<unsigned> &lane_order)
 {
     Thread *lanes = threads + (size_t)warp * LANES;
+    for (int turn = 0; turn < LANES; turn++)
+        lanes[lane_order[turn]].next = turn + 1 < LANES ? &lanes[lane_order[turn + 1]] : nullptr;
     for (;;) {
-        for (unsigned lane : lane_order) {
-            running = &lanes[lane];
-            threadIdx.x = warp * LANES + lane;
-            fiber_resume(running->fiber);
-        }
+        give_turn(scheduler, &lanes[lane_order[0]]);
         void *operands[LANES];
         for (int lane = 0; lane < LANES; lane++) {
             check_together(lanes[0], lanes[lane]);
@@ -187,9 +199,12 @@ void run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thr
     TELL(asan_poison, shared_bytes, sizeof shared_bytes);
     TELL(asan_unpoison, shared_bytes, shared_size);
     kernel = &thread;
-    for (unsigned i = 0; i < blockDim.x; i++)
+    scheduler = fiber_of_host();
+    for (unsigned i = 0; i < blockDim.x; i++) {
+        threads[i].index = i;
         if (!threads[i].fiber)
             threads[i].fiber = fiber_create(thread_main);
+    }
 
     Order order;
     for (unsigned block : order.of((size_t)gridDim.x * gridDim.y)) {
