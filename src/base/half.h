@@ -39,7 +39,7 @@ static inline float fp16_widen(uint16_t bits)
               : size < 0x7c00 ? float_from_bits((size << 13) + ((127 - 15) << 23))
               : size > 0x7c00 ? NAN
                               : INFINITY;
-    return bits & 0x8000 ? -x : x;
+    return float_from_bits(float_bits(x) | (uint32_t)(bits & 0x8000) << 16);
 }
 
 static inline uint16_t fp16_narrow(float x)
@@ -49,5 +49,5 @@ static inline uint16_t fp16_narrow(float x)
                     : fabsf(x) >= 65520   ? 0x7c00
                     : fabsf(x) < 0x1p-14F ? (uint32_t)rintf(fabsf(x) * 0x1p24F)
                                           : (bits + 0xfff + (bits >> 13 & 1) - ((127 - 15) << 23)) >> 13;
-    return (uint16_t)(signbit(x) ? size | 0x8000 : size);
+    return (uint16_t)(size | (float_bits(x) >> 16 & 0x8000));
 }

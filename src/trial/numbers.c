@@ -13,7 +13,8 @@ struct numbers numbers_zeros(int64_t count)
 struct numbers numbers_copy(struct numbers x)
 {
     struct numbers copy = numbers_zeros(x.count);
-    numbers_add(copy, 1, x);
+    if (x.count > 0)
+        memcpy(copy.data, x.data, (size_t)x.count * sizeof(double));
     return copy;
 }
 
@@ -48,13 +49,21 @@ void numbers_round(struct numbers x, enum precision precision)
     }
 }
 
+/* In several sums, so that no addition waits for the one before. */
 double numbers_dot(struct numbers x, struct numbers y)
 {
+    enum { SUMS = 8 };
     require(x.count == y.count);
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < x.count; i++)
+    double sums[SUMS] = {0}, sum = 0;
+    int64_t i = 0;
+    for (; i + SUMS <= x.count; i += SUMS)
+#pragma GCC unroll SUMS
+        for (int k = 0; k < SUMS; k++)
+            sums[k] += x.data[i + k] * y.data[i + k];
+    for (; i < x.count; i++)
         sum += x.data[i] * y.data[i];
+    for (int k = 0; k < SUMS; k++)
+        sum += sums[k];
     return sum;
 }
 

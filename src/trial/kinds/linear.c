@@ -18,8 +18,9 @@ static void describe(struct problem *p)
 static void reference(const struct problem *p)
 {
     int64_t K = p->c->cols;
-    for (int64_t r = 0; r < p->rows.count; r++) {
-        for (int64_t n = 0; n < p->c->outputs; n++) {
+    /* The matrix is the larger operand, so it is read once. */
+    for (int64_t n = 0; n < p->c->outputs; n++) {
+        for (int64_t r = 0; r < p->rows.count; r++) {
             struct numbers x = {K, row_of(p, X, r)}, weights = {K, row_of(p, MATRIX, n)};
             row_of(p, Y, r)[n] = numbers_dot(x, weights) + element_or_zero(p, BIAS, n);
         }
