@@ -151,8 +151,8 @@ void narrow(uint16_t *matrix, const Layout &l, const Wide &wide)
     for (uint64_t j = 0; j < l.cols; j++) {
         for (uint64_t i = 0; i < l.rows; i++) {
             float value = wide.values[j * wide.ld + i];
-            matrix[j * l.ld + i] = l.type == CUDA_R_16F ? __half_raw(__float2half_rn(value)).x
-                                                        : (uint16_t)emulator_round_to_bf16(value);
+            matrix[j * l.ld + i] =
+                l.type == CUDA_R_16F ? __half_raw(__float2half_rn(value)).x : (uint16_t)emulator_round_to_bf16(value);
         }
     }
 }

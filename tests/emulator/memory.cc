@@ -13,12 +13,12 @@
 namespace emulator
 {
 
-constexpr size_t DEVICE_ALIGNMENT = 256;
+constexpr size_t DEVICE_ALIGNMENT = 256, HUGE_PAGE_BYTES = 2 << 20;
 
 struct Allocation {
     size_t bytes;
     char *pages; /* the guard page follows them */
-    size_t page_bytes;
+    size_t page_bytes, guard_bytes;
 };
 
 static std::map<const char *, Allocation> allocations; /* by the address handed out */
@@ -59,13 +59,15 @@ void check_device_memory(const void *p, size_t bytes, const char *what)
         refuse("%s: the %zu bytes at %p are not within one allocation of device memory", what, bytes, p);
 }
 
+/* Huge pages are fewer to open and close, and Linux aligns a mapping for them if it is made of whole ones. */
 static Allocation map_pages(size_t bytes)
 {
-    size_t page = (size_t)getpagesize(), page_bytes = (size_t)round_up((int64_t)bytes, (int64_t)page);
+    size_t page = bytes < HUGE_PAGE_BYTES / 2 ? (size_t)getpagesize() : HUGE_PAGE_BYTES;
+    size_t page_bytes = (size_t)round_up((int64_t)bytes, (int64_t)page);
     void *pages = mmap(nullptr, page_bytes + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(pages != MAP_FAILED);
-    madvise(pages, page_bytes, MADV_HUGEPAGE); /* fewer pages to open and close */
-    Allocation a = {bytes, static_cast<char *>(pages), page_bytes};
+    madvise(pages, page_bytes, MADV_HUGEPAGE);
+    Allocation a = {bytes, static_cast<char *>(pages), page_bytes, page};
     protect(a, PROT_READ | PROT_WRITE);
     memset(pages, POISON, page_bytes);
     protect(a, PROT_NONE);
@@ -102,7 +104,7 @@ cudaError_t cudaFree(void *memory)
         return failure(cudaErrorInvalidValue);
     drain_all_streams();
     TELL(asan_unpoison, found->second.pages, found->second.page_bytes);
-    munmap(found->second.pages, found->second.page_bytes + (size_t)getpagesize());
+    munmap(found->second.pages, found->second.page_bytes + found->second.guard_bytes);
     allocated_bytes -= found->second.bytes;
     allocations.erase(found);
     return cudaSuccess;

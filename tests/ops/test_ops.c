@@ -10,21 +10,28 @@
 #define LABEL_OF(p, target, o) \
     (p)->c->kind->name, (p)->c->name, (target)->name, has_gradient(o) ? "the gradient of " : "", (o)->name
 
-static struct results run_on(const struct problem *p, const struct target *t, unsigned adding)
+static struct results run(const struct problem *p, struct device *d, unsigned adding)
 {
-    struct device *d = target_open(t);
     struct results results;
     struct error err;
     assert_ok(trial_run(p, d, adding, &results, &err), &err);
+    return results;
+}
+
+static struct results run_on(const struct problem *p, const struct target *t)
+{
+    struct device *d = target_open(t);
+    struct results results = run(p, d, 0);
     d->backend->close(d);
     return results;
 }
 
 /* The same kernel finds the same gradient, so in 16 bits only the sum rounds anew, and that of a weight not even then.
  */
-static void check_sums(const struct problem *p, const struct target *t, const struct results *alone, unsigned adding)
+static void check_sums(const struct problem *p, const struct target *t, struct device *d, const struct results *alone,
+                       unsigned adding)
 {
-    struct results got = run_on(p, t, adding);
+    struct results got = run(p, d, adding);
     for (int i = 0; i < MOST_OPERANDS; i++) {
         const struct operand *o = &p->operands[i];
         if (!(adding >> i & 1)) {
@@ -42,7 +49,7 @@ static void check_sums(const struct problem *p, const struct target *t, const st
 }
 
 /* Weights always add. Inputs take turns, so that a kernel cannot mix up their flags. */
-static void check_adding(const struct problem *p, const struct target *t, const struct results *alone)
+static void check_adding(const struct problem *p, const struct target *t, struct device *d, const struct results *alone)
 {
     unsigned weights = 0, inputs = 0;
     for (int i = 0; i < MOST_OPERANDS; i++) {
@@ -50,10 +57,10 @@ static void check_adding(const struct problem *p, const struct target *t, const 
         inputs |= (unsigned)(p->operands[i].role == INPUT && !p->operands[i].cannot_add) << i;
     }
     if (!inputs)
-        check_sums(p, t, alone, weights);
+        check_sums(p, t, d, alone, weights);
     for (int i = 0; i < MOST_OPERANDS; i++)
         if (inputs >> i & 1)
-            check_sums(p, t, alone, weights | 1U << i);
+            check_sums(p, t, d, alone, weights | 1U << i);
 }
 
 static void check_refusal(const struct problem *p, const struct target *t)
@@ -73,19 +80,21 @@ static void check_target(const struct problem *p, const struct target *t, const 
         check_refusal(p, t);
         return;
     }
-    struct results got = run_on(p, t, 0);
+    struct device *d = target_open(t);
+    struct results got = run(p, d, 0);
     struct verdict verdict = {0};
     verdict_on_outputs(&verdict, p, &got);
     if (slopes)
         verdict_on_slopes(&verdict, p, &got, slopes);
     if (strcmp(t->backend->name, cpu_backend()->name) != 0) {
         struct target cpu = target_yardstick();
-        struct results expected = run_on(p, &cpu, 0);
+        struct results expected = run_on(p, &cpu);
         verdict_against_cpu(&verdict, p, &got, &expected);
         results_free(&expected);
     }
     assert_passes(&verdict, t->name);
-    check_adding(p, t, &got);
+    check_adding(p, t, d, &got);
+    d->backend->close(d);
     results_free(&got);
 }
 
@@ -138,7 +147,7 @@ START_TEST(extreme_inputs_give_finite_results)
 {
     for (const struct target *t = targets; t->backend; t++) {
         struct problem p = problem_make(&extreme_cases[_i], t->precision);
-        struct results got = run_on(&p, t, 0);
+        struct results got = run_on(&p, t);
         for (int i = 0; i < MOST_OPERANDS; i++)
             ck_assert_msg(isfinite(numbers_norm(got.of[i])), LABEL, LABEL_OF(&p, t, &p.operands[i]));
         results_free(&got);
@@ -156,7 +165,7 @@ START_TEST(draws_follow_the_softmax)
                         .deviation = 1e-30};
     for (const struct target *t = targets; t->backend; t++) {
         struct problem p = problem_make(&c, t->precision);
-        struct results got = run_on(&p, t, 0);
+        struct results got = run_on(&p, t);
         double counts[CLASSES] = {0}, total = 0, chi_squared = 0;
         for (int i = 0; i < DRAWS; i++)
             counts[(int)got.of[SAMPLE_IDS].data[2 * i + 1]]++;
