@@ -56,8 +56,9 @@ def takes_types(model):
 
 def run_batch(model, batch):
     types = {"token_type_ids": batch.types} if takes_types(model) else {}
-    words, *pairs = model(batch.ids, attention_mask=batch.attention_mask, **types).to_tuple()
-    return words.flatten(0, 1)[batch.masked], *pairs
+    # The decoder is a third of the work, and takes each row by itself, so it is given only those that count.
+    with model.get_output_embeddings().register_forward_pre_hook(lambda _, x: x[0].flatten(0, 1)[batch.masked]):
+        return model(batch.ids, attention_mask=batch.attention_mask, **types).to_tuple()
 
 
 def run_reference(model, samples, objective):

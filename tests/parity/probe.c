@@ -7,6 +7,7 @@
 #include <string.h>
 
 static const char usage[] = "usage: probe samples CORPUS mlm|mlm+nsp SEQ_LEN COUNT SEED|holdout\n"
+                            "       probe logits  CORPUS mlm|mlm+nsp SEQ_LEN COUNT SEED|holdout MODEL OUT\n"
                             "       probe step    CORPUS mlm|mlm+nsp SEQ_LEN COUNT SEED|holdout MODEL OUT\n"
                             "       probe scores  MODEL FILE SEQ_LEN\n";
 
@@ -80,7 +81,8 @@ int main(int argc, char **argv)
                    ? 0
                    : fprintf(stderr, "probe: %s\n", err.message) > 0;
     bool samples = argc == STREAM + 1 && strcmp(argv[COMMAND], "samples") == 0;
-    if (!samples && !(argc == OUT + 1 && strcmp(argv[COMMAND], "step") == 0)) {
+    bool step = argc == OUT + 1 && strcmp(argv[COMMAND], "step") == 0;
+    if (!samples && !step && !(argc == OUT + 1 && strcmp(argv[COMMAND], "logits") == 0)) {
         fputs(usage, stderr);
         return STATUS_BAD_INPUT;
     }
@@ -91,7 +93,7 @@ int main(int argc, char **argv)
     if (ok && samples)
         print_samples(&sampler, count);
     else if (ok)
-        ok = write_step(argv[MODEL], &sampler, count, argv[OUT], &err);
+        ok = write_step(argv[MODEL], &sampler, count, step, argv[OUT], &err);
     if (!ok)
         fprintf(stderr, "probe: %s\n", err.message);
     sampler_close(&sampler);

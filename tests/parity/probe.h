@@ -11,9 +11,9 @@ void print_samples(struct sampler *s, int64_t count);
 /*
  * Runs those samples through a model as one batch, in several passes and without dropout. Writes to a
  * safetensors file each gradient, under its tensor's name, and "mlm" and "nsp": the logits, without their bias, with
- * the longest sample first. Prints the mean losses as JSON.
+ * the longest sample first. Prints the mean losses as JSON. Without `backward`, there are no gradients.
  */
-bool write_step(const char *model, struct sampler *s, int64_t count, const char *out, struct error *err);
+bool write_step(const char *model, struct sampler *s, int64_t count, bool backward, const char *out, struct error *err);
 
 /* A JSON line for each example of the file, in no order. */
 bool print_scores(const char *model, const char *path, int64_t seq_len, struct error *err);

@@ -13,6 +13,7 @@
 enum { MICRO_BATCH = 3 };
 
 struct step {
+    bool backward;
     struct model_source source;
     struct graph graph;
     struct model_outputs model;
@@ -64,7 +65,8 @@ static bool run_batch(struct step *s, struct sampler *sampler, int64_t count, st
     for (const struct feed *feed = s->batch.feeds; feed < s->batch.feeds + s->batch.passes; feed++) {
         runner_forward(&s->runner, feed);
         keep_logits(s, feed);
-        runner_backward(&s->runner, NULL);
+        if (s->backward)
+            runner_backward(&s->runner, NULL);
     }
     return true;
 }
@@ -75,7 +77,7 @@ static bool write_tensors(const struct step *s, const char *out, struct error *e
         [LOSS_MLM] = "mlm", [LOSS_NSP] = "nsp", [LOSS_DISCRIMINATOR] = "discriminator"};
     const struct params *p = &s->graph.params;
     struct safetensor *tensors = memory_alloc(p->count + LOSS_COUNT + 1, sizeof *tensors), *next = tensors;
-    for (const struct tensor *t = p->tensors; t < p->tensors + p->count; t++)
+    for (const struct tensor *t = p->tensors; s->backward && t < p->tensors + p->count; t++)
         *next++ = (struct safetensor){t->name, shape_of(t->rows, t->cols, t->heads), s->weights.grads + t->offset};
     for (int loss = 0; loss < LOSS_COUNT; loss++)
         if (s->logits[loss].length > 0)
@@ -115,11 +117,11 @@ static void step_free(struct step *s)
         cpu->backend->close(cpu);
 }
 
-bool write_step(const char *model, struct sampler *s, int64_t count, const char *out, struct error *err)
+bool write_step(const char *model, struct sampler *s, int64_t count, bool backward, const char *out, struct error *err)
 {
     struct world world = world_alone();
     struct device_request request = {&world, PRECISION_FP32, .threads = 1};
-    struct step step = {0};
+    struct step step = {.backward = backward};
     bool ok = load_model(&step, model, s->rules.pairs, &request, err) && run_batch(&step, s, count, err) &&
               write_tensors(&step, out, err);
     if (ok)

@@ -75,20 +75,21 @@ def assert_export_keeps(model, folder, out):
         assert torch.equal(again.state_dict()[name], x.float()), name
 
 
-def assert_logits_match(folder, corpus, seq_len, count, scratch):
-    """Returns our gradients, the reference, and its loss."""
+def assert_logits_match(folder, corpus, seq_len, count, scratch, backward=False):
+    """Returns our gradients, if `backward`; the reference; and its loss."""
     model, out = load_reference(folder), scratch / "step.safetensors"
     objective = "mlm+nsp" if type(model).__name__.endswith("PreTraining") else "mlm"
-    program.run([program.PROBE, "step", corpus, objective, seq_len, count, 0, folder, out])
+    program.run([program.PROBE, "step" if backward else "logits", corpus, objective, seq_len, count, 0, folder, out])
     samples = program.samples(corpus, objective=objective, seq_len=seq_len, count=count, seed=0)
-    logits, losses = run_reference(model, sorted(samples, key=lambda sample: -len(sample.ids)), objective)
+    with torch.set_grad_enabled(backward):
+        logits, losses = run_reference(model, sorted(samples, key=lambda sample: -len(sample.ids)), objective)
     ours, biases = load_file(out), output_biases(model)
     assert_match("logits", {name: ours.pop(name)[:, : len(biases[name])] + biases[name] for name in logits}, logits)
     return ours, model, sum(losses.values())
 
 
 def assert_gradients_match(folder, corpus, scratch, seq_len=96, count=13):
-    gradients, model, loss = assert_logits_match(folder, corpus, seq_len, count, scratch)
+    gradients, model, loss = assert_logits_match(folder, corpus, seq_len, count, scratch, backward=True)
     loss.backward()
     theirs = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
     assert_match("gradients", {name: x for name, x in gradients.items() if name in theirs or x.any()}, theirs)

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-import torch
 import transformers
 from safetensors.torch import load_file
 
@@ -24,7 +23,7 @@ def prepare(model, folder):
 
 
 def our_logits(model, corpus, seq_len, scratch):
-    program.run([program.PROBE, "step", corpus, "mlm", seq_len, 1, 0, model, scratch / "logits.safetensors"])
+    program.run([program.PROBE, "logits", corpus, "mlm", seq_len, 1, 0, model, scratch / "logits.safetensors"])
     return {"mlm": load_file(scratch / "logits.safetensors")["mlm"]}
 
 
@@ -46,14 +45,12 @@ def test_an_extended_model_is_unchanged_within_its_window_and_exports_as_a_longf
     assert model.config.attention_window == [512] * 12
     assert transformers.AutoTokenizer.from_pretrained(export).model_max_length == 4096
     assert length_of_first(corpus, 1100) > 1024
-    with torch.no_grad():
-        assert_logits_match(export, corpus, 1100, 1, tmp_path)
+    assert_logits_match(export, corpus, 1100, 1, tmp_path)
 
 
 def test_modernberts_logits_match_far_past_its_window(tmp_path):
     folder = download(MODERNBERT)
-    with torch.no_grad():
-        assert_logits_match(folder, prepare(folder, tmp_path), 700, 1, tmp_path)
+    assert_logits_match(folder, prepare(folder, tmp_path), 700, 1, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,10 @@ def test_a_published_classifier_predicts_as_in_transformers():
         DATA / "classify/sst2-dev.tsv",
     )
     texts = [line.split("\t")[0] for line in path.read_text().splitlines()[1:]]
-    theirs = transformers.pipeline("text-classification", model=str(folder), device="cpu")(texts, batch_size=8)
+    pipeline = transformers.pipeline("text-classification", model=str(folder), device="cpu")
+    by_length = sorted(texts, key=lambda text: len(pipeline.tokenizer.tokenize(text)))  # which spares it the padding
+    predictions = dict(zip(by_length, pipeline(by_length, batch_size=32), strict=True))
+    theirs = [predictions[text] for text in texts]
     ours = predict(folder, path)
     assert [x["label"] for x in ours] == [x["label"] for x in theirs]
     assert [x["probabilities"][x["label"]] for x in ours] == pytest.approx([x["score"] for x in theirs], abs=1e-4)
