@@ -32,6 +32,7 @@ void grid_add_cell(struct grid *g, struct text cell)
 const char *grid_cell(const struct grid *g, int64_t row, int64_t column)
 {
     int64_t start = column < g->rows[row].width ? g->cells[g->rows[row].first_cell + column] : -1;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): there is text if a cell starts in it */
     return start < 0 ? NULL : g->text.data + start;
 }
 

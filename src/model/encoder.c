@@ -75,6 +75,7 @@ static struct value pooling_stack(struct graph *g, const struct model_config *c,
     /* A lone block's output is added to itself, and no op reads one value twice. */
     if (levels == 0)
         x = op_upsample(g, x, ROWS_TOKENS, 1, (struct value){0});
+    /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): no model has fewer than 0 levels */
     x = op_upsample(g, x, ROWS_TOKENS, 1 << levels, finest);
     struct block decoder = {name_in(name_of(f->base), f->decoder_layers), c->blocks.decoder_layers, 1,
                             .kept = reading == READS_ALL ? NULL : &needed};

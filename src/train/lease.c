@@ -105,7 +105,7 @@ static bool is_alive(const char *path, struct lock_text *t, double dying_s, doub
         if (holder == HOLDER_ELSEWHERE && strcmp(t->text, first.text) != 0)
             return true;
         watchdog_progress();
-        if (!read_start(path, t) && errno == ENOENT)
+        if (!read_start(path, t) && errno == ENOENT) /* NOLINT(clang-analyzer-unix.Errno): only open() sets that */
             return false;
     }
 }

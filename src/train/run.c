@@ -93,7 +93,7 @@ bool run_clear_partial_files(const char *folder, struct error *err)
     DIR *entries = opendir(checkpoints);
     for (const struct dirent *entry = NULL; entries && (entry = readdir(entries));)
         if (fnmatch("step-*.h5.partial*", entry->d_name, 0) == 0)
-            unlinkat(dirfd(entries), entry->d_name, 0);
+            unlinkat(dirfd(entries), entry->d_name, 0); /* NOLINT(*.StdCLibraryFunctions): dirfd() cannot fail here */
     if (entries)
         closedir(entries);
     free(checkpoints);

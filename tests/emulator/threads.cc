@@ -13,7 +13,7 @@
 #include <numeric>
 
 uint3 threadIdx, blockIdx;
-dim3 blockDim, gridDim; /* NOLINT(cert-err58-cpp): the constructor is constexpr */
+dim3 blockDim, gridDim; /* NOLINT(bugprone-throwing-static-initialization): the constructor is constexpr */
 
 namespace emulator
 {

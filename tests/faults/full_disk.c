@@ -46,7 +46,7 @@ END_TEST
 
 static bool can_mount(void)
 {
-    /* NOLINTNEXTLINE(cert-env33-c): a shell is what is wanted */
+    /* NOLINTNEXTLINE(bugprone-command-processor): a shell is what is wanted */
     return system(UNSHARE " mount -t tmpfs tmpfs \"${TMPDIR:-/tmp}\" >/dev/null 2>&1") == 0;
 }
 

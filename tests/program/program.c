@@ -58,7 +58,7 @@ struct outcome shell(const char *format, ...)
         string_format("errors='%s'; timeout 500 sh '%s' </dev/null >'%s' 2>\"$errors\"; status=$?\n"
                       "sed -i '/^\\[warn\\] Epoll /d; /^-\\{70,\\}$/,/^-\\{70,\\}$/d' \"$errors\"; exit $status",
                       scratch_path("stderr"), scratch_path("command.sh"), scratch_path("stdout"));
-    int status = system(command); /* NOLINT(cert-env33-c): a shell is what is wanted */
+    int status = system(command); /* NOLINT(bugprone-command-processor): a shell is what is wanted */
     free(command);
     static struct buffer out, err;
     return (struct outcome){WEXITSTATUS(status), read_into(&out, "stdout"), read_into(&err, "stderr")};

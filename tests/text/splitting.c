@@ -62,7 +62,7 @@ static int64_t count_documents(const struct buffer *notes)
 static void run(const char *command)
 {
     char *line = string_format("cd '%s' && %s", scratch_path(""), command);
-    ck_assert_int_eq(system(line), 0); /* NOLINT(cert-env33-c): a shell is what is wanted */
+    ck_assert_int_eq(system(line), 0); /* NOLINT(bugprone-command-processor): a shell is what is wanted */
     free(line);
 }
 

@@ -50,7 +50,7 @@ class Footprint
 
     std::bitset<WORDS> &page(uintptr_t number)
     {
-        if (number != last_number)
+        if (!last || number != last_number)
             last = &pages[last_number = number];
         return *last;
     }

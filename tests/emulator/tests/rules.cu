@@ -168,7 +168,7 @@ static const struct {
     void (*deed)();
     const char *message;
     int signal;
-    /* NOLINTNEXTLINE(cert-err58-cpp): the lambdas are stored, not called */
+    /* NOLINTNEXTLINE(bugprone-throwing-static-initialization): the lambdas are stored, not called */
 } deeds[] = {
     {[] { run_block(harmless_kernel, 2 * WARP, 99 << 10); }},
     {[] { run_block(harmless_kernel, 3 * WARP); }, "__launch_bounds__ of 64"},
