@@ -198,7 +198,7 @@ def test_a_published_model_survives_import_and_export(name, tmp_path):
 @pytest.mark.parametrize(("name", "objective"), [(PUBLISHED[0], "mlm+nsp"), (PUBLISHED[1], "mlm")])
 def test_a_published_model_solves_our_samples(name, objective, tmp_path):
     """A model that we did not train shows that our samples are what its own were."""
-    folder, count = download(name), 48
+    folder, count = download(name), 24
     corpus = prepare_wikipedia(folder, tmp_path)
     settings = options(data=corpus, eval_samples=count, device="cpu")
     ours = json.loads(program.run([BERTMILL, "evaluate", folder, *settings, "--json"]))

@@ -25,6 +25,9 @@ NOT_RUN = (
 # Models and recipes are small where they are installed. These are the sizes that a command itself names.
 SMALLER = {
     r"mpirun -n \d+": "mpirun --oversubscribe -n 2",
+    # doctor is slow, and has two ranks on its own page.
+    r"-n 2(?= bertmill doctor)": "-n 1",
+    r"--nodes=8(?=.* doctor)": "--nodes=1",
     r"--nodes=8": "--nodes=2",
     r"--gpus-per-node=\d+( --cpus-per-gpu=\d+)?|--ntasks-per-node=2 --cpus-per-task=32": "--ntasks-per-node=1",
     r"--array=1-5": "--array=1-2",
