@@ -59,10 +59,10 @@ void check_device_memory(const void *p, size_t bytes, const char *what)
         refuse("%s: the %zu bytes at %p are not within one allocation of device memory", what, bytes, p);
 }
 
-/* Huge pages are fewer to open and close, and Linux aligns a mapping for them if it is made of whole ones. */
+/* Huge pages are fewer to open and close, and a recent Linux aligns a mapping that is made of whole ones. */
 static Allocation map_pages(size_t bytes)
 {
-    size_t page = bytes < HUGE_PAGE_BYTES / 2 ? (size_t)getpagesize() : HUGE_PAGE_BYTES;
+    size_t page = bytes % HUGE_PAGE_BYTES == 0 ? HUGE_PAGE_BYTES : (size_t)getpagesize();
     size_t page_bytes = (size_t)round_up((int64_t)bytes, (int64_t)page);
     void *pages = mmap(nullptr, page_bytes + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     require(pages != MAP_FAILED);

@@ -49,18 +49,20 @@ static void check_sums(const struct problem *p, const struct target *t, struct d
 }
 
 /* Weights always add. Inputs take turns, so that a kernel cannot mix up their flags. */
-static void check_adding(const struct problem *p, const struct target *t, struct device *d, const struct results *alone)
+static void check_adding(const struct problem *p, const struct target *t, const struct results *alone)
 {
     unsigned weights = 0, inputs = 0;
     for (int i = 0; i < MOST_OPERANDS; i++) {
         weights |= (unsigned)(p->operands[i].role == WEIGHT && !p->operands[i].constant) << i;
         inputs |= (unsigned)(p->operands[i].role == INPUT && !p->operands[i].cannot_add) << i;
     }
+    struct device *d = target_open(t); /* anew, as in a resumed run */
     if (!inputs)
         check_sums(p, t, d, alone, weights);
     for (int i = 0; i < MOST_OPERANDS; i++)
         if (inputs >> i & 1)
             check_sums(p, t, d, alone, weights | 1U << i);
+    d->backend->close(d);
 }
 
 static void check_refusal(const struct problem *p, const struct target *t)
@@ -80,8 +82,7 @@ static void check_target(const struct problem *p, const struct target *t, const 
         check_refusal(p, t);
         return;
     }
-    struct device *d = target_open(t);
-    struct results got = run(p, d, 0);
+    struct results got = run_on(p, t);
     struct verdict verdict = {0};
     verdict_on_outputs(&verdict, p, &got);
     if (slopes)
@@ -93,8 +94,7 @@ static void check_target(const struct problem *p, const struct target *t, const 
         results_free(&expected);
     }
     assert_passes(&verdict, t->name);
-    check_adding(p, t, d, &got);
-    d->backend->close(d);
+    check_adding(p, t, &got);
     results_free(&got);
 }
 
