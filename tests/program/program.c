@@ -51,13 +51,13 @@ struct outcome shell(const char *format, ...)
     fclose(script);
 
     /*
-     * When ranks exit with an error, Open MPI's libevent now and then warns of a socket that is closed already. Open
-     * MPI 5 cannot be kept from its own notice, between two rules.
+     * When ranks exit with an error, Open MPI's libevent now and then warns of a socket that is closed already, and
+     * mpirun's PMIx of a rank that has left. Open MPI 5 cannot be kept from its own notice, between two rules.
      */
-    char *command =
-        string_format("errors='%s'; timeout 500 sh '%s' </dev/null >'%s' 2>\"$errors\"; status=$?\n"
-                      "sed -i '/^\\[warn\\] Epoll /d; /^-\\{70,\\}$/,/^-\\{70,\\}$/d' \"$errors\"; exit $status",
-                      scratch_path("stderr"), scratch_path("command.sh"), scratch_path("stdout"));
+    char *command = string_format("errors='%s'; timeout 500 sh '%s' </dev/null >'%s' 2>\"$errors\"; status=$?\n"
+                                  "sed -i '/^\\[warn\\] Epoll /d; /^\\[.*\\] PMIX ERROR: PMIX_ERR_UNREACH /d; "
+                                  "/^-\\{70,\\}$/,/^-\\{70,\\}$/d' \"$errors\"; exit $status",
+                                  scratch_path("stderr"), scratch_path("command.sh"), scratch_path("stdout"));
     int status = system(command); /* NOLINT(bugprone-command-processor): a shell is what is wanted */
     free(command);
     static struct buffer out, err;
