@@ -11,9 +11,19 @@ variant_objects = $(VARIANT_UNITS:%.cu=$(VARIANT)/%.o)
 variant_programs = $(addprefix $(VARIANT)/tests/,ops/emulated.test emulator/backend.test emulator/paths.test \
     emulator/sanitizers.test emulator/ranks bertmill-emulated)
 
-$(VARIANT)/%.o: $(VARIANT_SOURCE)/%.cu $(srcdir)/tests/emulator/variants.mk $(srcdir)/tests/emulator/variants.sh
+variant_compile = $(CXXCOMPILE) $(EMULATED_KERNEL_FLAGS) $(VARIANT_FLAGS) -MMD -MP
+
+# The headers that the flags name take half the time of a small file, so they are precompiled. g++ takes a precompiled
+# header only before all others, hence DEFS. If it rejects this one, it reads the empty file and then those headers.
+$(VARIANT)/first.hpp.gch: $(srcdir)/tests/emulator/variants.mk $(srcdir)/tests/emulator/variants.sh
 	@$(MKDIR_P) $(@D)
-	$(CXXCOMPILE) $(EMULATED_KERNEL_FLAGS) $(VARIANT_FLAGS) -MMD -MP -c -o $@ -x c++ $<
+	touch $(@:.gch=)
+	$(variant_compile) -o $@ -x c++-header $(@:.gch=)
+
+$(VARIANT)/%.o: private DEFS += -include $(VARIANT)/first.hpp
+$(VARIANT)/%.o: $(VARIANT_SOURCE)/%.cu $(VARIANT)/first.hpp.gch
+	@$(MKDIR_P) $(@D)
+	$(variant_compile) -c -o $@ -x c++ $<
 
 $(VARIANT)/tests/ops/emulated.test: $(tests_ops_emulated_test_OBJECTS)
 $(VARIANT)/tests/emulator/backend.test: $(tests_emulator_backend_test_OBJECTS)
@@ -40,4 +50,4 @@ $(VARIANT)/tests/emulator/counts.test: $(variant_objects) $(VARIANT)/tests/emula
 	$(COMPILE) -c -o $(@D)/layer.o $(counts_sources)/layer.c
 	$(LINK) $(counts_wrapped:%=-Wl,--wrap=%) $(@D)/counter.o $(@D)/layer.o $(filter %.o,$^) $(variant_libraries) $(LIBS)
 
--include $(wildcard $(variant_objects:.o=.d) $(VARIANT)/tests/emulator/tests/sanitizers.d)
+-include $(wildcard $(variant_objects:.o=.d) $(VARIANT)/tests/emulator/tests/sanitizers.d $(VARIANT)/first.hpp.d)
