@@ -67,7 +67,7 @@ static bool is_file(const struct source *source, const struct stat *wanted)
            found.st_ino == wanted->st_ino;
 }
 
-static bool keep_apart(struct sources *s, const char *target, bool is_ours, struct error *err)
+static bool keep_apart(struct sources *s, const char *target, bool is_ours, const char *remedy, struct error *err)
 {
     struct stat status;
     if (stat(target, &status) != 0)
@@ -78,7 +78,7 @@ static bool keep_apart(struct sources *s, const char *target, bool is_ours, stru
         if (!is_file(&s->items[i], &status))
             continue;
         if (s->items[i].named || !is_ours)
-            return error_set(err, "%s is an input, and would be overwritten: choose another --out", target);
+            return error_set(err, "%s is an input, and would be overwritten: %s", target, remedy);
         free(s->items[i].path);
         memmove(&s->items[i], &s->items[i + 1], (size_t)(--s->count - i) * sizeof *s->items);
     }
@@ -89,8 +89,9 @@ bool sources_make_way(struct sources *s, const char *out, struct output_kind kin
 {
     char *partial = file_partial_name(out), *folder = path_parent(out);
     bool is_ours = path_is_file(out) && kind.is_whole(out);
-    bool ok = keep_apart(s, out, is_ours, err) &&
-              keep_apart(s, partial, kind.is_partial && kind.is_partial(partial), err) &&
+    bool ok = keep_apart(s, out, is_ours, "choose another --out", err) &&
+              keep_apart(s, partial, kind.is_partial && kind.is_partial(partial),
+                         "remove it if a killed run left it, or else choose another --out", err) &&
               (!path_exists(out) || is_ours ||
                error_set(err, "%s exists and is not a %s: remove it, or choose another --out", out, kind.noun)) &&
               folder_create(folder, err);

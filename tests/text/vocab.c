@@ -5,6 +5,7 @@
 #include "text/tokenizer.h"
 #include "text/vocab_training.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static struct error err;
@@ -99,6 +100,28 @@ START_TEST(a_refusal_writes_nothing)
 }
 END_TEST
 
+/* It could be the user's. With another --out, a killed run's would be read as text. */
+START_TEST(a_partial_file_among_the_inputs_is_kept_until_the_user_removes_it)
+{
+    scratch_file("in/text", "The quick brown fox.");
+    const char *partial = scratch_file("in/new.json.partial", "{\"version\"");
+    struct vocab_request r = {.size = 99, .out = scratch_path("in/new.json")};
+    ck_assert(!train(scratch_path("in"), r, 1) && err.status == STATUS_BAD_INPUT);
+    assert_contains(err.message, "new.json.partial is an input");
+    assert_contains(err.message, "remove it if a killed run left it");
+    ck_assert(remove(partial) == 0);
+    assert_ok(train(scratch_path("in"), r, 1), &err);
+}
+END_TEST
+
+START_TEST(a_partial_file_elsewhere_is_replaced)
+{
+    const char *partial = scratch_file("tokenizer.json.partial", "{\"version\"");
+    tokenizer_free(trained(scratch_file("text", "The quick brown fox."), (struct vocab_request){.size = 99}, 1));
+    ck_assert(!path_exists(partial));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     log_mute();
@@ -108,5 +131,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, case_and_accents_are_kept_unless_asked, 0, 4);
     tcase_add_test(c, any_number_of_threads_give_the_same_vocabulary);
     tcase_add_loop_test(c, a_refusal_writes_nothing, 0, COUNT_OF(refusals));
+    tcase_add_test(c, a_partial_file_among_the_inputs_is_kept_until_the_user_removes_it);
+    tcase_add_test(c, a_partial_file_elsewhere_is_replaced);
     return suite;
 }
