@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "base/log.h"
+#include "io/utf8.h"
 #include "text/sentences.h"
 
 /* In characters. A wrapped line falls short of the width by less than a long word. */
@@ -56,14 +57,6 @@ static struct text first_line(struct text text)
     return text_trim(text_take_line(&text));
 }
 
-static int64_t count_chars(struct text text)
-{
-    int64_t chars = 0;
-    for (int64_t i = 0; i < text.bytes; i++)
-        chars += (text.data[i] & 0xC0) != 0x80;
-    return chars;
-}
-
 /* Wrapped text has one width that next to no line exceeds, and near which most lines break off in mid-sentence. */
 bool layout_is_wrapped(struct text text)
 {
@@ -72,7 +65,7 @@ bool layout_is_wrapped(struct text text)
     while (text.bytes > 0 && lines < SAMPLE_LINES) {
         struct text next = text_trim(text_take_line(&text));
         if (line.bytes > 0 && next.bytes > 0) {
-            int64_t chars = line.bytes > INT64_C(4) * MOST_WIDTH ? line.bytes : count_chars(line);
+            int64_t chars = line.bytes > INT64_C(4) * MOST_WIDTH ? line.bytes : utf8_count(line);
             ending_at[min64(chars, MOST_WIDTH + 1)]++;
             broken_at[min64(chars, MOST_WIDTH + 1)] += !sentence_is_complete(line);
             lines++;

@@ -1,6 +1,7 @@
 #include "text/sentences.h"
 
 #include "base/integer.h"
+#include "io/utf8.h"
 #include "text/unicode.h"
 
 #include <utf8proc.h>
@@ -70,7 +71,7 @@ static int32_t step_back(const char *start, const char **at)
     const char *end = *at;
     do
         --*at;
-    while (*at > start && end - *at < 4 && (**at & 0xC0) == 0x80);
+    while (*at > start && end - *at < 4 && utf8_continues(**at));
     const char *first = *at;
     return unicode_next(&first, end);
 }

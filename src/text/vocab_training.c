@@ -14,7 +14,8 @@
 
 static struct tokenizer *create_bare(const struct vocab_request *r)
 {
-    static const char *const specials[] = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"};
+    const struct special_names *n = &wordpiece_scheme.names;
+    const char *const specials[] = {n->pad, n->unknown, n->cls, n->sep, n->mask};
     struct tokenizer *t = tokenizer_create(&wordpiece_scheme);
     t->normalization.lowercase = r->lowercase;
     t->normalization.strip_accents = r->strip_accents;
