@@ -139,24 +139,31 @@ bool file_reserve(const char *path, int64_t bytes)
     return ok;
 }
 
-static bool write_whole(const char *path, const void *data, int64_t bytes)
+static bool write_whole(const char *path, const struct file_piece *pieces, int64_t count)
 {
     FILE *file = fopen(path, "wb");
     if (!file)
         return false;
-    bool written = bytes == 0 || fwrite(data, (size_t)bytes, 1, file) == 1;
+    bool written = true;
+    for (int64_t i = 0; written && i < count; i++)
+        written = pieces[i].bytes == 0 || fwrite(pieces[i].data, (size_t)pieces[i].bytes, 1, file) == 1;
     return fclose(file) == 0 && written;
 }
 
-bool file_replace(const char *path, const void *data, int64_t bytes, struct error *err)
+bool file_replace_from(const char *path, const struct file_piece *pieces, int64_t count, struct error *err)
 {
     char *partial = file_partial_name(path);
-    bool ok = write_whole(partial, data, bytes) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
+    bool ok = write_whole(partial, pieces, count) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
     if (!ok)
         unlink(partial);
     ok = ok && file_commit(partial, path, err);
     free(partial);
     return ok;
+}
+
+bool file_replace(const char *path, const void *data, int64_t bytes, struct error *err)
+{
+    return file_replace_from(path, &(struct file_piece){data, bytes}, 1, err);
 }
 
 bool file_append_whole(int descriptor, const void *data, int64_t bytes)

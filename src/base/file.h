@@ -36,6 +36,13 @@ bool file_reserve(const char *path, int64_t bytes);
 /* Replaces `path` whole or not at all. */
 bool file_replace(const char *path, const void *data, int64_t bytes, struct error *err);
 
+/* The same, with contents that lie in several places. */
+struct file_piece {
+    const void *data;
+    int64_t bytes;
+};
+bool file_replace_from(const char *path, const struct file_piece *pieces, int64_t count, struct error *err);
+
 /* Appends all of it or none, since a full disk can take a part, which would spoil what follows. Sets errno. */
 bool file_append_whole(int descriptor, const void *data, int64_t bytes);
 

@@ -3,12 +3,9 @@
 #include "base/file.h"
 #include "base/integer.h"
 
-#include <errno.h>
 #include <jansson.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct shape shape_of(int64_t rows, int64_t cols, int pieces)
 {
@@ -50,26 +47,17 @@ static struct buffer make_table(const struct safetensor *tensors, int64_t count)
     return padded;
 }
 
-static bool write_file(const char *path, const struct safetensor *tensors, int64_t count)
-{
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return false;
-    struct buffer table = make_table(tensors, count);
-    bool ok = fwrite(&table.length, sizeof table.length, 1, file) == 1 && fputs(table.data, file) >= 0;
-    for (int64_t i = 0; ok && i < count; i++)
-        ok = fwrite(tensors[i].values, (size_t)tensor_bytes(&tensors[i]), 1, file) == 1;
-    buffer_free(&table);
-    return fclose(file) == 0 && ok;
-}
-
 bool safetensors_write(const char *path, const struct safetensor *tensors, int64_t count, struct error *err)
 {
-    char *partial = file_partial_name(path);
-    bool ok = write_file(partial, tensors, count) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
-    if (!ok)
-        unlink(partial);
-    ok = ok && file_commit(partial, path, err);
-    free(partial);
+    struct buffer table = make_table(tensors, count);
+    struct file_piece *pieces = memory_alloc(2 + count, sizeof *pieces);
+    pieces[0] = (struct file_piece){&table.length, sizeof table.length};
+    pieces[1] = (struct file_piece){table.data, table.length};
+    for (int64_t i = 0; i < count; i++)
+        pieces[2 + i] = (struct file_piece){tensors[i].values, tensor_bytes(&tensors[i])};
+
+    bool ok = file_replace_from(path, pieces, 2 + count, err);
+    free(pieces);
+    buffer_free(&table);
     return ok;
 }
