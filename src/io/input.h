@@ -1,6 +1,6 @@
 /*
- * Reads a file, packed or not, as UTF-8 text in bounded memory. Lines end in LF or CRLF, or in CR if the file has no
- * LF; the last may have no ending.
+ * Reads a file, packed or not, as UTF-8 text in bounded memory. Lines end in LF or CRLF, or in CR if the file's head
+ * has no LF; the last may have no ending.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * A thread on each rank that ends the job when it hangs. The threads report to rank 0's about once a second, so that it
+ * A thread on each rank that ends the job when it hangs. The threads report to rank 0's twice a second, so that it
  * can name the rank that is silent or did not arrive. There is one for the process; until it is started, the functions
  * that inform it cost nothing. Any thread may call those.
  */

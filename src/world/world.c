@@ -147,6 +147,17 @@ static void stand_alone(void)
     free(folder);
 }
 
+/*
+ * Rabenseifner's. In place, Open MPI would take a tree, which sends all the data at each of its levels. For a few
+ * elements this falls back on a ring, whose sums in place were wrong before 4.1.2.
+ */
+static void choose_sum_algorithm(void)
+{
+#if OMPI_MAJOR_VERSION * 10000 + OMPI_MINOR_VERSION * 100 + OMPI_RELEASE_VERSION >= 40102
+    setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
+#endif
+}
+
 bool world_start(struct world *w, struct error *err)
 {
     *w = world_alone();
@@ -156,13 +167,7 @@ bool world_start(struct world *w, struct error *err)
     if (!world_was_launched())
         stand_alone();
 
-        /*
-         * Rabenseifner's. In place, Open MPI would take a tree, which sends all the data at each of its levels. For a
-         * few elements this falls back on a ring, whose sums in place were wrong before 4.1.2.
-         */
-#if OMPI_MAJOR_VERSION * 10000 + OMPI_MINOR_VERSION * 100 + OMPI_RELEASE_VERSION >= 40102
-    setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
-#endif
+    choose_sum_algorithm();
 
     int granted = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &granted);
