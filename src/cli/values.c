@@ -201,6 +201,9 @@ bool value_parse(struct option_value *v, const struct value_type *type, const ch
     } else {
         v->text = string_copy(text);
     }
+    /* A choice may be typed in any case, and some are told by their text. */
+    for (char *c = v->text; type->kind == VALUE_CHOICE && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
     return true;
 }
 

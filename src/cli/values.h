@@ -29,7 +29,7 @@ struct value_type {
 
 /* One that is `auto` has 0 in every number. */
 struct option_value {
-    char *text; /* owned; a path is absolute */
+    char *text; /* owned; a path is absolute, and a choice in lower case */
     bool is_auto;
     int64_t count; /* also steps, the place of a choice, and for a switch an enum choice */
     double real;   /* also a share from 0 to 1, and seconds */
