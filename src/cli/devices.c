@@ -85,3 +85,8 @@ struct device *devices_open(const struct options *o, const struct world *world, 
     struct device_request request;
     return devices_choose(o, world, &backend, &request, err) ? backend->open(&request, err) : NULL;
 }
+
+struct device *devices_open_host(const struct world *world, struct error *err)
+{
+    return cpu_backend()->open(&(struct device_request){world, PRECISION_FP32, 1}, err);
+}

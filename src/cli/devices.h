@@ -13,3 +13,6 @@ bool devices_choose(const struct options *o, const struct world *world, const st
 
 /* Collective. Opens that. NULL on every rank, or on none. */
 struct device *devices_open(const struct options *o, const struct world *world, struct error *err);
+
+/* Collective. For a command that only moves weights: the CPU, in fp32 and with one thread. NULL on failure. */
+struct device *devices_open_host(const struct world *world, struct error *err);

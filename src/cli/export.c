@@ -1,15 +1,13 @@
 #include "train/export.h"
 
 #include "cli/command.h"
+#include "cli/devices.h"
 #include "cli/model_card.h"
-#include "cpu/cpu.h"
 
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {
     struct model_source source;
-    struct device *cpu = source_open(&source, a->operands[0], world, err)
-                             ? cpu_backend()->open(&(struct device_request){world, PRECISION_FP32, 1}, err)
-                             : NULL;
+    struct device *cpu = source_open(&source, a->operands[0], world, err) ? devices_open_host(world, err) : NULL;
     const char *folder = option(&a->options, OPT_EXPORT_OUT)->text;
     bool ok = cpu && export_model(&source, folder, cpu, err) && model_card_write(&source, folder, err);
     if (cpu)

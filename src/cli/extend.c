@@ -1,8 +1,8 @@
 #include "train/extend.h"
 
 #include "cli/command.h"
+#include "cli/devices.h"
 #include "cli/models.h"
-#include "cpu/cpu.h"
 
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {
@@ -11,7 +11,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
     struct model_source source;
     struct device *cpu =
         source_open(&source, a->operands[0], world, err) && model_check_finished(&source, a->operands[0], err)
-            ? cpu_backend()->open(&(struct device_request){world, PRECISION_FP32, 1}, err)
+            ? devices_open_host(world, err)
             : NULL;
     bool ok = cpu && extend_model(&source, e, option(o, OPT_EXTENDED_OUT)->text, cpu, err);
     if (cpu)

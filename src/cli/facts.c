@@ -1,7 +1,6 @@
 #include "cli/facts.h"
 
 #include "io/json.h"
-#include "text/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

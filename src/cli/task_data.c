@@ -95,7 +95,7 @@ static bool match_record(const struct task_data *d, const struct options *o, str
 static bool make_stage(struct task_data *d, struct job *job, const struct options *o, struct record *record,
                        struct error *err)
 {
-    enum { MOST_STEPS = 1000000000 };
+    int64_t most_steps = option_table[OPT_TASK_STEPS].type.most;
     double epoch_steps = (double)d->train.examples.count / (double)option(o, OPT_BATCH)->count;
     double steps = option_given(o, OPT_TASK_STEPS) ? (double)option(o, OPT_TASK_STEPS)->count
                                                    : ceil(option(o, OPT_EPOCHS)->real * epoch_steps - 1e-9);
@@ -103,9 +103,9 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
         return error_set(
             err,
             "with another --batch, --epochs no longer gives the run's length: add --steps, and allow that change too");
-    if (steps > MOST_STEPS)
+    if (steps > (double)most_steps)
         return error_set(err, "--epochs %s makes over %s steps", option(o, OPT_EPOCHS)->text,
-                         spell_count(MOST_STEPS).text);
+                         spell_count(most_steps).text);
     /* Both sets pass through memory that is planned for the first. */
     d->train.examples.longest_first = (int32_t)max64(d->train.examples.longest_first, d->dev.examples.longest_first);
     job->stage_count = 1;

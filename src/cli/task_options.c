@@ -7,31 +7,29 @@
 enum { USUAL_STRIDE = 128, USUAL_LONGEST_ANSWER = 30 };
 
 /* NVIDIA's for SQuAD, jiant's for ReCoRD, and the BERT paper's for GLUE. */
-static const struct task *const tasks[] = {&squad_task, &record_task, &classify_task};
 static const struct {
-    enum option_id id;
-    const char *values[COUNT_OF(tasks)];
+    const struct task *task;
+    const char *values[OPTION_COUNT];
 } defaults[] = {
-    {OPT_SEQ_LEN, {"384", "256", "128"}},
-    {OPT_EPOCHS, {"2", "3", "3"}},
-    {OPT_LR, {"3e-5", "1e-5", "2e-5"}},
-    {OPT_BATCH, {"32", "32", "32"}},
+    {&squad_task, {[OPT_SEQ_LEN] = "384", [OPT_EPOCHS] = "2", [OPT_LR] = "3e-5", [OPT_BATCH] = "32"}},
+    {&record_task, {[OPT_SEQ_LEN] = "256", [OPT_EPOCHS] = "3", [OPT_LR] = "1e-5", [OPT_BATCH] = "32"}},
+    {&classify_task, {[OPT_SEQ_LEN] = "128", [OPT_EPOCHS] = "3", [OPT_LR] = "2e-5", [OPT_BATCH] = "32"}},
 };
 
 const char *task_default(const struct task *task, enum option_id id)
 {
     for (int i = 0; i < COUNT_OF(defaults); i++)
-        for (int k = 0; k < COUNT_OF(tasks); k++)
-            if (defaults[i].id == id && tasks[k] == task)
-                return defaults[i].values[k];
+        if (defaults[i].task == task)
+            return defaults[i].values[id];
     return NULL;
 }
 
 char *task_describe_defaults(enum option_id id)
 {
     struct buffer text = {0};
-    for (int k = 0; k < COUNT_OF(tasks) && task_default(tasks[k], id); k++)
-        buffer_printf(&text, "%s%s %s", k ? ", " : "", tasks[k]->name, task_default(tasks[k], id));
+    for (int i = 0; i < COUNT_OF(defaults); i++)
+        if (defaults[i].values[id])
+            buffer_printf(&text, "%s%s %s", text.length ? ", " : "", defaults[i].task->name, defaults[i].values[id]);
     return text.data;
 }
 

@@ -1,4 +1,4 @@
-/* How well labels or values were predicted. Each function returns a new object, with the main score first. */
+/* How well labels or values were predicted. */
 #pragma once
 
 #include "task/labels.h"
@@ -16,5 +16,6 @@ bool outcomes_predict(const struct outcomes *o, int64_t row, int32_t label);
 /* The threshold with the best micro-averaged F1. */
 double outcomes_best_threshold(const struct outcomes *o);
 
+/* New objects, with the main score first. */
 json_t *outcomes_score_labels(const struct outcomes *o);
 json_t *outcomes_score_values(const struct outcomes *o);

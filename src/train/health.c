@@ -47,10 +47,9 @@ bool health_compare_ranks(const struct params *p, const struct weights *w, const
         own = XXH3_64bits_withSeed(blocks_download(&blocks, b), (size_t)b->length * sizeof(float), own);
     blocks_close(&blocks);
 
-    uint64_t first = own;
-    world_broadcast(world, 0, &first, sizeof first);
     return world_agree(world,
-                       own == first || error_fail(err, "the weights differ from those of rank 0, which points to "
-                                                       "faulty hardware. The last checkpoint is kept"),
+                       world_is_as_on_rank_0(world, own) ||
+                           error_fail(err, "the weights differ from those of rank 0, which points to "
+                                           "faulty hardware. The last checkpoint is kept"),
                        err);
 }
