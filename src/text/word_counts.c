@@ -8,6 +8,7 @@ void word_counts_free(struct word_counts *c)
 {
     vocab_free(&c->words);
     free(c->counts);
+    buffer_free(&c->document);
     *c = (struct word_counts){0};
 }
 
@@ -28,17 +29,21 @@ static void take_word(void *context, struct text word)
 
 static bool take_sentence(void *context, struct text sentence, bool after_space, struct error *err)
 {
-    (void)after_space;
-    enum { MOST_WORDS = 1 << 30 };
+    (void)after_space, (void)err;
     struct word_counts *c = context;
-    wordpiece_split(c->tokenizer, sentence, take_word, c);
-    return c->words.size < MOST_WORDS || error_set(err, "the text has a billion different words: give a part of it");
+    buffer_append(&c->document, sentence.data, sentence.bytes);
+    buffer_append(&c->document, "\n", 1);
+    return true;
 }
 
 static bool take_document_end(void *context, bool is_sound, struct error *err)
 {
-    (void)context, (void)is_sound, (void)err;
-    return true;
+    enum { MOST_WORDS = 1 << 30 };
+    struct word_counts *c = context;
+    for (struct text rest = {c->document.data, c->document.length}; is_sound && rest.bytes > 0;)
+        wordpiece_split(c->tokenizer, text_take_line(&rest), take_word, c);
+    c->document.length = 0;
+    return c->words.size < MOST_WORDS || error_set(err, "the text has a billion different words: give a part of it");
 }
 
 struct document_sink word_counts_sink(struct word_counts *c)

@@ -12,7 +12,13 @@ static struct error err;
 
 static bool train(const char *input, struct vocab_request r, int threads)
 {
-    r.reading = (struct reading_options){&input, 1, "text", "auto", .threads = threads, .stretch_bytes = 3000};
+    r.reading = (struct reading_options){&input,
+                                         1,
+                                         "text",
+                                         "auto",
+                                         .threads = threads,
+                                         .stretch_bytes = 3000,
+                                         .skip_bad_records = r.reading.skip_bad_records};
     r.out = r.out ? r.out : scratch_path("tokenizer.json");
     return vocab_train(&r, &err);
 }
@@ -100,6 +106,16 @@ START_TEST(a_refusal_writes_nothing)
 }
 END_TEST
 
+START_TEST(the_words_of_a_skipped_record_are_left_out)
+{
+    const char *text = scratch_file("text", "<doc id=\"1\" url=\"u\" title=\"T\">\nhug hug hug\n"
+                                            "<doc id=\"2\" url=\"u\" title=\"T\">\npun pun pun\n</doc>\n");
+    struct tokenizer *t = trained(text, (struct vocab_request){.reading.skip_bad_records = true, .size = 2000}, 1);
+    assert_pieces(t, "pun hug", "pun h ##u ##g");
+    tokenizer_free(t);
+}
+END_TEST
+
 /* It could be the user's. With another --out, a killed run's would be read as text. */
 START_TEST(a_partial_file_among_the_inputs_is_kept_until_the_user_removes_it)
 {
@@ -131,6 +147,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, case_and_accents_are_kept_unless_asked, 0, 4);
     tcase_add_test(c, any_number_of_threads_give_the_same_vocabulary);
     tcase_add_loop_test(c, a_refusal_writes_nothing, 0, COUNT_OF(refusals));
+    tcase_add_test(c, the_words_of_a_skipped_record_are_left_out);
     tcase_add_test(c, a_partial_file_among_the_inputs_is_kept_until_the_user_removes_it);
     tcase_add_test(c, a_partial_file_elsewhere_is_replaced);
     return suite;
