@@ -1,6 +1,7 @@
 """A corpus and a few briefly trained models, made through the command line."""
 
 import json
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ pytest.register_assert_rewrite("agreement")
 logging.disable_progress_bar()
 
 SAMPLE = SOURCE / "data/sample"
+DATA = Path(os.environ.get("BERTMILL_TEST_DATA", ""))
+needs_data = pytest.mark.skipif(not os.environ.get("BERTMILL_TEST_DATA"), reason="BERTMILL_TEST_DATA is unset")
+
 SEQ_LEN = 96
 
 # Narrower initial weights would leave attention uniform, and wider ones would make all the rows of a sequence alike.

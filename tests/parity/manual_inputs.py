@@ -11,9 +11,9 @@ import torch
 from safetensors.torch import load_file
 
 import program
+from conftest import SAMPLE
 from program import BERTMILL, SOURCE
 
-SAMPLE = SOURCE / "data/sample"
 DOCUMENTS = (SAMPLE / "corpus.txt").read_text().strip().split("\n\n")
 
 SMALL_SHAPE = {

@@ -9,9 +9,10 @@
 void print_samples(struct sampler *s, int64_t count);
 
 /*
- * Runs those samples through a model as one batch, in several passes and without dropout. Writes to a
- * safetensors file each gradient, under its tensor's name, and "mlm" and "nsp": the logits, without their bias, with
- * the longest sample first. Prints the mean losses as JSON. Without `backward`, there are no gradients.
+ * Runs those samples through a model as one batch, in several passes and without dropout. Writes to a safetensors file
+ * each gradient, under its tensor's name, and "mlm" and "nsp": the logits, without their bias, with the longest sample
+ * first. A model with a generator adds "discriminator" and "sampled_ids". Prints the mean losses as JSON. Without
+ * `backward`, there are no gradients.
  */
 bool write_step(const char *model, struct sampler *s, int64_t count, bool backward, const char *out, struct error *err);
 

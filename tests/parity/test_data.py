@@ -1,9 +1,7 @@
 """Shards in HDF5's forms come out as h5py reads them, and Hugging Face's tokenizer loads a trained vocabulary."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -11,11 +9,8 @@ import pytest
 from tokenizers import Tokenizer
 
 import program
-from program import BERTMILL, SOURCE
-
-SAMPLE = SOURCE / "data/sample"
-DATA = Path(os.environ.get("BERTMILL_TEST_DATA", ""))
-needs_data = pytest.mark.skipif(not os.environ.get("BERTMILL_TEST_DATA"), reason="BERTMILL_TEST_DATA is unset")
+from conftest import DATA, SAMPLE, needs_data
+from program import BERTMILL
 
 CLS, SEP = 2, 3
 FIELDS = {"ids": "input_ids", "types": "segment_ids", "positions": "masked_lm_positions", "labels": "masked_lm_ids"}

@@ -1,9 +1,7 @@
 """Folders that transformers wrote, and published ones, in bertmill."""
 
 import json
-import os
 import shutil
-from pathlib import Path
 
 import pytest
 import torch
@@ -12,7 +10,7 @@ from safetensors.torch import load_file, save_file
 
 import program
 from agreement import assert_match, load_reference, output_biases, run_reference, with_tied_bias
-from conftest import SAMPLE, SHAPE
+from conftest import DATA, SAMPLE, SHAPE, needs_data
 from hub import MODERNBERT, download
 from program import BERTMILL, options
 
@@ -156,9 +154,7 @@ def test_each_family_pretrains_from_nothing_and_exports(family, heads, uneven_co
 
 
 def prepare_wikipedia(model, folder):
-    if "BERTMILL_TEST_DATA" not in os.environ:
-        pytest.skip("BERTMILL_TEST_DATA is not set")
-    text = Path(os.environ["BERTMILL_TEST_DATA"]) / "text/wikipedia"
+    text = DATA / "text/wikipedia"
     program.run([BERTMILL, "prepare", text, *options(tokenizer=model, holdout=0.2, out=folder / "corpus.h5")])
     return folder / "corpus.h5"
 
@@ -171,6 +167,7 @@ PUBLISHED = [
 ]
 
 
+@needs_data
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_published_models_logits_match(name, tmp_path):
     folder = download(name)
@@ -195,6 +192,7 @@ def test_a_published_model_survives_import_and_export(name, tmp_path):
     }
 
 
+@needs_data
 @pytest.mark.parametrize(("name", "objective"), [(PUBLISHED[0], "mlm+nsp"), (PUBLISHED[1], "mlm")])
 def test_a_published_model_solves_our_samples(name, objective, tmp_path):
     """A model that we did not train shows that our samples are what its own were."""

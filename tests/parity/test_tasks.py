@@ -1,8 +1,6 @@
 """Every family's task heads against transformers', and the scores against scikit-learn's."""
 
 import json
-import os
-from pathlib import Path
 
 import h5py
 import pytest
@@ -15,13 +13,10 @@ from sklearn import metrics
 import program
 import squad_peer
 from agreement import assert_match, load_reference, takes_types
-from conftest import SAMPLE
+from conftest import DATA, SAMPLE, needs_data
 from hub import MODERNBERT, download
 from program import BERTMILL, options
 from test_import import SHAPES, assert_export_keeps, write_random_model
-
-DATA = Path(os.environ.get("BERTMILL_TEST_DATA", ""))
-needs_data = pytest.mark.skipif(not os.environ.get("BERTMILL_TEST_DATA"), reason="BERTMILL_TEST_DATA is unset")
 
 SEQ_LEN, ROWS = 60, 13
 SEP = (SAMPLE / "vocab.txt").read_text().splitlines().index("[SEP]")

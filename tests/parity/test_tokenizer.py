@@ -1,27 +1,20 @@
-"""`bertmill tokenize` gives the ids and offsets of Hugging Face's tokenizers.
-
-BERTMILL names the program, and BERTMILL_TEST_DATA the folder of public vocabularies and text.
-"""
+"""`bertmill tokenize` gives the ids and offsets of Hugging Face's tokenizers."""
 
 import gzip
 import json
-import os
 import random
 import shutil
 import subprocess
 import sys
 import unicodedata
-from pathlib import Path
 
 import h5py
 import pytest
 from transformers import AutoTokenizer, BertTokenizerFast
 
+from conftest import DATA, needs_data
 from hub import MODERNBERT, download
-
-PROGRAM = os.environ.get("BERTMILL", "bertmill")
-DATA = Path(os.environ.get("BERTMILL_TEST_DATA", ""))
-needs_data = pytest.mark.skipif(not os.environ.get("BERTMILL_TEST_DATA"), reason="BERTMILL_TEST_DATA is unset")
+from program import BERTMILL
 
 SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
@@ -79,7 +72,7 @@ def spell(encoding, offsets):
 def assert_same_ids(path, expected, lines, *options):
     offsets, backend = "--offsets" in options, expected.backend_tokenizer
     encode = backend.encode_batch if offsets else backend.encode_batch_fast
-    command = [PROGRAM, "tokenize", "--tokenizer", str(path), *options, "-"]
+    command = [BERTMILL, "tokenize", "--tokenizer", str(path), *options, "-"]
     text = "".join(line + "\n" for line in lines)
     found = subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout.splitlines()
     assert len(found) == len(lines) > 0
@@ -157,7 +150,7 @@ def test_every_code_point(tmp_path, lowercase, strip_accents):
 def test_modernberts_tokenizer(tmp_path):
     """Its own offsets take in the space before a word. Ours are the same without it."""
     folder, draw = download(MODERNBERT), random.Random(2)
-    subprocess.run([PROGRAM, "export", folder, "--out", tmp_path], check=True)
+    subprocess.run([BERTMILL, "export", folder, "--out", tmp_path], check=True)
     parts = [*AWKWARD_PARTS, " " * 30, "[unused12]", "|||IP_ADDRESS|||", "\u1100\u1161", "\u0323", "\u212b"]
     awkward = ["".join(draw.choices(parts, k=draw.randint(2, 8))) for _ in range(5000)]
     real = [
@@ -168,7 +161,7 @@ def test_modernberts_tokenizer(tmp_path):
 
     line = "The  na\u0131\u0308ve cafe\u0301 [MASK] 中文"
     found = subprocess.run(
-        [PROGRAM, "tokenize", "--tokenizer", folder, "--offsets"],
+        [BERTMILL, "tokenize", "--tokenizer", folder, "--offsets"],
         input=line.encode(),
         check=True,
         stdout=subprocess.PIPE,
@@ -193,10 +186,10 @@ def test_every_code_point_in_other_schemes(name):
 def test_older_files_and_exports_are_the_same_tokenizer(name, tmp_path):
     def prepare(tokenizer, out):
         text = DATA / "text/other/c4-sample.json.gz"
-        subprocess.run([PROGRAM, "prepare", text, "--tokenizer", tokenizer, "--out", tmp_path / out], check=True)
+        subprocess.run([BERTMILL, "prepare", text, "--tokenizer", tokenizer, "--out", tmp_path / out], check=True)
         return (tmp_path / out).read_bytes()
 
-    subprocess.run([PROGRAM, "export", download(name), "--out", tmp_path / "export"], check=True)
+    subprocess.run([BERTMILL, "export", download(name), "--out", tmp_path / "export"], check=True)
     assert prepare(DATA / PUBLISHED[name], "a") == prepare(download(name), "b") == prepare(tmp_path / "export", "c")
     assert_same_ids(download(name), AutoTokenizer.from_pretrained(tmp_path / "export"), AWKWARD_PARTS)
 
@@ -205,7 +198,7 @@ def test_older_files_and_exports_are_the_same_tokenizer(name, tmp_path):
 def test_merges_that_are_cut_short_are_refused(tmp_path):
     shutil.copy(DATA / "tokenizers/roberta/vocab.json", tmp_path)
     (tmp_path / "merges.txt").write_text("\n".join(lines_in(DATA / "tokenizers/roberta/merges.txt")[:40000]))
-    command = [PROGRAM, "tokenize", "--tokenizer", tmp_path]
+    command = [BERTMILL, "tokenize", "--tokenizer", tmp_path]
     assert b"cut short" in subprocess.run(command, input=b"a", capture_output=True, check=False).stderr
 
 
@@ -215,7 +208,7 @@ def test_a_document_keeps_the_spaces_between_its_sentences(tmp_path):
     documents = ["The mill turns. It grinds corn!\nA new paragraph.", "\u6c34\u8f66\u3002\u78e8\u574a\u3002 Mills."]
     (tmp_path / "text").write_text("".join(json.dumps({"text": text}) + "\n" for text in documents))
     settings = ["--tokenizer", folder, "--holdout", "0", "--out", tmp_path / "corpus.h5"]
-    subprocess.run([PROGRAM, "prepare", tmp_path / "text", *settings], check=True)
+    subprocess.run([BERTMILL, "prepare", tmp_path / "text", *settings], check=True)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     expected = tokenizer([text.replace("\n", " ") for text in documents], add_special_tokens=False).input_ids
     with h5py.File(tmp_path / "corpus.h5") as corpus:
