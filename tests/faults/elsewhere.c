@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 START_TEST(saved_on_four_ranks_it_resumes_on_one_three_and_six)
 {
     static const int counts[] = {1, 3, 6};

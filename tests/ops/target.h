@@ -1,6 +1,7 @@
 /* The backends under test, and assertions on their numbers. */
 #pragma once
 
+#include "graph/params.h"
 #include "support/support.h"
 #include "trial/verdict.h"
 
@@ -21,6 +22,12 @@ struct target *targets_add(const struct backend *backend, enum precision precisi
 struct target target_yardstick(void);
 
 struct device *target_open(const struct target *t);
+
+/* The part of a flat buffer that is one tensor's. */
+static inline struct numbers tensor_in(struct numbers flat, const struct tensor *t)
+{
+    return numbers_slice(flat, t->offset, tensor_length(t));
+}
 
 /* With BERTMILL_TEST_VERBOSE set, these print the error. */
 void assert_passes(const struct verdict *v, const char *where);

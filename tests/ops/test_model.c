@@ -69,11 +69,6 @@ static struct pass run_pass(struct bert *b)
     return (struct pass){loss, bert_gradients(b)};
 }
 
-static struct numbers tensor_in(struct numbers flat, const struct tensor *t)
-{
-    return numbers_slice(flat, t->offset, tensor_length(t));
-}
-
 /* The loss with one tensor moved. It is put back afterwards. */
 static double loss_at(struct bert *b, const struct tensor *t, double step, struct numbers direction)
 {

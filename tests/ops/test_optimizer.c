@@ -30,11 +30,6 @@ static struct params make_params(void)
     return p;
 }
 
-static struct numbers tensor_in(struct numbers flat, const struct tensor *t)
-{
-    return numbers_slice(flat, t->offset, tensor_length(t));
-}
-
 static void draw_tensor(struct numbers flat, const struct tensor *t, uint64_t key, double deviation)
 {
     struct numbers x = numbers_random(tensor_length(t), random_named(key, t->name), deviation);

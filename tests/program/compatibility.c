@@ -75,9 +75,7 @@ START_TEST(a_later_format_is_refused_and_left_alone)
         set_version(later[_i].file, 99);
     else
         assert_status(0, "sed -i 's/\"version\": 1/\"version\": 99/' pretraining/status.json");
-    struct outcome o = shell("cp -R pretraining before && %s", later[_i].command);
-    ck_assert_int_eq(o.status, 2);
-    assert_contains(o.err, "format 99, and this bertmill reads up to ");
+    assert_refused("format 99, and this bertmill reads up to ", "cp -R pretraining before && %s", later[_i].command);
     assert_status(0, "diff -r before pretraining");
 }
 END_TEST

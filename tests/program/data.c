@@ -46,6 +46,15 @@ START_TEST(a_bad_record_on_a_later_rank_ends_them_all_with_its_line)
 }
 END_TEST
 
+START_TEST(a_stray_blank_line_does_not_merge_documents)
+{
+    make_inputs();
+    struct outcome o = shell("seq -f 'The river is %%g long. The stone is old.' 600 | sed '300s/.*//' >lines.txt\n"
+                             "bertmill prepare lines.txt --tokenizer corpus.h5 --holdout 0 --out lines.h5");
+    assert_contains(o.err, "599 documents");
+}
+END_TEST
+
 START_TEST(a_killed_run_leaves_nothing_that_looks_complete)
 {
     make_inputs();
@@ -116,9 +125,7 @@ START_TEST(each_stage_may_have_its_own_corpus_however_small)
         ck_assert(losses.values[i] > 0 && norms.values[i] > 0);
     ck_assert_int_eq(metric("run", "eval", "step").count, 1);
 
-    struct outcome o = shell("bertmill " TRAIN "--data 7.h5 --seq-len 16 --steps 1 --out short");
-    ck_assert_int_eq(o.status, 2);
-    assert_contains(o.err, "use --seq-len 19");
+    assert_refused("use --seq-len 19", "bertmill " TRAIN "--data 7.h5 --seq-len 16 --steps 1 --out short");
 }
 END_TEST
 
@@ -146,12 +153,6 @@ START_TEST(a_run_that_learns_nothing_is_warned_of)
 }
 END_TEST
 
-static double number_in(const json_t *json, const char *key)
-{
-    ck_assert_msg(json_is_number(json_object_get(json, key)), "no number %s", key);
-    return json_number_value(json_object_get(json, key));
-}
-
 START_TEST(inspect_counts_what_is_there_and_shows_samples)
 {
     scratch_file("vocab.txt", "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n");
@@ -160,11 +161,11 @@ START_TEST(inspect_counts_what_is_there_and_shows_samples)
                              "bertmill inspect c.h5 --samples 2 --json");
     json_t *json = json_loads(o.out, 0, NULL),
            *lengths = json_pack("{si si si si}", "1-1", 1, "2-2", 0, "3-4", 1, "5-8", 1);
-    ck_assert(number_in(json, "documents") == 3 && number_in(json, "tokens") == 10 &&
-              number_in(json, "unk_rate") == 0.1);
+    ck_assert(number_of(json, "documents") == 3 && number_of(json, "tokens") == 10 &&
+              number_of(json, "unk_rate") == 0.1);
     ck_assert(json_equal(json_object_get(json, "documents_by_length"), lengths));
     double loss = -(7 * log(8.0 / 17) + 2 * log(3.0 / 17) + log(2.0 / 17)) / 10;
-    ck_assert_double_eq_tol(number_in(json, "frequency_loss"), loss, 1e-12);
+    ck_assert_double_eq_tol(number_of(json, "frequency_loss"), loss, 1e-12);
     ck_assert_int_eq(json_array_size(json_object_get(json, "samples")), 2);
     json_decref(json);
     json_decref(lengths);
@@ -190,7 +191,7 @@ START_TEST(a_corpus_of_over_2_to_the_32_tokens_trains_in_little_memory)
                          "--steps 30 --json")
                        .out,
                    0, NULL);
-    ck_assert_double_lt(number_in(json, "peak_memory_bytes"), 1.2e9);
+    ck_assert_double_lt(number_of(json, "peak_memory_bytes"), 1.2e9);
     json_decref(json);
 }
 END_TEST
@@ -216,6 +217,7 @@ Suite *test_suite(void)
     TCase *c = test_case(suite, "preparing");
     tcase_add_test(c, the_corpus_is_the_same_on_any_number_of_ranks_and_threads);
     tcase_add_test(c, a_bad_record_on_a_later_rank_ends_them_all_with_its_line);
+    tcase_add_test(c, a_stray_blank_line_does_not_merge_documents);
     tcase_add_test(c, a_killed_run_leaves_nothing_that_looks_complete);
     tcase_add_test(c, inspect_counts_what_is_there_and_shows_samples);
     c = test_case(suite, "training");
@@ -227,7 +229,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_run_that_learns_nothing_is_warned_of, 0, 2);
     tcase_add_test(c, a_corpus_of_over_2_to_the_32_tokens_trains_in_little_memory);
     if (!test_data_path("shards"))
-        puts("SKIPPED: real text and shards: BERTMILL_TEST_DATA is not set");
+        test_skip("real text and shards", "BERTMILL_TEST_DATA is not set");
     else if (wants_long_tests("real text and shards"))
         tcase_add_test(c, every_shared_file_prepares_with_no_option_and_trains);
     return suite;

@@ -2,9 +2,7 @@
 #include "cuda_backend.h"
 #include "program/tasks.h"
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
 #define ELECTRA PRETRAIN " --objective electra"
-#define SIZES "\"num_hidden_layers\": 2, \"hidden_size\": 64, \"num_attention_heads\": 2, \"intermediate_size\": 128"
 
 static const char *const encoders[] = {
     "{" SIZES "}",
@@ -72,7 +70,7 @@ START_TEST(the_discriminator_fine_tunes_without_its_generator)
     assert_status(0, ELECTRA " --steps 2,1 --warmup 0 --out model");
     struct outcome o = shell(FINETUNE " --from model --epochs 6 --out tuned --json", "classify", "single", "single");
     ck_assert_double_ge(number_in(o.out, "accuracy"), 95);
-    ck_assert_ptr_null(strstr(shell("bertmill inspect tuned --json").out, "generator"));
+    assert_status(0, "bertmill inspect tuned --json >facts && ! grep generator facts");
     assert_status(
         0, "bertmill export model --out folder && ! grep -a generator folder/config.json folder/model.safetensors");
 }
@@ -138,11 +136,8 @@ START_TEST(what_does_not_go_with_a_generator_is_refused)
 {
     make_inputs();
     assert_status(75, ELECTRA " --stop-at 1 --out run");
-    for (int i = 0; i < COUNT_OF(refusals); i++) {
-        struct outcome o = shell("%s", refusals[i].command);
-        ck_assert_msg(o.status == 2, "%s: status %d", refusals[i].command, o.status);
-        assert_contains(o.err, refusals[i].message);
-    }
+    for (int i = 0; i < COUNT_OF(refusals); i++)
+        assert_refused(refusals[i].message, "%s", refusals[i].command);
     assert_status(0, "test ! -e new");
 }
 END_TEST

@@ -1,9 +1,6 @@
 /* Each family trains, resumes, exports and loads. tests/parity compares what they compute with transformers. */
 #include "program/runs.h"
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-#define SIZES "\"num_hidden_layers\": 2, \"hidden_size\": 64, \"num_attention_heads\": 2, \"intermediate_size\": 128"
-
 static const struct {
     const char *config, *options, *objective, *architecture;
 } families[] = {
@@ -44,11 +41,10 @@ START_TEST(the_place_of_the_norms_cannot_change)
 {
     make_inputs();
     assert_status(75, PRETRAIN " --stop-at 1 --out post");
-    assert_contains(shell(PRETRAIN " --norm pre --out post").err, "is not pre-norm");
-    assert_contains(shell(PRETRAIN " --norm pre --from post:1 --out new").err, "is not pre-norm");
-    assert_contains(shell(PRETRAIN " --norm pre --model albert-base --out new").err, "no pre-norm albert");
-    assert_contains(shell(PRETRAIN " --model distilbert-base --objective mlm+nsp --out new").err,
-                    "no second token type");
+    assert_refused("is not pre-norm", PRETRAIN " --norm pre --out post");
+    assert_refused("is not pre-norm", PRETRAIN " --norm pre --from post:1 --out new");
+    assert_refused("no pre-norm albert", PRETRAIN " --norm pre --model albert-base --out new");
+    assert_refused("no second token type", PRETRAIN " --model distilbert-base --objective mlm+nsp --out new");
     assert_status(0, "test ! -e new");
 }
 END_TEST

@@ -80,7 +80,7 @@ START_TEST(squad_2_learns_to_abstain)
     const char *ask = "bertmill predict run --device cpu --text What? --second-text";
     assert_contains(shell("%s 'The long Stone is on the water.'", ask).out, "{\"id\": 0, \"answer\": \"Stone\"}");
     assert_contains(shell("%s 'The long river is on the water.'", ask).out, "\"answer\": \"\"}");
-    ck_assert_ptr_null(strstr(shell("%s 'The long river is on the water.' --threshold 1e9", ask).out, "\"\"}"));
+    assert_status(0, "%s 'The long river is on the water.' --threshold 1e9 | grep '\"answer\": \"[^\"]'", ask);
 }
 END_TEST
 
@@ -221,11 +221,8 @@ START_TEST(bad_input_is_refused_and_changes_nothing)
 {
     make_tasks();
     assert_status(75, FINETUNE " --steps 9 --stop-at 2 --out run; s=$?; cp -r run before; exit $s", SINGLE);
-    for (int i = 0; i < COUNT_OF(refusals); i++) {
-        struct outcome got = shell("bertmill %s", refusals[i].command);
-        ck_assert_msg(got.status == 2 && strstr(got.err, refusals[i].message), "%s: %d, %s", refusals[i].command,
-                      got.status, tail(got.err));
-    }
+    for (int i = 0; i < COUNT_OF(refusals); i++)
+        assert_refused(refusals[i].message, "bertmill %s", refusals[i].command);
     assert_status(0, "test ! -e new && diff -r run before");
 }
 END_TEST

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 START_TEST(metrics_and_log_say_where_the_time_goes)
 {
     static const char *const fields[] = {"loss",         "grad_norm",   "tokens",     "step_s",
@@ -64,15 +62,6 @@ START_TEST(without_a_held_out_part_evaluation_is_skipped)
 }
 END_TEST
 
-START_TEST(a_stray_blank_line_does_not_merge_documents)
-{
-    make_inputs();
-    struct outcome o = shell("seq -f 'The river is %%g long. The stone is old.' 600 | sed '300s/.*//' >lines.txt\n"
-                             "bertmill prepare lines.txt --tokenizer corpus.h5 --holdout 0 --out lines.h5");
-    assert_contains(o.err, "599 documents");
-}
-END_TEST
-
 START_TEST(a_run_that_stays_non_finite_ends_as_diverged)
 {
     make_inputs();
@@ -106,12 +95,8 @@ END_TEST
 START_TEST(a_run_that_could_not_save_does_not_start)
 {
     make_inputs();
-    struct outcome limited = shell("trap '' XFSZ; ulimit -f 600; " PRETRAIN " --out run");
-    ck_assert_int_eq(limited.status, 2);
-    assert_contains(limited.err, "has no room for a checkpoint");
-    struct outcome greedy = shell(PRETRAIN " --steps 1e9,1 --keep-every 1 --out run");
-    ck_assert_int_eq(greedy.status, 2);
-    assert_contains(greedy.err, "needs room for 1000000001 more checkpoints");
+    assert_refused("has no room for a checkpoint", "trap '' XFSZ; ulimit -f 600; " PRETRAIN " --out run");
+    assert_refused("needs room for 1000000001 more checkpoints", PRETRAIN " --steps 1e9,1 --keep-every 1 --out run");
     assert_contains(shell(PRETRAIN " --steps 1e9,1 --keep-every 2 --checkpoint-every 1 --keep 1e9 --out run").err,
                     "needs room for 1000000001 more checkpoints");
     assert_status(1, "test -e run");
@@ -173,7 +158,6 @@ Suite *test_suite(void)
     tcase_add_test(c, recent_and_marked_checkpoints_are_kept);
     tcase_add_test(c, recipe_ini_repeats_the_run);
     tcase_add_test(c, without_a_held_out_part_evaluation_is_skipped);
-    tcase_add_test(c, a_stray_blank_line_does_not_merge_documents);
     tcase_add_test(c, a_run_that_stays_non_finite_ends_as_diverged);
     tcase_add_test(c, a_failed_save_fails_the_run_and_costs_no_checkpoint);
     tcase_add_test(c, a_run_that_could_not_save_does_not_start);

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
 #define GO_ON "bertmill pretrain --device cpu --data corpus.h5 --seq-len 32 --batch 8 --steps 4 --eval-samples 9"
 #define WORDS "bert.embeddings.word_embeddings.weight"
 
@@ -18,13 +17,6 @@ static void make_model(void)
     make_inputs();
     assert_status(0, PRETRAIN " --keep-every 10 --out parent && bertmill export parent --out model");
 }
-
-#define assert_refused(part, ...) \
-    do { \
-        struct outcome refusal_ = shell(__VA_ARGS__); \
-        ck_assert_msg(refusal_.status == 2, "status %d: %s", refusal_.status, tail(refusal_.err)); \
-        assert_contains(refusal_.err, part); \
-    } while (0)
 
 /* The tensors of model/, to be changed and written to a copy of that folder. */
 struct tensors {

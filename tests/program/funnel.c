@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 static void write_model(const char *settings)
 {
     char *config = string_format(
@@ -85,9 +83,7 @@ static const struct {
 START_TEST(a_config_that_would_compute_something_else_is_refused)
 {
     write_model(refusals[_i].settings);
-    struct outcome o = shell("bertmill plan --model ./model.json");
-    ck_assert_int_eq(o.status, 2);
-    assert_contains(o.err, refusals[_i].message);
+    assert_refused(refusals[_i].message, "bertmill plan --model ./model.json");
 }
 END_TEST
 

@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 #define assert_same_weights(a, b) \
     assert_status(0, "bertmill export %s --out a && bertmill export %s --out b && same_model a b", a, b)
 
@@ -27,9 +25,7 @@ START_TEST(a_change_needs_leave_and_then_lasts)
 {
     make_inputs();
     assert_status(0, PRETRAIN " --keep-every 10 --out parent");
-    struct outcome refused = shell("bertmill pretrain --fork parent:10 --lr 2e-3,1e-3 --out fork");
-    ck_assert_int_eq(refused.status, 2);
-    assert_contains(refused.err, "--allow-change lr");
+    assert_refused("--allow-change lr", "bertmill pretrain --fork parent:10 --lr 2e-3,1e-3 --out fork");
     assert_status(75, "test ! -e fork && ranks 2 bertmill pretrain --fork parent:10 --lr 2e-3,1e-3 --allow-change lr "
                       "--stop-at 12 --out fork");
     assert_status(0, "bertmill pretrain --out fork");

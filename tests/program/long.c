@@ -8,10 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
 #define THREE_STAGES " --seq-len 32,96,250 --window 0,0,16 --steps 24,8,6 --batch 13,4,3 --warmup 3,2,1"
 #define GROWING PRETRAIN THREE_STAGES " --lr 4e-3,1e-3,1e-3"
-#define SIZES "\"num_hidden_layers\": 2, \"hidden_size\": 64, \"num_attention_heads\": 2, \"intermediate_size\": 128"
 
 enum { WIDTH = 64, OLD_POSITIONS = 96, NEW_POSITIONS = 250 };
 
@@ -167,7 +165,7 @@ END_TEST
 START_TEST(a_sequence_that_would_not_fit_is_recomputed)
 {
     const char *plan = "bertmill plan --model modernbert-large --gpu h100 --steps 9 --batch 8";
-    ck_assert(!strstr(shell("%s --seq-len 8192", plan).out, "recomputes"));
+    assert_status(0, "%s --seq-len 8192 >fits && ! grep recomputes fits", plan);
     assert_contains(shell("%s --seq-len 8192,131072", plan).out, "Stage 2 recomputes");
     assert_contains(shell("%s --seq-len 131072 --no-recompute", plan).err, "use --recompute");
 }
@@ -200,11 +198,8 @@ START_TEST(what_cannot_be_computed_is_refused_with_the_cure)
     assert_status(0, FINETUNE " --steps 2 --out tuned", "classify", "single", "single");
     assert_status(75, FINETUNE " --window 8 --steps 3 --stop-at 1 --out windowed", "classify", "single", "single");
     assert_status(0, "bertmill extend base --seq-len 200 --out longer.h5");
-    for (int i = 0; i < COUNT_OF(refusals); i++) {
-        struct outcome got = shell("bertmill %s", refusals[i].command);
-        ck_assert_msg(got.status == 2 && strstr(got.err, refusals[i].message), "%s: %d, %s", refusals[i].command,
-                      got.status, tail(got.err));
-    }
+    for (int i = 0; i < COUNT_OF(refusals); i++)
+        assert_refused(refusals[i].message, "bertmill %s", refusals[i].command);
     assert_status(0, "test ! -e new");
     assert_status(0, "bertmill extend tuned --seq-len 200 --out tuned.h5 && bertmill predict tuned single-dev >a && "
                      "bertmill predict tuned.h5 single-dev >b && cmp a b");

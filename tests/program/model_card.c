@@ -5,8 +5,6 @@
 
 #include <stdio.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 static void assert_row(const char *name, const char *value)
 {
     char row[128];

@@ -16,12 +16,6 @@ static json_t *json_of(const char *command)
     return json;
 }
 
-static double number(const json_t *json, const char *key)
-{
-    ck_assert_msg(json_is_number(json_object_get(json, key)), "no number %s", key);
-    return json_number_value(json_object_get(json, key));
-}
-
 static const json_t *item(const json_t *json, const char *key, size_t index)
 {
     return json_array_get(json_object_get(json, key), index);
@@ -43,18 +37,19 @@ START_TEST(bench_counts_tokens_and_flops_and_writes_nothing)
                 "--seq-len 16,64 --batch 4 --steps 3");
     assert_status(0, "rmdir empty");
     const json_t *stage = item(json, "stages", 1);
-    ck_assert_double_eq(number(json, "tokens_per_s"), number(item(json, "stages", 0), "tokens_per_s"));
-    ck_assert_double_eq(number(stage, "steps"), 3);
-    assert_near(number(stage, "tokens_per_s") * number(stage, "step_s"), 4 * 64, 1e-9);
+    ck_assert_double_eq(number_of(json, "tokens_per_s"), number_of(item(json, "stages", 0), "tokens_per_s"));
+    ck_assert_double_eq(number_of(stage, "steps"), 3);
+    assert_near(number_of(stage, "tokens_per_s") * number_of(stage, "step_s"), 4 * 64, 1e-9);
 
     /* By hand: 9 of 62 tokens are masked, and after the last attention only they and [CLS] go on. */
     const double H = 128, S = 64, needed = 10, masked = 9;
     double terms = S * 15 * H * H + needed * 9 * H * H + 2 * 2 * S * S * H + masked * H * (H + 30528);
-    assert_near(1e12 * number(stage, "model_tflops") * number(stage, "step_s"), 4 * 6 * terms, 1e-9);
-    assert_near(number(stage, "gemm_share") * number(stage, "gemm_tflops"), number(stage, "model_tflops"), 1e-9);
+    assert_near(1e12 * number_of(stage, "model_tflops") * number_of(stage, "step_s"), 4 * 6 * terms, 1e-9);
+    assert_near(number_of(stage, "gemm_share") * number_of(stage, "gemm_tflops"), number_of(stage, "model_tflops"),
+                1e-9);
     const json_t *linear = json_object_get(json_object_get(stage, "ops"), "linear");
-    ck_assert(number(linear, "forward_s") > 0 && number(linear, "max_s") > number(linear, "backward_s"));
-    ck_assert_double_gt(number(json, "peak_memory_bytes"), 16 * number(json, "parameters"));
+    ck_assert(number_of(linear, "forward_s") > 0 && number_of(linear, "max_s") > number_of(linear, "backward_s"));
+    ck_assert_double_gt(number_of(json, "peak_memory_bytes"), 16 * number_of(json, "parameters"));
     json_decref(json);
 }
 END_TEST
@@ -63,8 +58,8 @@ START_TEST(bench_cuts_a_recipes_batch_but_keeps_its_passes)
 {
     scratch_file("large.ini", "model = bert-tiny\nseq-len = 8\nbatch = 3000\naccumulate = 1000\n");
     json_t *json = json_of("bertmill bench large.ini --device cpu --steps 1");
-    ck_assert_double_eq(number(json, "micro_batch"), 3);
-    ck_assert_double_eq(number(json, "batch"), 12);
+    ck_assert_double_eq(number_of(json, "micro_batch"), 3);
+    ck_assert_double_eq(number_of(json, "batch"), 12);
     json_decref(json);
 }
 END_TEST
@@ -72,21 +67,22 @@ END_TEST
 START_TEST(the_plan_for_bert_large_needs_no_gpu_and_little_memory)
 {
     json_t *json = json_of(WITH_300_MB "bertmill plan bert-large --nodes 6 --gpus-per-node 4 --gpu a100-40gb");
-    ck_assert_double_eq(number(json, "parameters"), 336226108);
-    assert_near(number(json, "checkpoint_bytes"), 12 * 336226108.0, 0.001);
+    ck_assert_double_eq(number_of(json, "parameters"), 336226108);
+    assert_near(number_of(json, "checkpoint_bytes"), 12 * 336226108.0, 0.001);
     ck_assert_str_eq(json_string_value(json_object_get(json, "rates")), "nominal");
-    assert_near(number(json, "gpu_hours"), 24 * number(json, "hours"), 1e-9);
+    assert_near(number_of(json, "gpu_hours"), 24 * number_of(json, "hours"), 1e-9);
     for (size_t i = 0; i < 2; i++) {
         const json_t *stage = item(json, "stages", i);
-        ck_assert_double_lt(number(stage, "memory_bytes"), 40.0 * (1 << 30));
-        ck_assert_double_ge(24 * number(stage, "micro_batch") * number(stage, "accumulation"), number(stage, "batch"));
+        ck_assert_double_lt(number_of(stage, "memory_bytes"), 40.0 * (1 << 30));
+        ck_assert_double_ge(24 * number_of(stage, "micro_batch") * number_of(stage, "accumulation"),
+                            number_of(stage, "batch"));
     }
     static const int nodes[] = {1, 2, 4, 6, 8, 16};
     for (size_t i = 1; i < COUNT_OF(nodes); i++) {
         const json_t *row = item(json, "scaling", i);
-        ck_assert_double_eq(number(row, "nodes"), nodes[i]);
-        ck_assert(number(row, "efficiency") < 1 &&
-                  number(row, "hours") < number(item(json, "scaling", i - 1), "hours"));
+        ck_assert_double_eq(number_of(row, "nodes"), nodes[i]);
+        ck_assert(number_of(row, "efficiency") < 1 &&
+                  number_of(row, "hours") < number_of(item(json, "scaling", i - 1), "hours"));
     }
     json_decref(json);
 }
@@ -110,13 +106,13 @@ START_TEST(the_plan_has_the_runs_own_passes_tokens_and_epochs)
 
     struct outcome run = shell("bertmill-emulated pretrain %s --eval-samples 0 --out run", options);
     char line[64];
-    snprintf(line, sizeof line, "%13.0f%14.0f\n", number(stage, "micro_batch"), number(stage, "accumulation"));
+    snprintf(line, sizeof line, "%13.0f%14.0f\n", number_of(stage, "micro_batch"), number_of(stage, "accumulation"));
     assert_contains(run.err, line);
-    snprintf(line, sizeof line, "an epoch, %.3g epochs", number(stage, "epochs"));
+    snprintf(line, sizeof line, "an epoch, %.3g epochs", number_of(stage, "epochs"));
     assert_contains(run.err, line);
     struct series tokens = metric("run", "train", "tokens");
-    assert_near(number(stage, "tokens_per_step"), (tokens.values[0] + tokens.values[1]) / 2, 0.1);
-    assert_near(number(json, "checkpoint_bytes"), strtod(shell("cat run/checkpoints/* | wc -c").out, NULL), 0.1);
+    assert_near(number_of(stage, "tokens_per_step"), (tokens.values[0] + tokens.values[1]) / 2, 0.1);
+    assert_near(number_of(json, "checkpoint_bytes"), strtod(shell("cat run/checkpoints/* | wc -c").out, NULL), 0.1);
     json_decref(json);
     free(command);
 }

@@ -100,8 +100,7 @@ static void write_text(void)
 void make_inputs(void)
 {
     write_text();
-    scratch_file("model.json", "{\"num_hidden_layers\": 2, \"hidden_size\": 64, \"num_attention_heads\": 2, "
-                               "\"intermediate_size\": 128, \"max_position_embeddings\": 96}");
+    scratch_file("model.json", "{" SIZES ", \"max_position_embeddings\": 96}");
     scratch_file("small.ini",
                  "model = model.json\ndata = corpus.h5\nseq-len = 32, 96\nsteps = 24, 8\nbatch = 13, 4\n"
                  "optimizer = adamw\nlr = 4e-3, 1e-3\nwarmup = 3, 25%\neval-every = 10\neval-samples = 9\n");

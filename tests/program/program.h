@@ -24,6 +24,14 @@ struct outcome shell(const char *format, ...) PRINTF_LIKE(1);
         ck_assert_msg(got_.status == (wanted), "status %d, not %d: %s", got_.status, wanted, tail(got_.err)); \
     } while (0)
 
+/* Status 2, with `part` in the message. */
+#define assert_refused(part, ...) \
+    do { \
+        struct outcome got_ = shell(__VA_ARGS__); \
+        ck_assert_msg(got_.status == 2 && strstr(got_.err, part), "status %d, not 2 with \"%s\": %s", got_.status, \
+                      part, tail(got_.err)); \
+    } while (0)
+
 /* As much of a text's end as fits in one of Check's messages. */
 const char *tail(const char *text);
 
@@ -38,3 +46,8 @@ const char *contents_of(const char *name);
  */
 enum { STAGE_1_STEPS = 24, ALL_STEPS = 32 };
 void make_inputs(void);
+
+#define PRETRAIN "bertmill pretrain small.ini --device cpu"
+
+/* model.json's, for the config of another family. */
+#define SIZES "\"num_hidden_layers\": 2, \"hidden_size\": 64, \"num_attention_heads\": 2, \"intermediate_size\": 128"

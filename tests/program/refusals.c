@@ -1,7 +1,7 @@
 /* Bad options and bad files get one message, status 2 and no output, on any number of ranks. */
 #include "program/program.h"
 
-#define PRETRAIN "bertmill pretrain small.ini --out out "
+#define START "bertmill pretrain small.ini --out out "
 #define EDIT_MODEL(edit) "sed -i '" edit "' model.json"
 
 static const struct {
@@ -9,39 +9,38 @@ static const struct {
 } refusals[] = {
     {"", "bertmill", "a command is missing"},
     {"", "bertmill pretrian", "did you mean pretrain?"},
-    {"", PRETRAIN "--seqlen 64", "did you mean --seq-len?"},
-    {"", PRETRAIN "--lr", "--lr needs a value"},
-    {"", PRETRAIN "--lr fast", "--lr cannot be \"fast\""},
-    {"", PRETRAIN "--seq-len 32, 64", "write a list without spaces"},
-    {"", PRETRAIN "--batch 1,2,3", "--batch has 3 values"},
-    {"", PRETRAIN "--window 0,97", "must be even"},
-    {"", PRETRAIN "--warmup 9", "--warmup 9 is longer than --steps 8"},
-    {"", PRETRAIN "--micro-batch 2 --accumulate 2", "give only one"},
-    {"", PRETRAIN "--device cpu --precision bf16", "use --precision fp32"},
-    {"export CUDA_VISIBLE_DEVICES=", PRETRAIN "--device cuda", "--device cuda cannot be used"},
-    {"export CUDA_VISIBLE_DEVICES=99", PRETRAIN, "says that this job has a GPU"},
-    {"", PRETRAIN "--model bert-huge", "bert-base, bert-large, bert-medium"},
-    {"", PRETRAIN "extra", "\"extra\" is one argument too many"},
+    {"", START "--seqlen 64", "did you mean --seq-len?"},
+    {"", START "--lr", "--lr needs a value"},
+    {"", START "--lr fast", "--lr cannot be \"fast\""},
+    {"", START "--seq-len 32, 64", "write a list without spaces"},
+    {"", START "--batch 1,2,3", "--batch has 3 values"},
+    {"", START "--window 0,97", "must be even"},
+    {"", START "--warmup 9", "--warmup 9 is longer than --steps 8"},
+    {"", START "--micro-batch 2 --accumulate 2", "give only one"},
+    {"", START "--device cpu --precision bf16", "use --precision fp32"},
+    {"export CUDA_VISIBLE_DEVICES=", START "--device cuda", "--device cuda cannot be used"},
+    {"export CUDA_VISIBLE_DEVICES=99", START, "says that this job has a GPU"},
+    {"", START "--model bert-huge", "bert-base, bert-large, bert-medium"},
+    {"", START "extra", "\"extra\" is one argument too many"},
     {"", "bertmill pretrain bert-larg --data corpus.h5 --out out", "there is no recipe \"bert-larg\""},
     {"", "bertmill pretrain corpus.h5 --out out", "corpus.h5 is not a recipe"},
     {"", "bertmill pretrain small.ini", "--out RUN is missing"},
     {"", "bertmill pretrain --data corpus.h5 --out out", "--steps N is missing"},
     {"", "bertmill pretrain small.ini --out text.txt", "text.txt is a file"},
     {"echo mine >recipe.ini", "bertmill pretrain small.ini --out .", "would be overwritten"},
-    {"", PRETRAIN "--data nowhere.h5", "nowhere.h5"},
-    {"", PRETRAIN "--data text.txt", "text.txt is not a corpus"},
-    {"truncate -s -100 corpus.h5", PRETRAIN, "cut short"},
-    {"bertmill prepare text.txt --documents file --tokenizer corpus.h5 --holdout 0 --out corpus.h5", PRETRAIN,
+    {"", START "--data nowhere.h5", "nowhere.h5"},
+    {"", START "--data text.txt", "text.txt is not a corpus"},
+    {"truncate -s -100 corpus.h5", START, "cut short"},
+    {"bertmill prepare text.txt --documents file --tokenizer corpus.h5 --holdout 0 --out corpus.h5", START,
      "use --objective mlm"},
     {"bertmill prepare text.txt --tokenizer \"$source/data/sample/vocab.txt\" --no-lowercase --out b.h5",
-     PRETRAIN "--data corpus.h5,b.h5", "another tokenizer"},
-    {EDIT_MODEL("s/}//"), PRETRAIN, "not valid JSON"},
-    {EDIT_MODEL("s/heads\": 2/heads\": 5/"), PRETRAIN, "5 must divide \"hidden_size\" 64"},
-    {EDIT_MODEL("s/{/{\"model_type\": \"gpt2\", /"), PRETRAIN,
-     "\"model_type\" is \"gpt2\", and bertmill has only bert, "},
-    {EDIT_MODEL("s/{/{\"hidden_act\": \"silu\", /"), PRETRAIN, "\"hidden_act\" is \"silu\""},
-    {EDIT_MODEL("s/layers\": 2/layers\": 1000/; s/64/32768/"), PRETRAIN, "use a smaller --model"},
-    {"", PRETRAIN "--model bert-base --batch 4,16000 --micro-batch 16000 --seq-len 32,512", "use --micro-batch auto"},
+     START "--data corpus.h5,b.h5", "another tokenizer"},
+    {EDIT_MODEL("s/}//"), START, "not valid JSON"},
+    {EDIT_MODEL("s/heads\": 2/heads\": 5/"), START, "5 must divide \"hidden_size\" 64"},
+    {EDIT_MODEL("s/{/{\"model_type\": \"gpt2\", /"), START, "\"model_type\" is \"gpt2\", and bertmill has only bert, "},
+    {EDIT_MODEL("s/{/{\"hidden_act\": \"silu\", /"), START, "\"hidden_act\" is \"silu\""},
+    {EDIT_MODEL("s/layers\": 2/layers\": 1000/; s/64/32768/"), START, "use a smaller --model"},
+    {"", START "--model bert-base --batch 4,16000 --micro-batch 16000 --seq-len 32,512", "use --micro-batch auto"},
     {"", "bertmill prepare --tokenizer corpus.h5 --out out", "prepare needs files"},
     {"", "bertmill prepare text.txt --tokenizer corpus.h5 --holdout 5 --out out", "--holdout cannot be \"5\""},
     {"", "bertmill prepare nowhere --tokenizer corpus.h5 --out out", "nowhere"},
@@ -70,7 +69,7 @@ END_TEST
 START_TEST(a_fault_on_one_rank_ends_them_all)
 {
     make_inputs();
-    struct outcome o = shell("ranks_and_last 2 '" PRETRAIN "' '" PRETRAIN "--data nowhere.h5'");
+    struct outcome o = shell("ranks_and_last 2 '" START "' '" START "--data nowhere.h5'");
     ck_assert_int_eq(o.status, 2);
     ck_assert_int_eq(count_occurrences(o.err, "on rank 2"), 1);
 }
@@ -101,9 +100,7 @@ START_TEST(tasks_that_mpi_cannot_connect_are_refused)
 {
     make_inputs();
     const char *launcher = _i ? "PMI_RANK=0 OMPI_MCA_ess_singleton_isolated=1" : "";
-    struct outcome o = shell("%s SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 " PRETRAIN, launcher);
-    ck_assert_int_eq(o.status, 2);
-    assert_contains(o.err, "srun --mpi=pmix");
+    assert_refused("srun --mpi=pmix", "%s SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 " START, launcher);
 }
 END_TEST
 

@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 /* The page without its tags, and with a bar before each cell. */
 static const char *text_of_page(void)
 {

@@ -1,7 +1,5 @@
 #include "program/runs.h"
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 static const struct {
     const char *launch, *options;
 } setups[] = {
@@ -73,13 +71,15 @@ START_TEST(an_interrupted_run_ends_as_an_unbroken_one)
 {
     make_inputs();
     assert_status(0, LONG_RUN " --checkpoint-every 0 --out whole");
-    ck_assert_int_eq(interrupt(interruptions[_i].signal), interruptions[_i].status);
-    assert_contains(contents_of("broken/status.json"), interruptions[_i].state);
-    assert_status(
-        0,
-        "printf '{\"kind\": \"tr' >>broken/metrics.jsonl; touch broken/checkpoints/step-00000099.h5.partial\n" LONG_RUN
-        " --checkpoint-every 0 --out broken && ! ls broken/checkpoints/*.partial");
-    assert_identical("broken", "whole");
+    for (int i = 0; i < COUNT_OF(interruptions); i++) {
+        ck_assert_int_eq(interrupt(interruptions[i].signal), interruptions[i].status);
+        assert_contains(contents_of("broken/status.json"), interruptions[i].state);
+        assert_status(0, "printf '{\"kind\": \"tr' >>broken/metrics.jsonl\n"
+                         "touch broken/checkpoints/step-00000099.h5.partial\n" LONG_RUN
+                         " --checkpoint-every 0 --out broken && ! ls broken/checkpoints/*.partial");
+        assert_identical("broken", "whole");
+        assert_status(0, "rm -r broken");
+    }
 }
 END_TEST
 
@@ -120,9 +120,7 @@ START_TEST(a_change_is_refused_and_nothing_is_touched)
     make_inputs();
     assert_status(75, PRETRAIN " --stop-at 2 --out run");
     assert_status(0, "%s cp -r run before", changes[_i].before);
-    struct outcome refused = shell("%s " PRETRAIN " %s --out run", _i % 2 ? "ranks 2" : "", changes[_i].options);
-    assert_contains(refused.err, changes[_i].message);
-    ck_assert_int_eq(refused.status, 2);
+    assert_refused(changes[_i].message, "%s " PRETRAIN " %s --out run", _i % 2 ? "ranks 2" : "", changes[_i].options);
     assert_status(0, "diff -r run before");
 }
 END_TEST
@@ -165,7 +163,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_stopped_run_ends_as_an_unbroken_one, 0, COUNT_OF(setups));
     tcase_add_test(c, the_folder_alone_is_enough_to_resume);
     tcase_add_test(c, resumed_on_other_ranks_it_agrees);
-    tcase_add_loop_test(c, an_interrupted_run_ends_as_an_unbroken_one, 0, COUNT_OF(interruptions));
+    tcase_add_test(c, an_interrupted_run_ends_as_an_unbroken_one);
     tcase_add_test(c, a_finished_run_is_left_alone);
     tcase_add_loop_test(c, a_change_is_refused_and_nothing_is_touched, 0, COUNT_OF(changes));
     tcase_add_test(c, a_stage_that_is_done_needs_no_corpus);

@@ -1,11 +1,27 @@
 #include "program/runs.h"
 
 #include "base/memory.h"
+#include "io/json.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+double number_of(const json_t *object, const char *key)
+{
+    ck_assert_msg(json_is_number(json_object_get(object, key)), "there is no number %s", key);
+    return json_number_value(json_object_get(object, key));
+}
+
+double number_in(const char *json, const char *key)
+{
+    struct error err;
+    json_t *object = json_parse(json, (int64_t)strlen(json), &err);
+    ck_assert_msg(object, "not JSON: %.300s", json);
+    double number = number_of(object, key);
+    json_decref(object);
+    return number;
+}
 
 static const char *run_file(const char *run, const char *name)
 {

@@ -1,7 +1,13 @@
-/* Reads and compares run folders in the scratch folder. */
+/* Reads the program's JSON, and compares run folders in the scratch folder. */
 #pragma once
 
 #include "program/program.h"
+
+#include <jansson.h>
+
+/* A number at the top of a JSON object, or of its text. The test fails if there is none. */
+double number_of(const json_t *object, const char *key);
+double number_in(const char *json, const char *key);
 
 enum { MOST_LINES = 512 };
 

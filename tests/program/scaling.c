@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu"
-
 START_TEST(sixty_four_ranks_agree_with_one)
 {
     const char *run = PRETRAIN " --seq-len 32 --steps 16 --batch 70 --lr 6e-3 --warmup 1 --eval-every 0";
@@ -153,7 +151,7 @@ Suite *test_suite(void)
     if (test_data_path("text/wikipedia"))
         tcase_add_test(test_case(suite, "balance"), on_real_text_no_rank_has_3_percent_more_work_than_the_mean);
     else
-        puts("SKIPPED: the balance of ranks on real text: BERTMILL_TEST_DATA is not set");
+        test_skip("the balance of ranks on real text", "BERTMILL_TEST_DATA is not set");
     tcase_add_test(test_case(suite, "pace"), a_rank_that_stays_slow_is_named_and_the_share_of_the_gemm_rate_is_logged);
     return suite;
 }

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu --out run"
-#define ENDLESS PRETRAIN " --steps 1000000,8 --eval-every 0"
+#define RUN PRETRAIN " --out run"
+#define ENDLESS RUN " --steps 1000000,8 --eval-every 0"
 
 #define UNTIL(condition) "until " condition "; do kill -0 $pid || exit 99; sleep 0.02; done\n"
 #define ONCE_TRAINING " & pid=$!\n" UNTIL("test -s run/metrics.jsonl")
@@ -153,19 +153,19 @@ END_TEST
 START_TEST(a_lock_from_another_host_holds_only_while_it_changes)
 {
     make_inputs();
-    assert_status(75, PRETRAIN " --stop-at 2");
-    struct outcome o = shell(FOREIGN_LOCK "while echo 1 >>run/lock; do sleep 0.2; done & pid=$!\n" PRETRAIN
+    assert_status(75, RUN " --stop-at 2");
+    struct outcome o = shell(FOREIGN_LOCK "while echo 1 >>run/lock; do sleep 0.2; done & pid=$!\n" RUN
                                           "; status=$?; kill $pid; exit $status");
     ck_assert_int_eq(o.status, 4);
     assert_contains(o.err, "process 1 on far");
-    assert_status(0, PRETRAIN);
+    assert_status(0, RUN);
 }
 END_TEST
 
 START_TEST(stop_leaves_the_lock_of_a_job_that_may_be_suspended)
 {
     make_inputs();
-    assert_status(75, PRETRAIN " --stop-at 2");
+    assert_status(75, RUN " --stop-at 2");
     assert_status(0, FOREIGN_LOCK "bertmill stop run && grep far run/lock && test -e run/stop");
 }
 END_TEST

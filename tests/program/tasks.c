@@ -2,7 +2,8 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "io/json.h"
+
+#include <stdio.h>
 
 enum { TRAIN_ROWS = 160, THINGS = 3 };
 enum { SINGLE, MULTI, VALUE, SQUAD, RECORD, FILES };
@@ -57,14 +58,4 @@ void make_tasks(void)
     assert_status(0, "bertmill pretrain small.ini --device cpu --steps 2,1 --warmup 0 --out base");
     write_files("train", TRAIN_ROWS);
     write_files("dev", DEV_ROWS);
-}
-
-double number_in(const char *json, const char *key)
-{
-    struct error err;
-    json_t *object = json_parse(json, (int64_t)strlen(json), &err);
-    ck_assert_msg(json_is_number(json_object_get(object, key)), "there is no %s in %.300s", key, json);
-    double number = json_number_value(json_object_get(object, key));
-    json_decref(object);
-    return number;
 }

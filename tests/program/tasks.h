@@ -13,6 +13,3 @@ void make_tasks(void);
 
 /* The start of a command: for the task, with the files of that name. Further options and --out follow. */
 #define FINETUNE "bertmill finetune %s --device cpu --from base --train %s-train --dev %s-dev --lr 2e-3 --batch 16"
-
-/* A number at the top of a JSON object, which is given as text. */
-double number_in(const char *json, const char *key);

@@ -1,11 +1,11 @@
 /* What a terminal shows of a run, and what a log does. */
 #include "program/program.h"
 
-#define PRETRAIN "bertmill pretrain small.ini --device cpu --out run"
+#define RUN PRETRAIN " --out run"
 #define ON_TERMINAL(kind) "TERM=" kind " script -qec 'stty cols %d; %s' /dev/null"
 #define ERASE "\r\033[K"
 
-static const char *const launches[] = {PRETRAIN, "mpirun --oversubscribe -n 2 " PRETRAIN};
+static const char *const launches[] = {RUN, "mpirun --oversubscribe -n 2 " RUN};
 
 START_TEST(a_terminal_gets_a_bar_and_no_times)
 {
@@ -22,14 +22,14 @@ END_TEST
 START_TEST(the_bar_fits_a_narrow_terminal)
 {
     make_inputs();
-    assert_contains(shell(ON_TERMINAL("xterm"), 34, PRETRAIN).out, "\n[====================] 100%  step" ERASE);
+    assert_contains(shell(ON_TERMINAL("xterm"), 34, RUN).out, "\n[====================] 100%  step" ERASE);
 }
 END_TEST
 
 START_TEST(a_dumb_terminal_gets_no_bar)
 {
     make_inputs();
-    struct outcome o = shell(ON_TERMINAL("dumb"), 100, PRETRAIN);
+    struct outcome o = shell(ON_TERMINAL("dumb"), 100, RUN);
     assert_contains(o.out, "finished after 32 steps");
     ck_assert_ptr_null(strchr(o.out, '\033'));
 }
@@ -48,9 +48,9 @@ END_TEST
 START_TEST(a_line_is_in_the_log_at_once)
 {
     make_inputs();
-    assert_status(137, PRETRAIN " --steps 1e6,1 --log-every 1h 2>log &\n"
-                                "until grep -q ' step 1/' log; do kill -0 $! || exit; sleep 0.1; done\n"
-                                "kill -KILL $!; wait $!");
+    assert_status(137, RUN " --steps 1e6,1 --log-every 1h 2>log &\n"
+                           "until grep -q ' step 1/' log; do kill -0 $! || exit; sleep 0.1; done\n"
+                           "kill -KILL $!; wait $!");
 }
 END_TEST
 

@@ -25,7 +25,13 @@ const char *source_path(const char *name);                       /* in the sourc
 const char *test_data_path(const char *name);                    /* under BERTMILL_TEST_DATA; NULL if that is unset */
 
 #define assert_ok(call, err) ck_assert_msg(call, "%s: %s", #call, (err)->message)
-#define assert_contains(text, part) ck_assert_msg(strstr(text, part), "\"%s\" is not in \"%s\"", part, text)
+
+/* `text` is often a command's output, and a failure must not run the command again. */
+#define assert_contains(text, part) \
+    do { \
+        const char *text_ = (text); \
+        ck_assert_msg(strstr(text_, part), "\"%s\" is not in \"%s\"", part, text_); \
+    } while (0)
 
 /* For main(). */
 void scratch_create(void);

@@ -4,7 +4,7 @@
 #include "support/support.h"
 #include "task/task.h"
 
-/* For a new model, with this tokenizer, or with NULL the sample's. It lasts as long as the test. */
+/* For a new model, with this tokenizer, or with NULL the sample's. It lasts until the next call. */
 struct task_request request_for(const char *path, const char *tokenizer);
 
 /* The results of a model that gives each target a score of 1, and all else 0. Release them with free(). */

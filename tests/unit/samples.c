@@ -207,6 +207,6 @@ Suite *test_suite(void)
     if (test_data_path("text/wikipedia"))
         tcase_add_loop_test(c, samples_of_wikipedia_are_about_as_full_as_nvidias, 0, 2);
     else
-        puts("SKIPPED: the fill of samples from Wikipedia: BERTMILL_TEST_DATA is not set");
+        test_skip("the fill of samples from Wikipedia", "BERTMILL_TEST_DATA is not set");
     return suite;
 }
