@@ -10,6 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define OBJECTIVES "mlm|mlm+nsp|mlm+sop|electra"
 
@@ -71,8 +72,10 @@ static bool append(struct options *o, enum option_id id, const char *text, const
     if (s->count == MOST_STAGES)
         return error_set(err, "--%s has too many values: a run has at most %d stages", entry->name, MOST_STAGES);
 
-    if (strcmp(text, "auto") == 0 && entry->fallback && strcmp(entry->fallback, "auto") == 0)
-        s->values[s->count] = (struct option_value){.text = string_copy(text), .is_auto = true};
+    /* A choice may be typed in any case, but AUTO could be the name of a column. */
+    bool says_auto = (entry->type.kind == VALUE_CHOICE ? strcasecmp : strcmp)(text, "auto") == 0;
+    if (says_auto && entry->fallback && strcmp(entry->fallback, "auto") == 0)
+        s->values[s->count] = (struct option_value){.text = string_copy("auto"), .is_auto = true};
     else if (!value_parse(&s->values[s->count], &entry->type, text, folder, err))
         return error_context(err, "--%s cannot be \"%.100s\"", entry->name, text);
     s->count++;

@@ -35,6 +35,28 @@ END_TEST
 
 static const struct {
     enum option_id id;
+    const char *typed, *kept;
+    bool is_auto;
+} cased_values[] = {
+    {OPT_OBJECTIVE, "ELECTRA", "electra", false},
+    {OPT_DEVICE, "CPU", "cpu", false},
+    {OPT_DEVICE, "AUTO", "auto", true},
+    {OPT_ID_FIELD, "AUTO", "AUTO", false},
+};
+
+START_TEST(only_choices_are_the_same_in_any_case)
+{
+    struct options o = {.command = PRETRAIN};
+    struct error err;
+    assert_ok(options_set(&o, cased_values[_i].id, cased_values[_i].typed, ".", &err), &err);
+    ck_assert_str_eq(option(&o, cased_values[_i].id)->text, cased_values[_i].kept);
+    ck_assert(option(&o, cased_values[_i].id)->is_auto == cased_values[_i].is_auto);
+    options_free(&o);
+}
+END_TEST
+
+static const struct {
+    enum option_id id;
     const char *text;
 } bad_values[] = {
     {OPT_STEPS, "0"},      {OPT_STEPS, "-3"},        {OPT_STEPS, "2.5"},  {OPT_STEPS, "10k"},
@@ -150,6 +172,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("options");
     TCase *c = test_case(suite, "options");
     tcase_add_loop_test(c, values_are_read, 0, COUNT_OF(good_values));
+    tcase_add_loop_test(c, only_choices_are_the_same_in_any_case, 0, COUNT_OF(cased_values));
     tcase_add_loop_test(c, bad_values_are_named, 0, COUNT_OF(bad_values));
     tcase_add_loop_test(c, a_recipe_is_read_however_it_was_saved, 0, COUNT_OF(spellings));
     tcase_add_loop_test(c, a_bad_recipe_gets_its_line, 0, COUNT_OF(bad_recipes));
