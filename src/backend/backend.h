@@ -45,7 +45,7 @@ struct device {
 struct op_limits {
     int64_t rows, sequences, longest;
     int64_t cols; /* of any matrix */
-    int64_t embed_entries, embed_cols;
+    int64_t embed_cols;
     int heads, head_size;
     struct relative_limits {
         int heads, head_size;

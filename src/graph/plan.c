@@ -104,7 +104,6 @@ static struct op_limits find_limits(const struct graph *g, const struct capacity
     struct op_limits limits = {
         .sequences = capacity->sequences,
         .longest = capacity->longest,
-        .embed_entries = g->embed_entries,
         .embed_cols = g->embed_cols,
         .heads = g->heads,
         .head_size = g->head_size,

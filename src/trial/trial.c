@@ -114,10 +114,8 @@ static struct op_limits find_limits(const struct problem *p)
             limits.cols = max64(limits.cols, o->cols);
         }
     }
-    for (int i = 0; i < MOST_EMBED_TABLES && p->c->entries[i]; i++) {
-        limits.embed_entries = max64(limits.embed_entries, p->c->entries[i]);
+    if (p->c->entries[0])
         limits.embed_cols = p->c->cols;
-    }
     return limits;
 }
 

@@ -114,7 +114,7 @@ START_TEST(the_embedding_gradient_is_exact_when_one_id_is_everywhere)
     }
     struct error err;
     struct pool pool = {.device = open_gpu(&err)};
-    lend_scratch(&pool, (struct op_limits){.rows = R, .cols = C, .embed_entries = ENTRIES, .embed_cols = C});
+    lend_scratch(&pool, (struct op_limits){.rows = R, .cols = C, .embed_cols = C});
     struct embed_args a = {.rows.count = R, .cols = C, .tables = 1, .dy = pool_upload(&pool, dy, sizeof dy)};
     a.table[0].weight.grad = pool_upload(&pool, got, sizeof got);
     a.table[0].entries = ENTRIES;
