@@ -50,4 +50,4 @@ $(VARIANT)/tests/emulator/counts.test: $(variant_objects) $(VARIANT)/tests/emula
 	$(COMPILE) -c -o $(@D)/layer.o $(counts_sources)/layer.c
 	$(LINK) $(counts_wrapped:%=-Wl,--wrap=%) $(@D)/counter.o $(@D)/layer.o $(filter %.o,$^) $(variant_libraries) $(LIBS)
 
--include $(wildcard $(variant_objects:.o=.d) $(VARIANT)/tests/emulator/tests/sanitizers.d $(VARIANT)/first.hpp.d)
+-include $(wildcard $(variant_objects:.o=.d) $(VARIANT)/tests/emulator/*/*.d $(VARIANT)/first.hpp.d)
