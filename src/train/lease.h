@@ -17,7 +17,7 @@ struct lease;
 enum { LEASE_STALE_S = 12 };
 struct lease *lease_take(const char *folder, struct error *err);
 
-/* About once a second, and before any rename or deletion, from any thread. False if the lease is no longer ours. */
+/* Twice a second, and before any rename or deletion, from any thread. False if the lease is no longer ours. */
 bool lease_renew(struct lease *l);
 
 /* Releasing NULL does nothing. */

@@ -9,6 +9,7 @@ EXTRA_DIST += \
     %D%/conftest.py \
     %D%/hub.py \
     %D%/manual_inputs.py \
+    %D%/test_data.py \
     %D%/test_electra.py \
     %D%/test_export.py \
     %D%/test_funnel.py \
@@ -18,4 +19,5 @@ EXTRA_DIST += \
     %D%/test_manual.py \
     %D%/test_tasks.py \
     %D%/test_tensorboard.py \
+    %D%/test_tokenizer.py \
     %D%/test_training.py

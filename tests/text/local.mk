@@ -17,5 +17,3 @@ TESTS += $(TEXT_TESTS)
 %C%_shards_test_LDADD = $(TEST_LIBS)
 %C%_vocab_test_SOURCES = %D%/vocab.c
 %C%_vocab_test_LDADD = $(TEST_LIBS)
-
-EXTRA_DIST += tests/parity/test_tokenizer.py tests/parity/test_data.py

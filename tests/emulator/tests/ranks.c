@@ -28,7 +28,8 @@ static void sum_in_buckets(struct device *d, float *host, int64_t shortfall)
     b->convert(d, inputs, sums, COUNT);
     b->download(d, host, inputs, sizeof(float[COUNT]));
     b->wait(d);
-    require(b->reduce_waited_s(d) >= 0 && b->reduce_waited_s(d) == 0);
+    require(b->reduce_waited_s(d) >= 0);
+    require(b->reduce_waited_s(d) == 0); /* reading it starts it anew */
     b->free(d, inputs);
     b->free(d, sums);
 }
