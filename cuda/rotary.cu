@@ -36,7 +36,8 @@ __device__ static float within_half_a_turn(float angle)
     return (float)((turns - rint(turns)) * (2 * M_PI));
 }
 
-template <typename T, int N> static __global__ void __launch_bounds__(ROTARY_THREADS) rotary_kernel(Rotary<T> a)
+/* Without the second bound, ptxas spills on sm_100 to save a few registers. */
+template <typename T, int N> static __global__ void __launch_bounds__(ROTARY_THREADS, 6) rotary_kernel(Rotary<T> a)
 {
     int64_t thread = (int64_t)blockIdx.x * ROTARY_THREADS + threadIdx.x, part = thread / (a.half / N);
     int pair = (int)(thread % (a.half / N)) * N;

@@ -73,11 +73,13 @@ __device__ inline void sweep_write(const Op &op, Cell c, const Input &input, con
 
 template <typename Op> __device__ inline Vector sweep_column(const Op &op, const Sweep &s, int64_t col)
 {
-    constexpr int N = SWEEP_ROWS_IN_FLIGHT;
+    using Input = decltype(op.read(Cell{}));
+    /* Two rows of more than two vectors in fp32 would spill registers. */
+    constexpr int N = sizeof(Input) > 2 * sizeof(Vector) ? 1 : SWEEP_ROWS_IN_FLIGHT;
     Vector bias = load_optional(s.bias, col), sums = {};
     int64_t first = ((int64_t)blockIdx.y * SWEEP_WARPS + threadIdx.x / WARP) * N;
     for (int64_t row = first; row < s.rows; row += (int64_t)gridDim.y * SWEEP_WARPS * N) {
-        decltype(op.read(Cell{})) inputs[N] = {};
+        Input inputs[N] = {};
         UNROLL
         for (int i = 0; i < N; i++)
             if (row + i < s.rows)

@@ -5,7 +5,7 @@ AC_DEFUN([BERTMILL_CUDA], [
         [require the CUDA toolkit @<:@default: use the one in CUDA_HOME or on PATH, if any@:>@])], [], [with_cuda=check])
     AC_ARG_WITH([nccl], [AS_HELP_STRING([--with-nccl=DIR], [where NCCL is, if it is not beside CUDA])])
     AC_ARG_WITH([cuda-arch], [AS_HELP_STRING([--with-cuda-arch=LIST],
-        [the GPUs to build for, such as 80,90 @<:@default: 75,80,90, and 70 with CUDA 12@:>@])])
+        [the GPUs to build for, such as 80,90 @<:@default: those of 70,75,80,90,100,120 that nvcc has@:>@])])
     AC_ARG_VAR([NVCC], [CUDA compiler])
     AC_ARG_VAR([NVCCFLAGS], [CUDA compiler flags])
     : "${NVCCFLAGS=-O2}"
@@ -47,18 +47,18 @@ AC_DEFUN([_BERTMILL_NVCC], [
     ], [_BERTMILL_CUDA_NEEDS([nvcc 12 or later], [cuda-toolkit], [cuda-nvcc], [--with-cuda=DIR])])
 ])
 
-dnl The source differs only before and from sm_80, so each side is compiled once, for its oldest GPU, and assembled for
-dnl each. The newer side's PTX goes in too, for the driver to compile for later GPUs.
+dnl Each GPU's machine code comes from its own PTX, since an older PTX would bar its newer instructions. For GPUs that
+dnl are not listed, the program also holds one PTX for the driver to compile: the oldest that has bf16, if any has.
 AC_DEFUN([_BERTMILL_CUDA_ARCHITECTURES], [
-    AS_CASE([$with_cuda_arch:$cuda_version], [:12.* | yes:12.*], [with_cuda_arch=70,75,80,90],
-            [:* | yes:*], [with_cuda_arch=75,80,90])
+    AS_CASE([$with_cuda_arch], ["" | yes],
+            [with_cuda_arch=`$NVCC --list-gpu-code | grep -xE 'sm_(70|75|80|90|100|120)' | tr '\n' ,`])
     CUDA_ARCHITECTURES= cuda_targets= cuda_virtual=
     for arch in `echo "$with_cuda_arch" | sed 's/sm_//g; s/\.//g' | tr ',; ' '\n\n\n' | sort -nu`; do
         AS_CASE([$arch], [70 | 72], [cuda_advice="it needs CUDA 12"], [cuda_advice="see nvcc --list-gpu-code"])
         $NVCC --list-gpu-code | grep -qx "sm_$arch" && test "$arch" -ge 70 ||
             AC_MSG_ERROR([--with-cuda-arch: cannot build for sm_$arch with nvcc $cuda_version: $cuda_advice. The oldest is 70])
         AS_IF([test -z "$cuda_virtual" || { test "$cuda_virtual" -lt 80 && test "$arch" -ge 80; }], [cuda_virtual=$arch])
-        CUDA_ARCHITECTURES="$CUDA_ARCHITECTURES -gencode arch=compute_$cuda_virtual,code=sm_$arch"
+        CUDA_ARCHITECTURES="$CUDA_ARCHITECTURES -gencode arch=compute_$arch,code=sm_$arch"
         cuda_targets="$cuda_targets sm_$arch"
     done
     AS_IF([test -z "$cuda_virtual"], [AC_MSG_ERROR([--with-cuda-arch needs a list, such as 80,90])])

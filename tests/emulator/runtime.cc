@@ -9,7 +9,7 @@
 namespace emulator
 {
 
-constexpr int MULTIPROCESSORS = 2; /* few, so that small tests make kernels loop */
+constexpr int MULTIPROCESSORS = 2; /* by default; few, so that small tests make kernels loop */
 constexpr size_t SHARED_BYTES_BY_DEFAULT = 48 << 10;
 
 static thread_local cudaError_t last_error;
@@ -46,7 +46,7 @@ int gpu_capability()
 /* The architecture that the kernels were compiled for, or 0 if none suits this GPU. */
 static int code_version()
 {
-    int code = (int)number_setting("CODE", min64(gpu_capability(), 80));
+    int code = (int)number_setting("CODE", gpu_capability());
     return code <= gpu_capability() ? code : 0;
 }
 
@@ -170,7 +170,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int index)
     properties->pciBusID = properties->uuid.bytes[0] & 0xf;
     properties->major = gpu_capability() / 10;
     properties->minor = gpu_capability() % 10;
-    properties->multiProcessorCount = MULTIPROCESSORS;
+    properties->multiProcessorCount = (int)number_setting("MULTIPROCESSORS", MULTIPROCESSORS);
     properties->sharedMemPerBlockOptin = (size_t)shared_bytes_by_opt_in();
     properties->totalGlobalMem = (size_t)gpu_bytes();
     return cudaSuccess;
