@@ -19,7 +19,7 @@
 #define NOMINAL_LIBRARY_BYTES INT64_C(1500000000)
 
 enum { GPU_MOST_HIDDEN = 4096, GPU_MOST_HEAD_SIZE = 128 };
-enum { TURING = 75, AMPERE = 80 };
+enum { TURING = 75, AMPERE = 80, BLACKWELL = 100 };
 
 /* NVIDIA's figures, for the SXM form where there is one: dense TFLOP/s, and GB/s. Links are in one direction. */
 static const struct sheet {
@@ -27,11 +27,29 @@ static const struct sheet {
     int gibibytes, multiprocessors, architecture;
     double tensor, fp32, memory, link;
 } sheets[] = {
-    {"H100", 80, 132, 90, 989, 67, 3350, 450},   {"H200", 140, 132, 90, 989, 67, 4800, 450},
-    {"A100", 80, 108, 80, 312, 19.5, 2039, 300}, {"A100", 40, 108, 80, 312, 19.5, 1555, 300},
-    {"L40S", 45, 142, 89, 362, 91.6, 864, 32},   {"V100", 32, 80, 70, 125, 15.7, 900, 150},
-    {"V100", 16, 80, 70, 125, 15.7, 900, 150},   {"T4", 15, 40, 75, 65, 8.1, 320, 16},
+    /* clang-format off */
+    {"H100",   80, 132,  90,  989, 67,   3350, 450},
+    {"H200",  140, 132,  90,  989, 67,   4800, 450},
+    {"GH200",  95, 132,  90,  989, 67,   4000, 450},
+    {"B200",  179, 148, 100, 2250, 75,   7700, 900},
+    {"A100",   80, 108,  80,  312, 19.5, 2039, 300},
+    {"A100",   40, 108,  80,  312, 19.5, 1555, 300},
+    {"L40S",   45, 142,  89,  362, 91.6,  864,  32},
+    {"V100",   32,  80,  70,  125, 15.7,  900, 150},
+    {"V100",   16,  80,  70,  125, 15.7,  900, 150},
+    {"T4",     15,  40,  75,   65,  8.1,  320,  16},
+    /* clang-format on */
 };
+
+/*
+ * Attention's mma.sync does not reach the tensor cores' new paths on sm_10x. There FlashAttention-2 gains about as much
+ * as the multiprocessors do over an H100's, a tenth, while a 16-bit GEMM is 2.3 times as fast.
+ */
+static double gpu_attention_share(const struct machine *m)
+{
+    bool has_faster_gemms = m->architecture / 10 == BLACKWELL / 10 && m->device.precision != PRECISION_FP32;
+    return has_faster_gemms ? GPU_ATTENTION_SHARE / 2 : GPU_ATTENTION_SHARE;
+}
 
 /* As the CUDA backend does, it leaves some memory to libraries. Doctor's figure is without that already. */
 static int64_t available_bytes(struct device *d)
@@ -88,7 +106,7 @@ bool machine_from_data_sheet(struct machine *m, int gpu, enum precision precisio
     m->memory_bytes = (int64_t)s->gibibytes << 30;
     m->library_bytes = NOMINAL_LIBRARY_BYTES;
     m->gemm_flops = SUSTAINED * 1e12 * (precision == PRECISION_FP32 ? s->fp32 : s->tensor);
-    m->attention_flops = GPU_ATTENTION_SHARE * (has_bf16 ? m->gemm_flops : SUSTAINED * 1e12 * s->fp32);
+    m->attention_flops = gpu_attention_share(m) * (has_bf16 ? m->gemm_flops : SUSTAINED * 1e12 * s->fp32);
     m->memory_rate = SUSTAINED * 1e9 * s->memory;
     m->within_node_rate = SUSTAINED * 1e9 * s->link;
     m->between_nodes_rate = fmin(SUSTAINED * network_bits / 8, m->within_node_rate);
@@ -138,7 +156,7 @@ bool machine_from_doctor(struct machine *m, const json_t *json, double network_b
     m->architecture = sm ? (int)strtol(sm + strlen("(sm_"), NULL, 10) : AMPERE;
     /* Before sm_80, attention runs without the tensor cores that make a product eight times as fast. */
     bool is_plain = m->device.precision == PRECISION_FP16 && m->architecture < AMPERE;
-    m->attention_flops = gemm * (m->is_gpu ? GPU_ATTENTION_SHARE / (is_plain ? 8 : 1) : CPU_ATTENTION_SHARE);
+    m->attention_flops = gemm * (m->is_gpu ? gpu_attention_share(m) / (is_plain ? 8 : 1) : CPU_ATTENTION_SHARE);
     m->memory_rate = memory;
     m->within_node_rate = within > 0 ? within : memory / 20;
     m->between_nodes_rate = between > 0 ? between : fmin(SUSTAINED * network_bits / 8, m->within_node_rate);

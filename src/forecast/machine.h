@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 /* In the order of the table in machine.c. */
-#define GPU_NAMES "h100|h200|a100|a100-40gb|l40s|v100|v100-16gb|t4"
+#define GPU_NAMES "h100|h200|gh200|b200|a100|a100-40gb|l40s|v100|v100-16gb|t4"
 
 enum { MACHINE_MOST_NODES = 65536 };
 
