@@ -72,6 +72,8 @@ const backend *cuda_backend(void)
         .zero = gpu_zero,
         .wait = gpu_wait,
         .mark_phase = gpu_mark_phase,
+        .kernel_timer_start = gpu_kernel_timer_start,
+        .kernel_timer_stop = gpu_kernel_timer_stop,
         .convert = gpu_convert,
         .scratch_bytes = gpu_scratch_bytes,
         .check_kernels = gpu_check_kernels,

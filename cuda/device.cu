@@ -123,7 +123,22 @@ static bool choose_precision(precision *chosen, const Choice *choice, const worl
                      choice->properties.major < 8 ? "CUDA" : "this build", choice->properties.name);
 }
 
-static device describe(const Choice *choice, precision precision)
+/* Collective. NCCL refuses mixed versions too, but only with "invalid usage". */
+static bool load_nccl(const world *w, error *err)
+{
+    if (!world_agree(w, libraries_load_nccl(err), err))
+        return false;
+    int64_t newest = world_max(w, nvidia.nccl_version);
+    return world_agree(w,
+                       nvidia.nccl_version == newest ||
+                           error_set(err,
+                                     "NCCL's version code is %d here and %lld on another rank: load the same NCCL on "
+                                     "every node",
+                                     nvidia.nccl_version, (long long)newest),
+                       err);
+}
+
+static device describe(const Choice *choice, precision precision, bool uses_nccl)
 {
     const cudaDeviceProp *p = &choice->properties;
     device d = {
@@ -132,15 +147,17 @@ static device describe(const Choice *choice, precision precision)
         .row_multiple = ROW_MULTIPLE,
         .enough_pass_tokens = min64(ENOUGH_TOKENS, (int64_t)ENOUGH_TOKENS_PER_MULTIPROCESSOR * p->multiProcessorCount),
     };
-    snprintf(d.description, sizeof d.description, "%.128s (sm_%d%d, %.0f GB), CUDA %d.%d, NCCL %d.%d", p->name,
-             p->major, p->minor, (double)p->totalGlobalMem / 1e9, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10,
-             nvidia.nccl_version / 10000, nvidia.nccl_version % 10000 / 100);
+    char nccl[32] = "";
+    if (uses_nccl)
+        snprintf(nccl, sizeof nccl, ", NCCL %d.%d", nvidia.nccl_version / 10000, nvidia.nccl_version % 10000 / 100);
+    snprintf(d.description, sizeof d.description, "%.128s (sm_%d%d, %.0f GB), CUDA %d.%d%s", p->name, p->major,
+             p->minor, (double)p->totalGlobalMem / 1e9, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, nccl);
     snprintf(d.place, sizeof d.place, "GPU %d at %04x:%02x:%02x", choice->index, p->pciDomainID, p->pciBusID,
              p->pciDeviceID);
     int driver = 0, cublaslt = (int)nvidia.cublasLtGetVersion();
     CUDA_CHECK(cudaDriverGetVersion(&driver));
-    snprintf(d.libraries, sizeof d.libraries, "driver for CUDA %d.%d, cuBLASLt %d.%d.%d", driver / 1000,
-             driver % 1000 / 10, cublaslt / 10000, cublaslt % 10000 / 100, cublaslt % 100);
+    snprintf(d.libraries, sizeof d.libraries, "driver for CUDA %d.%d, cuBLASLt %d.%d.%d%s", driver / 1000,
+             driver % 1000 / 10, cublaslt / 10000, cublaslt % 10000 / 100, cublaslt % 100, nccl);
     return d;
 }
 
@@ -149,13 +166,16 @@ device *gpu_open(const device_request *request, error *err)
     const world *w = request->world;
     Choice choice = {};
     precision precision = request->precision;
+    /* A communicator needs a network interface, and takes half a second to destroy. One rank has nothing to sum. */
+    bool uses_nccl = w->size > 1;
     if (!world_agree(w, choose_gpu(&choice, w, err), err) || !world_agree(w, check_unshared(&choice, w, err), err) ||
         !world_agree(w, claim_gpu(&choice, err) && find_code(&choice, err) && check_free_memory(&choice, err), err) ||
-        !world_agree(w, choose_precision(&precision, &choice, w, err) && libraries_load(err), err))
+        !world_agree(w, choose_precision(&precision, &choice, w, err) && libraries_load_cublaslt(err), err) ||
+        (uses_nccl && !load_nccl(w, err)))
         return nullptr;
 
     auto *gpu = static_cast<Gpu *>(memory_alloc(1, sizeof(Gpu)));
-    gpu->base = describe(&choice, precision);
+    gpu->base = describe(&choice, precision, uses_nccl);
     gpu->multiprocessors = choice.properties.multiProcessorCount;
     gpu->most_shared_bytes = choice.properties.sharedMemPerBlockOptin;
     gpu->has_ampere_code = choice.has_ampere_code;
@@ -163,7 +183,8 @@ device *gpu_open(const device_request *request, error *err)
     launch(gpu, empty_kernel, {1, WARP}); /* so that a GPU which cannot run kernels is not blamed on a library */
     mailbox_open(gpu);
     gemms_open(gpu);
-    reducer_open(gpu, w);
+    if (uses_nccl)
+        reducer_open(gpu, w);
     return &gpu->base;
 }
 

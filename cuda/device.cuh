@@ -28,7 +28,8 @@ struct Gpu {
     int64_t scratch_bytes;
     struct Mailbox *mailbox;
     struct Gemms *gemms;
-    struct Reducer *reducer;
+    struct Reducer *reducer;   /* NULL on a lone rank */
+    struct KernelTimer *timer; /* NULL unless kernels are being timed */
 };
 
 static inline Gpu *gpu_of(device *d)
@@ -75,6 +76,11 @@ struct Grid {
     int64_t blocks_y = 1;
 };
 
+/* kernel_timer.cu. These go before and after a launch, and do nothing unless kernels are being timed. */
+void timer_begin_launch(const Gpu *gpu);
+void timer_end_kernel(const Gpu *gpu, const void *kernel);
+void timer_end_gemm(const Gpu *gpu, const struct Gemm &g);
+
 /* Queues a kernel. A grid with no blocks does nothing. */
 template <typename... Parameters, typename... Arguments>
 static void launch(const Gpu *gpu, void (*kernel)(Parameters...), Grid grid, Arguments... arguments)
@@ -90,5 +96,7 @@ static void launch(const Gpu *gpu, void (*kernel)(Parameters...), Grid grid, Arg
     config.blockDim = dim3((unsigned)grid.threads);
     config.dynamicSmemBytes = grid.shared_bytes;
     config.stream = gpu->stream;
+    timer_begin_launch(gpu);
     CUDA_CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
+    timer_end_kernel(gpu, (const void *)kernel);
 }

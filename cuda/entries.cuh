@@ -24,6 +24,10 @@ void mailbox_close(Gpu *gpu);
 /* Completes the small downloads. The stream must be idle. */
 void mailbox_deliver(Gpu *gpu);
 
+/* kernel_timer.cu */
+void gpu_kernel_timer_start(device *d);
+kernel_time *gpu_kernel_timer_stop(device *d, int64_t *count);
+
 /* The ops, each in the file of its name. */
 void gpu_embed_forward(device *d, const embed_args *a);
 void gpu_embed_backward(device *d, const embed_args *a);
@@ -80,7 +84,7 @@ void gpu_reduce_poll(device *d);
 void gpu_reduce_finish(device *d);
 double gpu_reduce_waited_s(device *d);
 
-/* Collective. Joins the ranks' GPUs, and proves the connection with one sum. */
+/* Collective. Joins the ranks' GPUs, and proves the connection with one sum. NCCL must have been loaded. */
 void reducer_open(Gpu *gpu, const world *w);
 void reducer_close(Gpu *gpu);
 /* Takes note of how long the last sums held up the stream, which must be idle. */

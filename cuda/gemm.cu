@@ -145,9 +145,12 @@ bool gemm_try(Gpu *gpu, const Gemm &g)
     const Algorithm *choice = choose(gemms, g, d);
     float alpha = 1, beta = g.add ? 1 : 0;
     cublasStatus_t matmul = CUBLAS_STATUS_NOT_SUPPORTED;
+    timer_begin_launch(gpu);
     if (choice->exists)
         matmul = nvidia.cublasLtMatmul(gemms->handle, d.operation, &alpha, g.b, d.b, g.a, d.a, &beta, g.c, d.c, g.c,
                                        d.c, &choice->algorithm, gemms->workspace, GEMM_WORKSPACE_BYTES, gpu->stream);
+    if (matmul == CUBLAS_STATUS_SUCCESS)
+        timer_end_gemm(gpu, g);
     release(d);
     if (matmul != CUBLAS_STATUS_NOT_SUPPORTED)
         LT_CHECK(matmul);

@@ -27,21 +27,17 @@ template <typename Function> static bool find(Function *function, void *library,
 /* Both loaders are a chain of these. */
 #define AND_FIND(function) &&find(&nvidia.function, library, #function, err)
 
-static bool load_cublaslt(error *err)
+bool libraries_load_cublaslt(error *err)
 {
     void *library = nullptr;
     return open_library(&library, "libcublasLt", CUBLAS_VER_MAJOR, err) CUBLASLT_FUNCTIONS(AND_FIND);
 }
 
-static bool load_nccl(error *err)
+bool libraries_load_nccl(error *err)
 {
     void *library = nullptr;
-    return open_library(&library, "libnccl", NCCL_MAJOR, err) NCCL_FUNCTIONS(AND_FIND);
-}
-
-bool libraries_load(error *err)
-{
-    if (!load_cublaslt(err) || !load_nccl(err))
+    bool is_loaded = open_library(&library, "libnccl", NCCL_MAJOR, err) NCCL_FUNCTIONS(AND_FIND);
+    if (!is_loaded)
         return false;
     if (nvidia.ncclGetVersion(&nvidia.nccl_version) != ncclSuccess || nvidia.nccl_version < OLDEST_NCCL)
         return error_set(err, "NCCL's version code is %d: put NCCL 2.14 or later first in LD_LIBRARY_PATH",

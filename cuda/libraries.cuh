@@ -1,6 +1,7 @@
 /*
- * cuBLASLt and NCCL, loaded when the first GPU is opened. Linking them would cost every process 200 MB and up to a
- * second at its start, and would keep the program from starting on a node that lacks them.
+ * cuBLASLt, which is loaded when a GPU is opened, and NCCL, which is loaded when several ranks open theirs together.
+ * Linking them would cost every process 200 MB and up to a second at its start, and would keep the program from
+ * starting on a node that lacks them.
  */
 #pragma once
 
@@ -40,7 +41,8 @@ struct Libraries {
     int nccl_version; /* 21403 for 2.14.3 */
 };
 
-/* Valid once libraries_load() has succeeded. */
+/* A library's functions are valid once it has been loaded. */
 extern Libraries nvidia;
 
-bool libraries_load(error *err);
+bool libraries_load_cublaslt(error *err);
+bool libraries_load_nccl(error *err);

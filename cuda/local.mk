@@ -15,6 +15,7 @@ CUDA_UNITS = \
     cuda/embed.cu \
     cuda/gather.cu \
     cuda/gemm.cu \
+    cuda/kernel_timer.cu \
     cuda/libraries.cu \
     cuda/linear.cu \
     cuda/mean.cu \

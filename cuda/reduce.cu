@@ -1,4 +1,4 @@
-/* Sums over the ranks: NCCL, on a stream of its own. A lone rank takes the same path. */
+/* Sums over the ranks: NCCL, on a stream of its own. A lone rank has no Reducer, and its sums do nothing. */
 #include "entries.cuh"
 #include "libraries.cuh"
 
@@ -34,6 +34,8 @@ static void follow(const Reducer *r, cudaStream_t waiter, cudaStream_t leader)
 void gpu_reduce_start(device *d, float *values, int64_t count)
 {
     Reducer *r = gpu_of(d)->reducer;
+    if (!r)
+        return;
     follow(r, r->stream, gpu_of(d)->stream);
     NCCL_CHECK(nvidia.ncclAllReduce(values, values, (size_t)count, ncclFloat, ncclSum, r->comm, r->stream));
     r->started = true;
@@ -42,8 +44,11 @@ void gpu_reduce_start(device *d, float *values, int64_t count)
 /* Sums advance by themselves, so this only looks for errors. */
 void gpu_reduce_poll(device *d)
 {
+    const Reducer *r = gpu_of(d)->reducer;
+    if (!r)
+        return;
     ncclResult_t background_status = ncclSuccess;
-    NCCL_CHECK(nvidia.ncclCommGetAsyncError(gpu_of(d)->reducer->comm, &background_status));
+    NCCL_CHECK(nvidia.ncclCommGetAsyncError(r->comm, &background_status));
     NCCL_CHECK(background_status);
 }
 
@@ -52,7 +57,7 @@ void gpu_reduce_finish(device *d)
 {
     const Gpu *gpu = gpu_of(d);
     Reducer *r = gpu->reducer;
-    if (!r->started)
+    if (!r || !r->started)
         return;
     CUDA_CHECK(cudaEventRecord(r->halted, gpu->stream));
     follow(r, gpu->stream, r->stream);
@@ -64,9 +69,10 @@ void gpu_reduce_finish(device *d)
 void reducer_note_wait(Gpu *gpu)
 {
     Reducer *r = gpu->reducer;
+    if (!r || !r->timing)
+        return;
     float ms = 0;
-    if (r->timing)
-        CUDA_CHECK(cudaEventElapsedTime(&ms, r->halted, r->resumed));
+    CUDA_CHECK(cudaEventElapsedTime(&ms, r->halted, r->resumed));
     r->waited_s += ms / 1e3;
     r->timing = false;
 }
@@ -74,6 +80,8 @@ void reducer_note_wait(Gpu *gpu)
 double gpu_reduce_waited_s(device *d)
 {
     Reducer *r = gpu_of(d)->reducer;
+    if (!r)
+        return 0;
     double waited_s = r->waited_s;
     r->waited_s = 0;
     return waited_s;
@@ -118,6 +126,8 @@ void reducer_open(Gpu *gpu, const world *w)
 void reducer_close(Gpu *gpu)
 {
     Reducer *r = gpu->reducer;
+    if (!r)
+        return;
     NCCL_CHECK(nvidia.ncclCommDestroy(r->comm));
     CUDA_CHECK(cudaEventDestroy(r->handover));
     CUDA_CHECK(cudaEventDestroy(r->halted));

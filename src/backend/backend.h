@@ -59,6 +59,14 @@ struct linear_shape {
     bool bias;
 };
 
+/* All the launches of one of a GPU's kernels, or of one shape of GEMM. */
+struct kernel_time {
+    char name[128];
+    int64_t launches;
+    double seconds;
+    double flops; /* of a GEMM; 0 for bertmill's own kernels */
+};
+
 struct backend {
     const char *name;
 
@@ -85,6 +93,13 @@ struct backend {
 
     /* Tells a profiler that the calls from now on belong to this phase, a literal, or with NULL to none. */
     void (*mark_phase)(struct device *d, const char *phase);
+
+    /*
+     * Between these two, the device times each kernel that it runs. The second waits, and returns a new array of
+     * `count` totals. Both are NULL in a backend whose ops are not made of kernels.
+     */
+    void (*kernel_timer_start)(struct device *d);
+    struct kernel_time *(*kernel_timer_stop)(struct device *d, int64_t *count);
 
     /* to[count] = from[count] in the device's precision. `count` is a multiple of WIDTH_MULTIPLE. */
     void (*convert)(struct device *d, void *to, const float *from, int64_t count);

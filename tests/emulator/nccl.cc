@@ -89,6 +89,9 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int size, ncclUniqueId id, int rank)
 {
+    static int64_t communicators;
+    if (++communicators > number_setting("COMMUNICATORS", INT64_MAX))
+        refuse("ncclCommInitRank: communicator %lld of this process is one too many", (long long)communicators);
     struct peers *peers = size > 1 ? peers_join(rank, size) : nullptr;
     if (rank < 0 || rank >= size || (size > 1 && !peers))
         return ncclInvalidArgument;

@@ -42,6 +42,16 @@ START_TEST(a_stopped_run_ends_as_an_unbroken_one)
 }
 END_TEST
 
+START_TEST(one_rank_needs_no_nccl)
+{
+    make_inputs();
+    assert_status(0, "export BERTMILL_EMULATOR_COMMUNICATORS=0 BERTMILL_EMULATOR_MISSING=libnccl.so.2\n"
+                     "bertmill-emulated " RECIPE " --steps 2,1 --warmup 1 --eval-samples 2 --out run &&\n"
+                     "ranks 1 bertmill-emulated evaluate run --data corpus.h5 --eval-samples 2 &&\n"
+                     "bertmill-emulated predict run --text 'a [MASK]'");
+}
+END_TEST
+
 static void add_tests(TCase *c, int first, int end)
 {
     tcase_add_loop_test(c, a_two_stage_run_agrees_with_the_cpus, first, end);
@@ -55,7 +65,9 @@ Suite *test_suite(void)
         test_skip("runs on the CUDA backend", "this build has no CUDA toolkit");
         return suite;
     }
-    add_tests(test_case(suite, "emulated"), 0, FIRST_ON_A_GPU);
+    TCase *emulated = test_case(suite, "emulated");
+    add_tests(emulated, 0, FIRST_ON_A_GPU);
+    tcase_add_test(emulated, one_rank_needs_no_nccl);
     struct error reason;
     if (cuda_device_count(&reason) > 0)
         add_tests(test_case(suite, "gpu"), FIRST_ON_A_GPU, COUNT_OF(runs));

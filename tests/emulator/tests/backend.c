@@ -1,6 +1,5 @@
 /* What only the CUDA backend does. tests/ops/ has the numbers that every backend must get. */
 #include "cuda_backend.h"
-#include "emulator/tests/ending.h"
 #include "ops/target.h"
 #include "program/program.h"
 
@@ -22,9 +21,7 @@ static const struct {
     {"BERTMILL_EMULATOR_DRIVER", "11080", "CUDA 11.8", "update the driver"},
     {"BERTMILL_EMULATOR_GPUS", "", "no GPU is visible", "--gpus-per-node"},
     {"BERTMILL_EMULATOR_CODE", "0", "no kernel image", "--with-cuda-arch=90"},
-    {"BERTMILL_EMULATOR_MISSING", "libnccl.so.2", "libnccl.so.2", "LD_LIBRARY_PATH"},
     {"BERTMILL_EMULATOR_MISSING", "cublasLtMatmul", "cublasLtMatmul", "use CUDA 12"},
-    {"BERTMILL_EMULATOR_NCCL", "21304", "21304", "NCCL 2.14"},
 };
 
 START_TEST(a_machine_that_cannot_train_is_refused_with_the_remedy)
@@ -128,22 +125,44 @@ START_TEST(the_embedding_gradient_is_exact_when_one_id_is_everywhere)
 }
 END_TEST
 
-static void wait_for_a_sum_that_fails(void)
+START_TEST(a_lone_rank_sums_without_nccl)
 {
-    setenv("BERTMILL_EMULATOR_GOOD_SUMS", "1", 1);
-    struct error err;
-    struct device *d = open_gpu(&err);
-    d->backend->reduce_start(d, d->backend->alloc(d, sizeof(float)), 1);
-    d->backend->reduce_finish(d);
-    d->backend->wait(d);
+    assert_status(0, "BERTMILL_EMULATOR_COMMUNICATORS=0 BERTMILL_EMULATOR_MISSING=libnccl.so.2 " RANKS);
 }
+END_TEST
+
+START_TEST(two_ranks_make_one_communicator_each)
+{
+    assert_status(0, "export BERTMILL_EMULATOR_COMMUNICATORS=1; ranks 2 " RANKS);
+    struct outcome o = shell("export BERTMILL_EMULATOR_COMMUNICATORS=0; ranks 2 " RANKS);
+    ck_assert_int_eq(o.status, STATUS_FAILED);
+    assert_contains(o.err, "communicator 1 of this process is one too many");
+}
+END_TEST
+
+/* What is wrong with the second of two ranks. */
+static const struct {
+    const char *setting, *fault, *remedy;
+} unusable_nccl[] = {
+    {"BERTMILL_EMULATOR_MISSING=libnccl.so.2", "libnccl.so.2", "LD_LIBRARY_PATH"},
+    {"BERTMILL_EMULATOR_NCCL=21304", "21304", "NCCL 2.14"},
+    {"BERTMILL_EMULATOR_NCCL=21402", "21402 here", "the same NCCL on every node"},
+};
+
+START_TEST(ranks_without_a_usable_nccl_are_refused_with_the_remedy)
+{
+    struct outcome o = shell("ranks_and_last 1 " RANKS " \"env %s " RANKS "\"", unusable_nccl[_i].setting);
+    ck_assert_int_eq(o.status, STATUS_BAD_INPUT);
+    assert_contains(o.out, unusable_nccl[_i].fault);
+    assert_contains(o.out, unusable_nccl[_i].remedy);
+}
+END_TEST
 
 START_TEST(a_network_error_ends_the_wait_with_the_reason)
 {
-    setenv("BERTMILL_EMULATOR_EAGER", "0", 1);
-    struct ending e = ending_of(wait_for_a_sum_that_fails);
-    ck_assert_int_eq(e.status, STATUS_FAILED);
-    assert_contains(e.message, "network error");
+    struct outcome o = shell("export BERTMILL_EMULATOR_GOOD_SUMS=1 BERTMILL_EMULATOR_EAGER=0; ranks 2 " RANKS " wait");
+    ck_assert_int_eq(o.status, STATUS_FAILED);
+    assert_contains(o.err, "network error");
 }
 END_TEST
 
@@ -197,7 +216,10 @@ Suite *test_suite(void)
     tcase_add_test(alone, the_available_memory_can_be_had_and_more_is_null);
     tcase_add_test(alone, any_number_of_small_downloads_arrive_by_the_wait);
     tcase_add_test(alone, the_embedding_gradient_is_exact_when_one_id_is_everywhere);
-    tcase_add_test(alone, a_network_error_ends_the_wait_with_the_reason);
+    tcase_add_test(ranks, a_lone_rank_sums_without_nccl);
+    tcase_add_test(ranks, two_ranks_make_one_communicator_each);
+    tcase_add_loop_test(ranks, ranks_without_a_usable_nccl_are_refused_with_the_remedy, 0, COUNT_OF(unusable_nccl));
+    tcase_add_test(ranks, a_network_error_ends_the_wait_with_the_reason);
     tcase_add_loop_test(ranks, two_ranks_sum_under_every_stream_mask, 0, 4);
     tcase_add_test(ranks, ranks_that_disagree_about_a_sum_are_caught);
     tcase_add_loop_test(ranks, each_rank_gets_a_gpu_of_its_own_or_all_refuse, 0, COUNT_OF(nodes));

@@ -1,10 +1,12 @@
 /*
  * Started under mpirun by backend.c. Opens the GPUs and prints which each rank got, or the refusal; then checks sums
- * over the ranks. With an argument, the ranks disagree about a sum's length.
+ * over the ranks. With the argument `disagree`, the ranks disagree about a sum's length. With `wait`, they start one
+ * sum and only wait for it.
  */
 #include "cuda_backend.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { BUCKETS = 3, BUCKET = 1024, COUNT = BUCKETS * BUCKET, STEPS = 2 };
 
@@ -49,17 +51,27 @@ static void check_step(struct device *d, const struct world *w, int step, bool d
     }
 }
 
+static void wait_without_polling(struct device *d)
+{
+    d->backend->reduce_start(d, d->backend->alloc(d, sizeof(float)), 1);
+    d->backend->reduce_finish(d);
+    d->backend->wait(d);
+    fatal("the wait has ended without an error");
+}
+
 int main(int argc, char **argv)
 {
-    (void)argv;
+    const char *mode = argc > 1 ? argv[1] : "";
     struct world w;
     struct error err;
     require(world_start(&w, &err));
     struct device *d = cuda_backend()->open(&(struct device_request){&w, PRECISION_FP32, 1}, &err);
     printf("rank %d: %s\n", w.rank, d ? d->description : err.message);
     fflush(stdout);
+    if (d && strcmp(mode, "wait") == 0)
+        wait_without_polling(d);
     for (int step = 0; d && step < STEPS; step++)
-        check_step(d, &w, step, argc > 1);
+        check_step(d, &w, step, strcmp(mode, "disagree") == 0);
     if (d)
         d->backend->close(d);
     world_stop(&w);

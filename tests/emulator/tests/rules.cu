@@ -108,7 +108,7 @@ static Gpu gpu_with_gemms()
 {
     Gpu gpu = bare_gpu();
     error err;
-    require(libraries_load(&err));
+    require(libraries_load_cublaslt(&err) && libraries_load_nccl(&err));
     gemms_open(&gpu);
     return gpu;
 }
