@@ -51,12 +51,22 @@ static json_t *ops_json(const struct benchmark *b)
     return ops;
 }
 
+static json_t *kernels_json(const struct benchmark *b)
+{
+    json_t *kernels = json_array();
+    for (const struct kernel_time *k = b->kernels; k && k < b->kernels + b->kernel_count; k++)
+        json_array_append_new(kernels, json_pack("{ss sI sf so*}", "name", k->name, "launches", (json_int_t)k->launches,
+                                                 "seconds", k->seconds, "tflops",
+                                                 k->flops > 0 ? json_real(k->flops / k->seconds / 1e12) : NULL));
+    return kernels;
+}
+
 static json_t *stage_json(const struct trainer *t, const struct benchmark *b, double gemm_flops_per_s)
 {
     const struct stage *s = &t->job->stages[t->stage];
     struct batch_layout layout = stage_layout(t->job, s, t->record->stages[t->stage].pass.micro_batch);
     /* clang-format off */
-    return json_pack("{sI sI sI sI sI sb sI sf sf sf sf so sI sI sf sf so}",
+    return json_pack("{sI sI sI sI sI sb sI sf sf sf sf so sI sI sf sf so so}",
         "parameters", (json_int_t)params_total(&t->graph.params),
         "seq_len", (json_int_t)s->rules.seq_len,
         "batch", (json_int_t)s->batch,
@@ -73,8 +83,24 @@ static json_t *stage_json(const struct trainer *t, const struct benchmark *b, do
         "activation_bytes", (json_int_t)t->runner.plan.arena_bytes,
         "data_wait_s", b->data_wait_s,
         "comm_wait_s", b->comm_wait_s,
-        "ops", ops_json(b));
+        "ops", ops_json(b),
+        "kernels", kernels_json(b));
     /* clang-format on */
+}
+
+static void print_kernels(const struct benchmark *b)
+{
+    double all_s = 0;
+    for (const struct kernel_time *k = b->kernels; k < b->kernels + b->kernel_count; k++)
+        all_s += k->seconds;
+    printf("\n%10s %7s %9s %8s  %s\n", "ms", "share", "launches", "TFLOP/s", "kernel");
+    for (const struct kernel_time *k = b->kernels; k < b->kernels + b->kernel_count; k++) {
+        printf("%10.3f %6.1f%% %9" PRId64, 1e3 * k->seconds, 100 * k->seconds / all_s, k->launches);
+        if (k->flops > 0)
+            printf(" %8.3g  %s\n", k->flops / k->seconds / 1e12, k->name);
+        else
+            printf(" %8s  %s\n", "", k->name);
+    }
 }
 
 static void print_stage(const struct trainer *t, const struct benchmark *b, double gemm_flops_per_s)
@@ -97,6 +123,8 @@ static void print_stage(const struct trainer *t, const struct benchmark *b, doub
         printf("%-14s %10.2f %10.2f %6.1f%% %13.2f\n", op->name, 1e3 * op->seconds[FORWARD],
                1e3 * op->seconds[BACKWARD], 100 * (op->seconds[FORWARD] + op->seconds[BACKWARD]) / all_s,
                1e3 * op->most_s);
+    if (b->kernels)
+        print_kernels(b);
     fflush(stdout);
 }
 
@@ -108,10 +136,15 @@ static bool time_stages(struct trainer *t, const struct options *o, double gemm_
         t->record->step = stage_steps_before(s);
         if (!trainer_open_stage(t, i, err))
             return false;
-        struct benchmark b = benchmark_run(t, s->schedule.steps - BENCHMARK_EXTRA_STEPS, option(o, OPT_DURATION)->real);
-        json_array_append_new(stages, stage_json(t, &b, gemm_flops_per_s));
-        if (t->job->world->rank == 0 && !option_is_on(o, OPT_JSON))
+        struct benchmark b;
+        bool ok = benchmark_run(&b, t, s->schedule.steps - BENCHMARK_EXTRA_STEPS, option(o, OPT_DURATION)->real, err);
+        if (ok)
+            json_array_append_new(stages, stage_json(t, &b, gemm_flops_per_s));
+        if (ok && t->job->world->rank == 0 && !option_is_on(o, OPT_JSON))
             print_stage(t, &b, gemm_flops_per_s);
+        benchmark_free(&b);
+        if (!ok)
+            return false;
     }
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,16 +17,21 @@ static int slowest_first(const void *left, const void *right)
     return (pace(left) > pace(right)) - (pace(left) < pace(right));
 }
 
-static void time_steps(struct benchmark *b, struct trainer *t, int64_t steps, double seconds)
+/* An overflow that only lowers fp16's loss scale is a part of normal training. */
+static bool take_step(struct trainer *t, struct step_result *r, struct error *err)
 {
-    struct step_result *results = NULL;
-    int64_t capacity = 0;
-    double end_s = clock_now_s() + seconds;
-    do {
-        results = memory_reserve(results, &capacity, b->steps + 1, sizeof *results);
-        results[b->steps++] = step_train(t, (struct requester){0});
-    } while (b->steps < steps && world_min(t->job->world, clock_now_s() < end_s));
+    *r = step_train(t, (struct requester){0});
+    if (isfinite(r->scores.loss) && (!r->skipped || r->overflowed))
+        return true;
+    error_format(err, STATUS_DIVERGED,
+                 "step %" PRId64 " is not finite, with a loss of %g and a gradient norm of %g, so its speed would mean "
+                 "nothing: lower --lr, or check this machine with bertmill doctor",
+                 t->record->step, r->scores.loss, r->grad_norm);
+    return false;
+}
 
+static void note_median(struct benchmark *b, struct step_result *results)
+{
     qsort(results, (size_t)b->steps, sizeof *results, slowest_first);
     const struct step_result *median = &results[(b->steps - 1) / 2];
     b->step_s = median->step_s;
@@ -33,7 +39,31 @@ static void time_steps(struct benchmark *b, struct trainer *t, int64_t steps, do
     b->flops_per_s = median->flops / median->step_s;
     b->data_wait_s = median->data_wait_s;
     b->comm_wait_s = median->comm_wait_s;
+}
+
+/* A step that overflows skips the update, and so does not count. */
+static bool time_steps(struct benchmark *b, struct trainer *t, int64_t steps, double seconds, struct error *err)
+{
+    struct step_result *results = NULL;
+    int64_t capacity = 0, taken = 0;
+    double end_s = clock_now_s() + seconds;
+    bool ok = true;
+    do {
+        results = memory_reserve(results, &capacity, b->steps + 1, sizeof *results);
+        ok = take_step(t, &results[b->steps], err);
+        b->steps += !results[b->steps].skipped;
+    } while (ok && ++taken < steps && (b->steps == 0 || world_min(t->job->world, clock_now_s() < end_s)));
+
+    if (ok && b->steps == 0) {
+        error_format(err, STATUS_DIVERGED,
+                     "no timed step is finite, as each has overflowed fp16: raise --steps, so that the loss scale can "
+                     "settle");
+        ok = false;
+    }
+    if (ok)
+        note_median(b, results);
     free(results);
+    return ok;
 }
 
 static struct op_time *find_op(struct benchmark *b, const char *name)
@@ -47,10 +77,11 @@ static struct op_time *find_op(struct benchmark *b, const char *name)
 }
 
 /* In a step of its own, since waiting for each op keeps a GPU from running ahead. */
-static void time_ops(struct benchmark *b, struct trainer *t)
+static bool time_ops(struct benchmark *b, struct trainer *t, struct error *err)
 {
     double(*node_s)[2] = t->runner.node_s = memory_alloc(t->graph.node_count, sizeof *node_s);
-    struct step_result result = step_train(t, (struct requester){0});
+    struct step_result result;
+    bool ok = take_step(t, &result, err);
     t->runner.node_s = NULL;
     for (int64_t i = 0; i < t->graph.node_count; i++) {
         struct op_time *op = find_op(b, t->graph.nodes[i].op->name);
@@ -67,14 +98,41 @@ static void time_ops(struct benchmark *b, struct trainer *t)
         op->seconds[FORWARD] /= w->size;
         op->seconds[BACKWARD] /= w->size;
     }
+    return ok;
 }
 
-struct benchmark benchmark_run(struct trainer *t, int64_t steps, double seconds)
+static int longest_first(const void *left, const void *right)
 {
-    struct benchmark b = {0};
-    step_train(t, (struct requester){0});
-    time_steps(&b, t, steps, seconds);
-    time_ops(&b, t);
-    b.used_bytes = world_max(t->job->world, t->job->device->backend->used_bytes(t->job->device));
-    return b;
+    const struct kernel_time *a = left, *b = right;
+    return (a->seconds < b->seconds) - (a->seconds > b->seconds);
+}
+
+static bool time_kernels(struct benchmark *b, struct trainer *t, struct error *err)
+{
+    struct device *d = t->job->device;
+    if (!d->backend->kernel_timer_start)
+        return true;
+    struct step_result result;
+    d->backend->kernel_timer_start(d);
+    bool ok = take_step(t, &result, err);
+    b->kernels = d->backend->kernel_timer_stop(d, &b->kernel_count);
+    qsort(b->kernels, (size_t)b->kernel_count, sizeof *b->kernels, longest_first);
+    return ok;
+}
+
+bool benchmark_run(struct benchmark *b, struct trainer *t, int64_t steps, double seconds, struct error *err)
+{
+    *b = (struct benchmark){0};
+    struct step_result warm_up;
+    if (!take_step(t, &warm_up, err) || !time_steps(b, t, steps, seconds, err) || !time_ops(b, t, err) ||
+        !time_kernels(b, t, err))
+        return false;
+    b->used_bytes = world_max(t->job->world, t->job->device->backend->used_bytes(t->job->device));
+    return true;
+}
+
+void benchmark_free(struct benchmark *b)
+{
+    free(b->kernels);
+    *b = (struct benchmark){0};
 }

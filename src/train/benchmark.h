@@ -19,10 +19,16 @@ struct benchmark {
     int64_t used_bytes;                /* on the rank that uses most */
     struct op_time ops[MOST_OP_TIMES]; /* and last, "optimizer" */
     int op_count;
+    struct kernel_time *kernels; /* of a step on this rank, the longest first; NULL on a CPU */
+    int64_t kernel_count;
 };
 
-/* Collective. After a step to warm up, times the open stage for its steps or for `seconds`, and then one op by op. */
-struct benchmark benchmark_run(struct trainer *t, int64_t steps, double seconds);
+/*
+ * Collective. After a step to warm up, times the open stage for its steps or for `seconds`. Then it times one step op
+ * by op, and on a GPU one kernel by kernel. It fails at a step that is not finite. Call benchmark_free either way.
+ */
+bool benchmark_run(struct benchmark *b, struct trainer *t, int64_t steps, double seconds, struct error *err);
+void benchmark_free(struct benchmark *b);
 
-/* The steps that it takes beside the timed ones. */
-enum { BENCHMARK_EXTRA_STEPS = 2 };
+/* The most steps that it takes beside the timed ones. */
+enum { BENCHMARK_EXTRA_STEPS = 3 };

@@ -64,6 +64,80 @@ START_TEST(bench_cuts_a_recipes_batch_but_keeps_its_passes)
 }
 END_TEST
 
+#define SMALL_BENCH " bench --model model.json --seq-len 16 --batch 4 "
+
+/* A rate of 1e30 makes the weights overflow within two steps. */
+START_TEST(bench_fails_on_a_step_that_is_not_finite)
+{
+    static const char *const commands[] = {"bertmill" SMALL_BENCH "--device cpu",
+                                           "ranks 2 bertmill" SMALL_BENCH "--device cpu --json"};
+    make_inputs();
+    struct outcome o = shell("%s --steps 5 --lr 1e30 --warmup 0", commands[_i]);
+    ck_assert_msg(o.status == STATUS_DIVERGED, "status %d: %s", o.status, tail(o.err));
+    assert_contains(o.err, "is not finite");
+    ck_assert_msg(!strstr(o.out, "tokens/s") && !strstr(o.out, "tokens_per_s"), "it gives a speed: %s", tail(o.out));
+}
+END_TEST
+
+START_TEST(bench_leaves_out_steps_that_overflow_and_fails_if_all_do)
+{
+    make_inputs();
+    /* The warm-up step has fewer than 20 such products. */
+    json_t *json = json_of("BERTMILL_EMULATOR_OVERFLOW=20 bertmill-emulated" SMALL_BENCH "--precision fp16 --steps 4");
+    ck_assert_double_eq(number_of(json, "steps"), 3);
+    json_decref(json);
+    assert_status(STATUS_DIVERGED, "BERTMILL_EMULATOR_OVERFLOW=1 BERTMILL_EMULATOR_OVERFLOWS=1000000 "
+                                   "bertmill-emulated" SMALL_BENCH "--precision fp16 --steps 2");
+}
+END_TEST
+
+static const json_t *kernel_named(const json_t *json, const char *start)
+{
+    const json_t *kernel = NULL;
+    for (size_t i = 0; (kernel = item(json, "kernels", i)); i++)
+        if (strncmp(json_string_value(json_object_get(kernel, "name")), start, strlen(start)) == 0)
+            break;
+    ck_assert_msg(kernel, "no kernel's name starts with %s", start);
+    return kernel;
+}
+
+START_TEST(bench_times_each_kernel_of_a_step)
+{
+    make_inputs();
+    json_t *json = json_of("bertmill-emulated" SMALL_BENCH "--steps 2 --optimizer lamb --accumulate 2");
+    ck_assert_double_eq(number_of(kernel_named(json, "trust_ratio_kernel"), "launches"), 1);
+    /* Two layers in each of two micro-batches, whose rows are rounded up to 128. */
+    const json_t *qkv = kernel_named(json, "GEMM NT 128 x 192 x 64 + bias");
+    ck_assert_double_eq(number_of(qkv, "launches"), 4);
+    assert_near(1e12 * number_of(qkv, "tflops") * number_of(qkv, "seconds"), 4 * 2.0 * 128 * 192 * 64, 1e-9);
+    ck_assert_double_ge(number_of(item(json, "kernels", 0), "seconds"), number_of(qkv, "seconds"));
+    json_decref(json);
+}
+END_TEST
+
+static double planned_hours(const char *options)
+{
+    char *command = string_format("bertmill plan %s", options);
+    json_t *json = json_of(command);
+    double hours = number_of(json, "hours");
+    json_decref(json);
+    free(command);
+    return hours;
+}
+
+/* The GH200 is an H100 with faster memory. The B200 has 2.3 times the rate, but not in attention. */
+START_TEST(the_plan_knows_the_gh200_and_the_b200)
+{
+    double h100 = planned_hours("bert-large --gpu h100"), gh200 = planned_hours("bert-large --gpu gh200");
+    ck_assert(planned_hours("bert-large --gpu h200") < gh200 && gh200 < h100);
+    double gain = h100 / planned_hours("bert-large --gpu b200");
+    ck_assert(gain > 1.8 && gain < 2.3);
+    const double long_gain = planned_hours("--model modernbert-large --seq-len 8192 --gpu h100") /
+                             planned_hours("--model modernbert-large --seq-len 8192 --gpu b200");
+    ck_assert(long_gain > 1.1 && long_gain < 1.8);
+}
+END_TEST
+
 START_TEST(the_plan_for_bert_large_needs_no_gpu_and_little_memory)
 {
     json_t *json = json_of(WITH_300_MB "bertmill plan bert-large --nodes 6 --gpus-per-node 4 --gpu a100-40gb");
@@ -160,10 +234,15 @@ Suite *test_suite(void)
     tcase_add_test(c, bench_counts_tokens_and_flops_and_writes_nothing);
     tcase_add_test(c, bench_cuts_a_recipes_batch_but_keeps_its_passes);
     tcase_add_test(c, the_plan_for_bert_large_needs_no_gpu_and_little_memory);
-    if (cuda_backend())
+    tcase_add_test(c, the_plan_knows_the_gh200_and_the_b200);
+    tcase_add_loop_test(c, bench_fails_on_a_step_that_is_not_finite, 0, 2);
+    if (cuda_backend()) {
         tcase_add_test(c, the_plan_has_the_runs_own_passes_tokens_and_epochs);
-    else
-        test_skip("a plan against an emulated run", "this build has no CUDA toolkit");
+        tcase_add_test(c, bench_leaves_out_steps_that_overflow_and_fails_if_all_do);
+        tcase_add_test(c, bench_times_each_kernel_of_a_step);
+    } else {
+        test_skip("plan and bench against emulated runs", "this build has no CUDA toolkit");
+    }
     tcase_add_loop_test(c, what_cannot_be_planned_or_timed_is_refused, 0, COUNT_OF(refusals));
     return suite;
 }
