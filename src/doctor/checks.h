@@ -3,16 +3,20 @@
 
 #include "doctor/doctor.h"
 
-/* layout.c */
+/* layout.c. `joined` is a device of all the ranks. */
 void check_layout(const struct examination *e, struct device *own);
+void note_joined_gpus(const struct examination *e, struct device *joined);
 
 /* kernels.c */
 void check_kernels(const struct examination *e, struct device *own, struct device *cpu);
 
+/* micro_batches.c */
+void check_micro_batches(const struct examination *e, struct device *own);
+
 /* training.c. `world` is that of `d`. */
 void check_training(const struct examination *e, struct device *d, const struct world *world, struct device *cpu);
 
-/* speed.c. The first returns the memory bandwidth that the second judges by. `joined` is a device of all the ranks. */
+/* speed.c. The first returns the memory bandwidth that the second judges by. */
 double check_rank_speeds(const struct examination *e, struct device *own);
 void check_network(const struct examination *e, struct device *joined, double memory_bytes_per_s);
 

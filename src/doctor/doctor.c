@@ -47,6 +47,8 @@ static void check_together(const struct examination *e, const struct world *alon
         check_training(e, own, alone, cpu);
         return;
     }
+    if (is_on_gpus(e) && e->world->size > 1)
+        note_joined_gpus(e, joined);
     check_network(e, joined, memory_bytes_per_s);
     check_training(e, joined, e->world, cpu);
     joined->backend->close(joined);
@@ -72,8 +74,9 @@ static void check_all(struct examination *e, const struct world *alone, struct d
     check_kernels(e, own, cpu);
     check_other_precisions(e, alone, own->precision, cpu);
     double memory_bytes_per_s = check_rank_speeds(e, own);
-    /* The network comes last, since NCCL's errors are fatal: the other ranks would wait inside it for ever. */
     check_disk(e);
+    /* These come last, since their errors are the likeliest to be fatal: CUDA's at untried sizes, and NCCL's. */
+    check_micro_batches(e, own);
     check_together(e, alone, own, cpu, memory_bytes_per_s);
     own->backend->close(own);
 }

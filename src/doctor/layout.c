@@ -79,6 +79,20 @@ static void check_likeness(const struct examination *e, const struct seat *seats
     }
 }
 
+static void note_memory(const struct examination *e, struct device *d)
+{
+    findings_set(e->findings, "available_bytes", json_integer(world_min(e->world, d->backend->available_bytes(d))));
+    findings_set(e->findings, "library_bytes", json_integer(world_max(e->world, d->backend->used_bytes(d))));
+}
+
+/* Only a device of several ranks loads NCCL, and gives it memory. */
+void note_joined_gpus(const struct examination *e, struct device *joined)
+{
+    findings_add(e->findings, "ranks", GRADE_OK, "%d GPUs are joined: %s", e->world->size, joined->libraries);
+    json_object_set_new(json_object_get(e->findings->json, "versions"), "device", json_string(joined->libraries));
+    note_memory(e, joined);
+}
+
 void check_layout(const struct examination *e, struct device *own)
 {
     struct seat mine = {.cores = resources_cores(e->world), .device = *own};
@@ -89,8 +103,7 @@ void check_layout(const struct examination *e, struct device *own)
     show_seats(e, seats);
     findings_set(e->findings, "device", json_string(own->backend->name));
     findings_set(e->findings, "precision", json_string(precision_name(own->precision)));
-    findings_set(e->findings, "available_bytes", json_integer(world_min(e->world, own->backend->available_bytes(own))));
-    findings_set(e->findings, "library_bytes", json_integer(world_max(e->world, own->backend->used_bytes(own))));
+    note_memory(e, own);
     findings_set(e->findings, "enough_pass_tokens", json_integer(world_min(e->world, own->enough_pass_tokens)));
     check_cores(e, seats);
     check_likeness(e, seats);

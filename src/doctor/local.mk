@@ -6,5 +6,6 @@ libbertmill_a_SOURCES += \
     %D%/kernels.c \
     %D%/layout.c \
     %D%/limits.c %D%/limits.h \
+    %D%/micro_batches.c \
     %D%/speed.c \
     %D%/training.c

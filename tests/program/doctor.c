@@ -36,6 +36,7 @@ START_TEST(a_cpu_passes_and_nothing_is_left_behind)
     ck_assert_msg(o.status == 0 && json_is_true(json_object_get(json, "ok")), "%s", tail(o.err));
     assert_check(json, o, "ops", "ok", "14 of 14 match float64");
     assert_check(json, o, "training", "ok", "20 steps of AdamW");
+    assert_check(json, o, "batch-size", "ok", "1,024 x 64 tokens in fp32: one micro-batch matches 64 small ones");
     assert_contains(o.err, "Open MPI");
     static const char *const figures[] = {"gemm_flops_per_s", "memory_bytes_per_s", "disk_write_bytes_per_s",
                                           "disk_free_bytes"};
@@ -80,6 +81,8 @@ START_TEST(two_sound_gpus_compute_and_sum_correctly)
     ck_assert_msg(count_checks(json, "ops", "ok", "14 of 14 match the CPU") == 3, "%s", tail(o.err));
     assert_check(json, o, "training", "ok", "LAMB in bf16");
     assert_check(json, o, "training", "ok", "AdamW in bf16");
+    assert_check(json, o, "batch-size", "ok", "1,024 x 64 tokens in bf16");
+    assert_check(json, o, "ranks", "ok", ", NCCL 2.");
     assert_contains(o.err, "GPU 1 at 0000:01:00: emulated GPU 1");
     ck_assert_double_gt(json_number_value(json_object_get(json, "sums_within_node_bytes_per_s")), 0);
     ck_assert_double_gt(json_number_value(json_object_get(json, "disk_write_bytes_per_s")), 0);
