@@ -9,11 +9,13 @@ enum { STEPS = 20 };
 static const struct optimizer_settings settings_table[] = {
     {OPTIMIZER_LAMB, .weight_decay = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .clip = 1},
     {OPTIMIZER_ADAMW, .weight_decay = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-8, .clip = 1},
+    {OPTIMIZER_LAMB, .weight_decay = 0, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .clip = 1},
     {OPTIMIZER_LAMB, .weight_decay = 0.3, .beta1 = 0.8, .beta2 = 0.95, .epsilon = 1e-3, .clip = 0},
     {OPTIMIZER_ADAMW, .weight_decay = 0.3, .beta1 = 0.8, .beta2 = 0.95, .epsilon = 1e-3, .clip = 0.5},
 };
 
-/* Tensors of several chunks, with ragged ends, stacked, starting at 0, and out of the objective's reach. */
+/* Tensors of several chunks, with ragged ends, stacked, starting at 0, with a gradient of 0, and out of the objective's
+ * reach. */
 static struct params make_params(void)
 {
     static const char *const stack[] = {"query", "key", "value"};
@@ -24,6 +26,7 @@ static struct params make_params(void)
     params_add(&p, "fused", "weight", (struct param_spec){TENSOR_MATRIX, 24, 16, .pieces = 3});
     params_add(&p, "unreached", "weight", (struct param_spec){TENSOR_MATRIX, 24, .cols = 24});
     params_add(&p, "zeros", "weight", (struct param_spec){TENSOR_MATRIX, 3, .cols = 7});
+    params_add(&p, "idle", "weight", (struct param_spec){TENSOR_MATRIX, 3, .cols = 7});
     params_add(&p, "norm", "weight", (struct param_spec){TENSOR_GAIN, 13, .cols = 0});
     for (struct tensor *t = p.tensors; t < p.tensors + p.count; t++)
         t->reached = !strstr(t->name, "unreached");
@@ -58,7 +61,7 @@ static struct numbers gradient_of_step(const struct params *p, int step)
 {
     struct numbers flat = numbers_zeros(p->length);
     for (const struct tensor *t = p->tensors; t < p->tensors + p->count; t++)
-        if (t->reached)
+        if (t->reached && !strstr(t->name, "idle"))
             draw_tensor(flat, t, (uint64_t)step, 1e-3 * pow(3, step % 4));
     return flat;
 }
@@ -179,8 +182,8 @@ static void check_ready_for_next_pass(const struct rig *r)
 static double rig_step(struct rig *r, struct numbers gradient, int step)
 {
     double norm = 0;
-    /* A loss scale must leave no trace. */
-    double scale = r->device->precision == PRECISION_FP16 || r->target->threads > 1 ? 1024 : 1;
+    /* A loss scale must leave no trace. Every target meets several, and at other steps than the next target does. */
+    double scale = exp2(5.0 * (double)((step + (r->target - targets)) % 3));
     for (int64_t i = 0; i < gradient.count; i++)
         gradient.data[i] *= scale;
     optimizer_expect_scale(&r->optimizer, scale);
@@ -276,9 +279,28 @@ START_TEST(a_gradient_that_is_not_finite_changes_nothing)
 }
 END_TEST
 
+/* BERT-large has 20,000 chunks, and a GPU sums their squares with a few hundred threads. */
+START_TEST(the_gradients_norm_covers_more_chunks_than_a_block_has_threads)
+{
+    struct params p = {0};
+    params_add(&p, "pieces", "weight", (struct param_spec){TENSOR_MATRIX, 1100, 8, .pieces = 1100});
+    p.tensors->reached = true;
+    for (const struct target *t = targets; t->backend; t++) {
+        struct rig r;
+        rig_open(&r, t, settings_table[0], &p);
+        struct numbers gradient = gradient_of_step(&p, 1);
+        double expected = numbers_norm(gradient), norm = rig_step(&r, gradient, 1);
+        assert_within(fabs(norm - expected), expected, tolerance_for(PRECISION_FP32, 0, 0), "grad_norm on %s", t->name);
+        rig_close(&r);
+    }
+    params_free(&p);
+}
+END_TEST
+
 void add_optimizer_tests(Suite *suite)
 {
     TCase *c = test_case(suite, "optimizer");
     tcase_add_loop_test(c, twenty_steps_match_float64_with_the_same_bits_on_every_target, 0, COUNT_OF(settings_table));
+    tcase_add_test(c, the_gradients_norm_covers_more_chunks_than_a_block_has_threads);
     tcase_add_loop_test(c, a_gradient_that_is_not_finite_changes_nothing, 0, COUNT_OF(settings_table));
 }

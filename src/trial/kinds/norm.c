@@ -5,7 +5,8 @@
 enum { X, RESIDUAL, BIAS, GAIN, SHIFT, SUM, Y, STATISTICS };
 
 /* BERT's 1e-12 would hide a kernel that ignores it. */
-static const float epsilon = 1e-5F;
+/* No model has this epsilon, so a kernel that assumes a usual one fails. */
+static const float epsilon = 2e-5F;
 
 static void describe(struct problem *p)
 {

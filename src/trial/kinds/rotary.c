@@ -6,7 +6,8 @@
 
 enum { X, Y };
 
-#define BASE 10000
+/* No model has this base, so a kernel that assumes a usual one fails. */
+#define BASE 47000
 
 static void describe(struct problem *p)
 {
