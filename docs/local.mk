@@ -1,4 +1,4 @@
-dist_doc_DATA = README.md
+dist_doc_DATA = README.md CHANGELOG.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = \
     %D%/architecture.md \

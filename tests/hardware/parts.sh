@@ -1,0 +1,219 @@
+#!/bin/bash
+# The parts of `run`, which starts this with one of them as its arguments. Each part has a process and a folder of its
+# own, ends at its first failed command, and leaves a line for the summary in the file `note`.
+# shellcheck disable=SC2317 # the parts are called by name
+set -euo pipefail
+
+SKIP=77 PAUSED=75
+
+here=$(cd "$(dirname "$0")" && pwd)
+device=${BERTMILL_DEVICE:-cuda}
+model=${BERTMILL_MODEL:-$here/data/models/bert-large.json}
+resume_model=${BERTMILL_MODEL:-$here/data/models/bert-small.json}
+modernbert=${BERTMILL_MODERNBERT:-$here/data/models/modernbert-large.json}
+tokens=${BERTMILL_TOKENS:-16384}
+steps=${BERTMILL_STEPS:-20}
+patience=${BERTMILL_PATIENCE:-1}
+python=${BERTMILL_PYTHON:-python3}
+read -ra pretrain_options <<<"${BERTMILL_PRETRAIN:-}"
+read -ra bench_options <<<"${BERTMILL_BENCH:-}"
+export PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/nvidia/bin
+
+note() {
+    echo "$*" >note
+}
+
+skip() {
+    note "$@"
+    exit $SKIP
+}
+
+fail() {
+    note "$@"
+    exit 1
+}
+
+need() {
+    command -v "$1" >/dev/null || skip "there is no $1"
+}
+
+launch() {
+    echo "\$ $*"
+    "$here/launch" "$@" 2>&1
+}
+
+describe_machine() {
+    uname -srm
+    echo "$(nproc) cores"
+    launch bertmill --version
+    need nvidia-smi
+    nvidia-smi
+    note "$(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader | sed -n 1p)"
+}
+
+skip_if_the_tests_did() {
+    if grep -q '^SKIPPED' "$1"; then skip "$(sed -n 's/^SKIPPED: //p' "$1")"; fi
+}
+
+# hardware_test CASE
+hardware_test() {
+    local status=0
+    CK_RUN_CASE=$1 launch hardware.test | tee output || status=$?
+    if ((status == SKIP)); then skip_if_the_tests_did output; fi
+    note "$(grep -o 'Checks:.*' output)"
+    return $status
+}
+
+# losses KIND STAGE: the step and the loss of each such line of the run's metrics.
+losses() {
+    sed -n "/\"kind\": *\"$1\"/ { /\"stage\": *$2[,}]/ s/.*\"step\": *\([0-9]*\).*\"loss\": *\([^,}]*\).*/\1 \2/p; }" \
+        run/metrics.jsonl 2>/dev/null
+}
+
+# interrupt COMMAND...: sends it the signal with which Slurm announces a time limit, once it has taken three steps.
+interrupt() {
+    local status=0 process
+    echo "\$ $*"
+    "$here/launch" "$@" 2>&1 &
+    process=$!
+    while kill -0 $process 2>/dev/null && (($(losses train 1 | wc -l) < 3)); do sleep 0.05; done
+    kill -USR1 $process 2>/dev/null || true
+    wait $process || status=$?
+    ((status == PAUSED)) || fail "the interrupted run gave status $status, not $PAUSED"
+}
+
+# At the end of each stage, the held-out loss must be a tenth below the first step's.
+check_that_the_loss_falls() {
+    local stage first held_out=()
+    read -r _ first < <(losses train 1)
+    for stage in 1 2; do
+        echo "stage $stage, training loss by step: $(losses train $stage | awk '{ printf " %d:%.2f", $1, $2 }')"
+        held_out+=("$(losses eval $stage | awk '{ loss = $2 } END { print loss }')")
+    done
+    awk -v first="$first" -v one="${held_out[0]}" -v two="${held_out[1]}" 'BEGIN {
+        printf "the loss goes from %.2f to %.2f held out after stage 1, and %.2f after stage 2\n", first, one, two
+        exit !(one + 0 > 0 && two + 0 > 0 && one < 0.9 * first && two < 0.9 * first)
+    }' | tee note
+}
+
+# The recipe's own batches take half a minute a step on an H100. These fill about two of its micro-batches.
+pretrain() {
+    local evaluation=(--device "$device" --data corpus.h5 --seq-len 512 --eval-samples 4 --json)
+    launch bertmill prepare "$here/text/text" --tokenizer "$here/text/tokenizer.json" --holdout 0.1 --out corpus.h5
+    interrupt bertmill pretrain bert-large --device "$device" --model "$model" --data corpus.h5 --out run \
+        --steps 80,16 --batch 1024,256 --eval-every 20 --eval-samples 256 --log-every 4 "${pretrain_options[@]}"
+    launch bertmill pretrain --device "$device" --out run
+    check_that_the_loss_falls
+    launch bertmill export run --out model
+    launch bertmill evaluate run "${evaluation[@]}" | tee of-run
+    launch bertmill evaluate model "${evaluation[@]}" | tee of-export
+    [ "$(grep '"loss"' of-run)" = "$(grep '"loss"' of-export || echo none)" ] ||
+        fail "the export and the run give different losses"
+}
+
+doctor() {
+    launch bertmill doctor --device "$device" --dir . "$@" | tee output ||
+        fail "$(sed -n 's/^FAILED \+\([^ ]*\).*/\1/p' output | uniq | paste -sd ' ')"
+}
+
+# Without forking, a case starts CUDA once and not for each test, and a sanitizer sees the tests in its own child.
+one_case() {
+    local name=$1 status=0
+    shift
+    CK_FORK=no CK_RUN_CASE=$name launch "$@" ops.test | tee "$name.output" |
+        sed -u "s/^/$name: /" || status=$?
+    if ((status == 0)); then touch "$name.passed"; fi
+    echo "$name: status $status"
+}
+
+# each_case CASES [TOOL...]: side by side, and apart, since a CUDA error ends its process. No CASES means all.
+each_case() {
+    local cases=$1 name failed=
+    shift
+    BERTMILL_TEST_LIST=1 CK_RUN_CASE=none launch ops.test >list || true
+    skip_if_the_tests_did list
+    cases=${cases:-$(sed -n 's/^CASE: //p' list)}
+    [ -n "$cases" ] || { cat list && fail "the op tests did not start"; }
+    for name in $cases; do
+        while (($(jobs -pr | wc -l) >= $(nproc))); do wait -n || true; done
+        one_case "$name" "$@" &
+    done
+    wait
+    for name in $cases; do
+        [ -e "$name.passed" ] || failed+=" $name"
+    done
+    if grep -q '^=.*Device not supported' ./*.output; then skip "$1 does not support this device"; fi
+    [ -z "$failed" ] || fail "in$failed"
+    note "$(wc -w <<<"$cases") cases"
+}
+
+ops() {
+    BERTMILL_TEST_VERBOSE=1 each_case ""
+}
+
+# NCCL makes calls that fail by design, and the backend checks its own.
+sanitize() {
+    need compute-sanitizer
+    local options=(--tool "$1" --target-processes all --error-exitcode 1 --print-limit 20)
+    if [ "$1" = memcheck ]; then options+=(--report-api-errors no); fi
+    each_case "${*:2}" compute-sanitizer "${options[@]}"
+}
+
+resume() {
+    local sample=$here/data/sample last=checkpoints/step-00000006.h5 status=0
+    local recipe=(--device "$device" --data corpus.h5 --model "$resume_model" --optimizer lamb --seq-len '128,512'
+        --steps '3,3' --batch '4,2' --accumulate 2 --warmup 1 --eval-samples 2)
+    launch bertmill prepare "$sample/corpus.txt" --tokenizer "$sample/vocab.txt" --holdout 0.2 --out corpus.h5
+    launch bertmill pretrain "${recipe[@]}" --out whole
+    launch bertmill pretrain "${recipe[@]}" --out broken --stop-at 2 || status=$?
+    ((status == PAUSED)) || fail "the stopped run gave status $status, not $PAUSED"
+    launch bertmill pretrain --device "$device" --out broken
+    cmp whole/$last broken/$last || fail "the checkpoints differ"
+    note "identical checkpoints of $(wc -c <whole/$last) bytes"
+}
+
+# bench OPTION...: its output has the time of each op and of each kernel.
+bench() {
+    launch bertmill bench --device "$device" --duration $((6 * patience))s "$@" | tee output
+    note "$(sed -n 's/ tokens\/s, .* \([0-9]*%\) of the GEMM rate.*/ tokens\/s (\1 of the GEMM rate)/p' output | paste -sd ';')"
+}
+
+# bench_recipe RECIPE MODEL: both stages, at the default micro-batch.
+bench_recipe() {
+    bench "$1" --model "$2" --steps "$steps" "${bench_options[@]}"
+}
+
+bench_lamb() {
+    bench_recipe bert-large "$model"
+}
+
+bench_modernbert() {
+    bench_recipe modernbert-base "$modernbert"
+}
+
+# bench_adamw LENGTH: the same training as the peer's.
+bench_adamw() {
+    bench --model "$model" --objective mlm --optimizer adamw --clip 0 --seq-len "$1" --batch $((tokens / $1)) \
+        --steps "$steps"
+}
+
+peer() {
+    local warmup=3
+    if [ -e "$here/emulated" ]; then device=cpu; fi
+    need "$python"
+    "$python" -c '
+import importlib.metadata as m
+print("torch", m.version("torch"), "and transformers", m.version("transformers"))
+' || skip "$python lacks torch or transformers"
+    if [ "$2" = compiled ]; then need cc; fi
+    "$python" "$here/bench/speed_peer.py" --config "$model" --device "$device" --logits masked --attention sdpa \
+        --mode "$2" --seq-len "$1" --batch $((tokens / $1)) --steps $((warmup + steps)) --threads "$(nproc)" |
+        tee seconds
+    "$python" -c "
+import json, statistics
+step_s = statistics.median(json.load(open('seconds'))[$warmup:])
+print(f'{$tokens / step_s:,.0f} tokens/s, PyTorch $2 on $device')
+" >note
+}
+
+"$@"
