@@ -69,6 +69,17 @@ static const char *mangled_name([[maybe_unused]] const void *kernel)
     return nullptr;
 }
 
+/* The length of a signature without its parameters, whose types may hold parentheses too. */
+static int length_before_parameters(const char *signature)
+{
+    for (int i = (int)strlen(signature) - 1, depth = 0; i > 0; i--) {
+        depth += (signature[i] == ')') - (signature[i] == '(');
+        if (signature[i] == '(' && depth == 0)
+            return i;
+    }
+    return (int)strlen(signature);
+}
+
 /* The name has the kernel's template arguments, without its return type or its parameters. */
 static void name_kernel(kernel_time *time, const void *kernel)
 {
@@ -78,10 +89,10 @@ static void name_kernel(kernel_time *time, const void *kernel)
         return;
     }
     char *demangled = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
-    const char *name = demangled ? demangled : mangled, *parameters = strrchr(name, '(');
+    const char *name = demangled ? demangled : mangled;
     if (strncmp(name, "void ", strlen("void ")) == 0)
         name += strlen("void ");
-    snprintf(time->name, sizeof time->name, "%.*s", (int)(parameters ? parameters - name : strlen(name)), name);
+    snprintf(time->name, sizeof time->name, "%.*s", length_before_parameters(name), name);
     free(demangled);
 }
 

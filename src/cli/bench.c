@@ -97,7 +97,7 @@ static void print_kernels(const struct benchmark *b)
     for (const struct kernel_time *k = b->kernels; k < b->kernels + b->kernel_count; k++) {
         printf("%10.3f %6.1f%% %9" PRId64, 1e3 * k->seconds, 100 * k->seconds / all_s, k->launches);
         if (k->flops > 0)
-            printf(" %8.3g  %s\n", k->flops / k->seconds / 1e12, k->name);
+            printf(" %8.4g  %s\n", k->flops / k->seconds / 1e12, k->name);
         else
             printf(" %8s  %s\n", "", k->name);
     }
@@ -109,7 +109,7 @@ static void print_stage(const struct trainer *t, const struct benchmark *b, doub
     printf("\n%s x %" PRId64 " tokens in passes of %" PRId64 "%s, the median of %" PRId64 " step%s\n",
            spell_count(s->batch).text, s->rules.seq_len, t->record->stages[t->stage].pass.micro_batch,
            t->record->stages[t->stage].pass.recomputes ? " that recompute" : "", b->steps, b->steps == 1 ? "" : "s");
-    printf("%s tokens/s, %.3g TFLOP/s, %.0f%% of the GEMM rate of %.3g TFLOP/s, %s of memory\n",
+    printf("%s tokens/s, %.4g TFLOP/s, %.0f%% of the GEMM rate of %.4g TFLOP/s, %s of memory\n",
            spell_count(llround(b->tokens_per_s)).text, b->flops_per_s / 1e12, 100 * b->flops_per_s / gemm_flops_per_s,
            gemm_flops_per_s / 1e12, spell_bytes(b->used_bytes).text);
     printf("a step takes %.1f ms, and waits %.1f ms for data and %.1f ms for other ranks\n\n", 1e3 * b->step_s,

@@ -191,7 +191,7 @@ static void print_proposal(const struct proposal *p)
            spell_bytes(checkpoint_bytes(p->params, &p->record)).text);
     printf("ranks       %d node%s x %d x %s, in %s\n", p->asked->nodes, p->asked->nodes == 1 ? "" : "s", p->node_size,
            m->device.description, precision_name(m->device.precision));
-    printf("rates       %s\n            %.3g TFLOP/s, %.0f GB/s of memory; sums at %.3g GB/s in a node, %.3g between\n",
+    printf("rates       %s\n            %.4g TFLOP/s, %.0f GB/s of memory; sums at %.3g GB/s in a node, %.3g between\n",
            m->source, m->gemm_flops / 1e12, m->memory_rate / 1e9, m->within_node_rate / 1e9,
            m->between_nodes_rate / 1e9);
     printf("estimate    %s of steps, %.1f %s; evaluations, restarts and the queue come on top\n",

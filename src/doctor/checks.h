@@ -10,8 +10,9 @@ void note_joined_gpus(const struct examination *e, struct device *joined);
 /* kernels.c */
 void check_kernels(const struct examination *e, struct device *own, struct device *cpu);
 
-/* micro_batches.c */
+/* micro_batches.c. The second checks only the narrow model that every device gets. */
 void check_micro_batches(const struct examination *e, struct device *own);
+void check_narrow_micro_batch(const struct examination *e, struct device *own);
 
 /* training.c. `world` is that of `d`. */
 void check_training(const struct examination *e, struct device *d, const struct world *world, struct device *cpu);

@@ -25,6 +25,9 @@ static void check_other_precisions(const struct examination *e, const struct wor
         struct device *d = open_on_each(e, alone, precision, &err);
         if (d) {
             check_kernels(e, d, cpu);
+            /* The tolerance of 16 bits would let a fault in a few rows pass. */
+            if (precision == PRECISION_FP32)
+                check_narrow_micro_batch(e, d);
             d->backend->close(d);
         } else {
             findings_add(e->findings, "ops", err.status == STATUS_BAD_INPUT ? GRADE_SKIPPED : GRADE_FAILED, "%s",

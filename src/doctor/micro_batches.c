@@ -29,8 +29,7 @@ struct size_case {
     int64_t seq_len;
     double mask_rate;
     enum pairing pairs;
-    int64_t least_tokens;     /* of the large micro-batch, where the device's default has fewer */
-    bool is_for_every_device; /* the others are for devices whose default micro-batch outgrows the checks of the ops */
+    int64_t least_tokens; /* of the large micro-batch, where the device's default has fewer */
 };
 
 /* Only a model's last layer drops the rows that no head reads, so each model has two or more. */
@@ -46,15 +45,16 @@ struct size_case {
     "{\"model_type\": \"funnel\", \"block_sizes\": [1, 1], \"num_decoder_layers\": 1, \"d_model\": 768, " \
     "\"n_head\": 12, \"d_inner\": 3072}"
 
+static const struct size_case narrow = {"a narrow BERT", BERT(32, 1, 64, 256), 64, 0.15, PAIRS_NEXT, LARGEST_DEFAULT};
+
 /* ELECTRA has no case: rounding changes a few of its generator's draws, and the gradients with them. */
 static const struct size_case cases[] = {
-    {"a narrow BERT", BERT(32, 1, 64, 256), 64, 0.15, PAIRS_NEXT, LARGEST_DEFAULT, true},
-    {"BERT-large's layers", BERT(1024, 16, 4096, 30522), 128, 0.15, PAIRS_NEXT, 0, false},
-    {"BERT-large's layers", BERT(1024, 16, 4096, 30522), 512, 0.15, PAIRS_NEXT, 0, false},
-    {"ModernBERT-large's layers", MODERNBERT_LARGE, 8192, 0.3, PAIRS_NONE, 0, false},
-    {"Funnel's layers", FUNNEL, 512, 0.15, PAIRS_NONE, 0, false},
+    {"BERT-large's layers", BERT(1024, 16, 4096, 30522), 128, 0.15, PAIRS_NEXT, 0},
+    {"BERT-large's layers", BERT(1024, 16, 4096, 30522), 512, 0.15, PAIRS_NEXT, 0},
+    {"ModernBERT-large's layers", MODERNBERT_LARGE, 8192, 0.3, PAIRS_NONE, 0},
+    {"Funnel's layers", FUNNEL, 512, 0.15, PAIRS_NONE, 0},
     /* Its 9,728 masked tokens have 2.4e9 logits, which is more than a 32-bit index reaches. */
-    {"a vocabulary of 250,002", BERT(64, 1, 256, 250002), 128, 0.15, PAIRS_NONE, LARGEST_DEFAULT, false},
+    {"a vocabulary of 250,002", BERT(64, 1, 256, 250002), 128, 0.15, PAIRS_NONE, LARGEST_DEFAULT},
 };
 
 /* One case on one rank. */
@@ -73,9 +73,11 @@ static int64_t large_tokens(const struct size_case *c, int64_t default_tokens)
     return max64(default_tokens, c->least_tokens);
 }
 
+/* Whether the device's default micro-batch outgrows the checks of the ops, and holds several of the case's sequences.
+ */
 static bool applies(const struct size_case *c, int64_t default_tokens)
 {
-    return c->is_for_every_device || (default_tokens > 4L * SMALL_TOKENS && default_tokens >= 2 * c->seq_len);
+    return default_tokens > 4L * SMALL_TOKENS && default_tokens >= 2 * c->seq_len;
 }
 
 static void comparison_open(struct comparison *m, const struct size_case *c, struct device *d, int64_t default_tokens)
@@ -182,7 +184,10 @@ static struct numbers gradient_norms(const struct comparison *m)
     return norms;
 }
 
-/* The second gradient is subtracted from the first where it lies, so that the host never holds a copy of either. */
+/*
+ * Fails for want of memory or of a kernel, as a run of that size would at its start. The second gradient is subtracted
+ * from the first where it lies, so that the host never holds a copy of either.
+ */
 static bool compare(struct comparison *m, struct verdict *v, struct error *err)
 {
     const struct params *p = &m->graph.params;
@@ -209,7 +214,7 @@ static bool compare(struct comparison *m, struct verdict *v, struct error *err)
         numbers_free(&errors);
     }
     numbers_free(&sizes);
-    return ok && (verdict_passes(v) || error_fail(err, "%s", v->text));
+    return ok;
 }
 
 static void check_case(const struct examination *e, const struct size_case *c, struct device *own,
@@ -223,9 +228,9 @@ static void check_case(const struct examination *e, const struct size_case *c, s
     watchdog_enter("checking a large micro-batch", 0);
     struct verdict v = {0};
     struct error err;
-    if (!world_agree(e->world, check_room(&m, &err), &err))
-        findings_add(e->findings, "batch-size", GRADE_SKIPPED, "%s: %s", name, err.message);
-    else if (world_agree(e->world, compare(&m, &v, &err), &err))
+    if (!world_agree(e->world, check_room(&m, &err) && compare(&m, &v, &err), &err))
+        findings_add(e->findings, "batch-size", GRADE_SKIPPED, "%s cannot run here: %s", name, err.message);
+    else if (world_agree(e->world, verdict_passes(&v) || error_fail(&err, "%s", v.text), &err))
         findings_add(e->findings, "batch-size", GRADE_OK,
                      "%s: one micro-batch matches %s small ones, within %.0f%% of the tolerance", name,
                      spell_count(batch_most_passes(&m.small)).text, 100 * v.worst);
@@ -240,8 +245,14 @@ static void check_case(const struct examination *e, const struct size_case *c, s
     comparison_close(&m);
 }
 
+void check_narrow_micro_batch(const struct examination *e, struct device *own)
+{
+    check_case(e, &narrow, own, 0);
+}
+
 void check_micro_batches(const struct examination *e, struct device *own)
 {
+    check_narrow_micro_batch(e, own);
     int64_t default_tokens = world_min(e->world, own->enough_pass_tokens);
     for (const struct size_case *c = cases; c < cases + COUNT_OF(cases); c++)
         if (applies(c, default_tokens))

@@ -57,14 +57,14 @@ static double check_rate(const struct examination *e, struct device *own, struct
     double lowest = s.rates[s.spread.lowest] / m.per_unit, median = s.spread.median / m.per_unit;
     if (s.spread.has_laggard || lowest <= 0)
         findings_add(e->findings, m.name, GRADE_FAILED,
-                     "rank %d (%s) is slow, at %.3g %s against a median of %.3g, and every step would wait for it: %s, "
+                     "rank %d (%s) is slow, at %.4g %s against a median of %.4g, and every step would wait for it: %s, "
                      "or use sbatch --exclude=%s",
                      s.spread.lowest, s.slowest_host, lowest, m.unit, median,
                      is_on_gpus(e) ? "see in nvidia-smi whether it is shared, hot or capped"
                                    : "give every rank as many cores of its own",
                      s.slowest_host);
     else
-        findings_add(e->findings, m.name, GRADE_OK, "%.3g %s on the median rank, and %.3g on the slowest", median,
+        findings_add(e->findings, m.name, GRADE_OK, "%.4g %s on the median rank, and %.4g on the slowest", median,
                      m.unit, lowest);
     keep(e, m.key, &s);
     return s.spread.median;

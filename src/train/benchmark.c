@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,9 +23,9 @@ static bool take_step(struct trainer *t, struct step_result *r, struct error *er
     if (isfinite(r->scores.loss) && (!r->skipped || r->overflowed))
         return true;
     error_format(err, STATUS_DIVERGED,
-                 "step %" PRId64 " is not finite, with a loss of %g and a gradient norm of %g, so its speed would mean "
-                 "nothing: lower --lr, or check this machine with bertmill doctor",
-                 t->record->step, r->scores.loss, r->grad_norm);
+                 "a step of stage %d is not finite, with a loss of %g and a gradient norm of %g, so its speed would "
+                 "mean nothing: lower --lr, or check this machine with bertmill doctor",
+                 t->stage + 1, r->scores.loss, r->grad_norm);
     return false;
 }
 

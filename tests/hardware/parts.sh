@@ -79,10 +79,11 @@ interrupt() {
     while kill -0 $process 2>/dev/null && (($(losses train 1 | wc -l) < 3)); do sleep 0.05; done
     kill -USR1 $process 2>/dev/null || true
     wait $process || status=$?
-    ((status == PAUSED)) || fail "the interrupted run gave status $status, not $PAUSED"
+    ((status == PAUSED || status == 0)) || exit $status
+    ((status == PAUSED)) || fail "the run ended before it could be interrupted"
 }
 
-# At the end of each stage, the held-out loss must be a tenth below the first step's.
+# The losses are the sums of MLM's and NSP's.
 check_that_the_loss_falls() {
     local stage first held_out=()
     read -r _ first < <(losses train 1)
@@ -92,28 +93,33 @@ check_that_the_loss_falls() {
     done
     awk -v first="$first" -v one="${held_out[0]}" -v two="${held_out[1]}" 'BEGIN {
         printf "the loss goes from %.2f to %.2f held out after stage 1, and %.2f after stage 2\n", first, one, two
-        exit !(one + 0 > 0 && two + 0 > 0 && one < 0.9 * first && two < 0.9 * first)
-    }' | tee note
+        exit !(one + 0 > 0 && two + 0 > 0 && one < 0.9 * first && two < 0.9 * first && two < 1.05 * one)
+    }' | tee note || fail "$(<note); each must be 10% below the first, and stage 2 at most 5% above stage 1"
 }
 
-# The recipe's own batches take half a minute a step on an H100. These fill about two of its micro-batches.
+# The recipe's own batches would take half a minute a step on an H100. These fill about two of its micro-batches, and
+# the learning rates are scaled by the square root of that change.
 pretrain() {
     local evaluation=(--device "$device" --data corpus.h5 --seq-len 512 --eval-samples 4 --json)
     launch bertmill prepare "$here/text/text" --tokenizer "$here/text/tokenizer.json" --holdout 0.1 --out corpus.h5
     interrupt bertmill pretrain bert-large --device "$device" --model "$model" --data corpus.h5 --out run \
-        --steps 80,16 --batch 1024,256 --eval-every 20 --eval-samples 256 --log-every 4 "${pretrain_options[@]}"
-    launch bertmill pretrain --device "$device" --out run
+        --steps 80,16 --batch 1024,256 --lr 7.5e-4,3.5e-4 --eval-every 20 --eval-samples 256 --log-every 4 \
+        "${pretrain_options[@]}"
+    launch bertmill pretrain --device "$device" --out run | tee output
     check_that_the_loss_falls
+    note "$(<note); $(sed -n 's/.*ranks: .*, //p' output), in micro-batches of" \
+        "$(awk 'NF > 7 && $(NF - 7) ~ /^[12]$/ && $(NF - 6) ~ /^(128|512)$/ { print $(NF - 1) }' output | paste -sd /)"
     launch bertmill export run --out model
     launch bertmill evaluate run "${evaluation[@]}" | tee of-run
     launch bertmill evaluate model "${evaluation[@]}" | tee of-export
-    [ "$(grep '"loss"' of-run)" = "$(grep '"loss"' of-export || echo none)" ] ||
+    [ "$(grep '_loss":' of-run)" = "$(grep '_loss":' of-export || echo none)" ] ||
         fail "the export and the run give different losses"
 }
 
 doctor() {
     launch bertmill doctor --device "$device" --dir . "$@" | tee output ||
         fail "$(sed -n 's/^FAILED \+\([^ ]*\).*/\1/p' output | uniq | paste -sd ' ')"
+    note "large micro-batches: $(grep -c '^ok \+batch-size' output) match, $(grep -c '^skipped \+batch-size' output) skipped"
 }
 
 # Without forking, a case starts CUDA once and not for each test, and a sanitizer sees the tests in its own child.
@@ -175,7 +181,8 @@ resume() {
 # bench OPTION...: its output has the time of each op and of each kernel.
 bench() {
     launch bertmill bench --device "$device" --duration $((6 * patience))s "$@" | tee output
-    note "$(sed -n 's/ tokens\/s, .* \([0-9]*%\) of the GEMM rate.*/ tokens\/s (\1 of the GEMM rate)/p' output | paste -sd ';')"
+    note "$(awk '/ tokens in passes of / { size = $3 }
+        / tokens\/s, / { printf "%s%s tokens/s at %s (%s of the GEMM rate)", comma, $1, size, $5; comma = ", " }' output)"
 }
 
 # bench_recipe RECIPE MODEL: both stages, at the default micro-batch.

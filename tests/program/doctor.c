@@ -90,6 +90,24 @@ START_TEST(two_sound_gpus_compute_and_sum_correctly)
 }
 END_TEST
 
+/* An H100's multiprocessors give its default micro-batch, which the emulator would take most of an hour over. */
+START_TEST(an_h100_gets_every_large_micro_batch_or_the_memory_that_it_lacks)
+{
+    struct outcome o = shell("BERTMILL_EMULATOR_MULTIPROCESSORS=132 BERTMILL_EMULATOR_MEMORY_MB=1024 "
+                             "bertmill-emulated doctor --json");
+    json_t *json = parse(&o);
+    assert_check(json, o, "batch-size", "ok", "a narrow BERT, 1,024 x 64 tokens in bf16");
+    assert_check(json, o, "batch-size", "ok", "a narrow BERT, 1,024 x 64 tokens in fp32");
+    assert_check(json, o, "batch-size", "skipped", "BERT-large's layers, 512 x 128 tokens");
+    assert_check(json, o, "batch-size", "skipped", "BERT-large's layers, 128 x 512 tokens");
+    assert_check(json, o, "batch-size", "skipped", "ModernBERT-large's layers, 8 x 8,192 tokens");
+    assert_check(json, o, "batch-size", "skipped", "Funnel's layers, 128 x 512 tokens");
+    /* 2^31 logits and their gradients take 8.6 GB in bf16. */
+    assert_check(json, o, "batch-size", "skipped", "250,002, 512 x 128 tokens in bf16 cannot run here: it needs 10.");
+    json_decref(json);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("doctor");
@@ -102,6 +120,7 @@ Suite *test_suite(void)
         return suite;
     TCase *c = test_case(suite, "emulated");
     tcase_add_test(c, one_run_names_a_broken_op_a_shared_gpu_too_few_cores_and_a_bad_folder);
+    tcase_add_test(c, an_h100_gets_every_large_micro_batch_or_the_memory_that_it_lacks);
     tcase_add_test(c, two_sound_gpus_compute_and_sum_correctly);
     return suite;
 }

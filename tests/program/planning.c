@@ -106,6 +106,9 @@ START_TEST(bench_times_each_kernel_of_a_step)
     make_inputs();
     json_t *json = json_of("bertmill-emulated" SMALL_BENCH "--steps 2 --optimizer lamb --accumulate 2");
     ck_assert_double_eq(number_of(kernel_named(json, "trust_ratio_kernel"), "launches"), 1);
+    const char *name =
+        json_string_value(json_object_get(kernel_named(json, "sweep_kernel<ActivationBackward"), "name"));
+    ck_assert_msg(name[strlen(name) - 1] == '>', "%s does not end with its template arguments", name);
     /* Two layers in each of two micro-batches, whose rows are rounded up to 128. */
     const json_t *qkv = kernel_named(json, "GEMM NT 128 x 192 x 64 + bias");
     ck_assert_double_eq(number_of(qkv, "launches"), 4);

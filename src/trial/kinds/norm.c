@@ -4,8 +4,7 @@
 
 enum { X, RESIDUAL, BIAS, GAIN, SHIFT, SUM, Y, STATISTICS };
 
-/* BERT's 1e-12 would hide a kernel that ignores it. */
-/* No model has this epsilon, so a kernel that assumes a usual one fails. */
+/* No model has this epsilon, so a kernel fails if it assumes a usual one or ignores it. */
 static const float epsilon = 2e-5F;
 
 static void describe(struct problem *p)
