@@ -64,9 +64,9 @@ hardware_test() {
     return $status
 }
 
-# losses KIND STAGE: the step and the loss of each such line of the run's metrics.
+# losses KIND STAGE: the step and the MLM loss of each such line of the run's metrics.
 losses() {
-    sed -n "/\"kind\": *\"$1\"/ { /\"stage\": *$2[,}]/ s/.*\"step\": *\([0-9]*\).*\"loss\": *\([^,}]*\).*/\1 \2/p; }" \
+    sed -n "/\"kind\": *\"$1\"/ { /\"stage\": *$2[,}]/ s/.*\"step\": *\([0-9]*\).*\"mlm_loss\": *\([^,}]*\).*/\1 \2/p; }" \
         run/metrics.jsonl 2>/dev/null
 }
 
@@ -83,16 +83,16 @@ interrupt() {
     ((status == PAUSED)) || fail "the run ended before it could be interrupted"
 }
 
-# The losses are the sums of MLM's and NSP's.
+# So few steps cannot teach next-sentence prediction, whose loss only swings about its first value.
 check_that_the_loss_falls() {
     local stage first held_out=()
     read -r _ first < <(losses train 1)
     for stage in 1 2; do
-        echo "stage $stage, training loss by step: $(losses train $stage | awk '{ printf " %d:%.2f", $1, $2 }')"
+        echo "stage $stage, MLM loss by step: $(losses train $stage | awk '{ printf " %d:%.2f", $1, $2 }')"
         held_out+=("$(losses eval $stage | awk '{ loss = $2 } END { print loss }')")
     done
     awk -v first="$first" -v one="${held_out[0]}" -v two="${held_out[1]}" 'BEGIN {
-        printf "the loss goes from %.2f to %.2f held out after stage 1, and %.2f after stage 2\n", first, one, two
+        printf "the MLM loss goes from %.2f to %.2f held out after stage 1, and %.2f after stage 2\n", first, one, two
         exit !(one + 0 > 0 && two + 0 > 0 && one < 0.9 * first && two < 0.9 * first && two < 1.05 * one)
     }' | tee note || fail "$(<note); each must be 10% below the first, and stage 2 at most 5% above stage 1"
 }
