@@ -140,6 +140,8 @@ bool job_place_record(const struct job *job, const struct options *o, struct rec
     if (record->step > 0 && !check_place(job, o, record, err))
         return false;
     record->stage_count = job->stage_count;
+    if (record->earlier_updates < 0)
+        record->earlier_updates = stage_steps_before(&job->stages[record->stage]);
     record->finished = stage_is_done(&job->stages[job->stage_count - 1], record);
     return true;
 }

@@ -55,6 +55,8 @@ char *record_text(const struct record *r)
         "recipe", r->recipe);
     /* clang-format on */
     require(json);
+    if (r->stage > 0)
+        json_object_set_new(json, "earlier_updates", json_integer(r->earlier_updates));
     if (r->first_model.layers && !model_config_equal(&r->first_model, &r->model))
         json_object_set_new(json, "first_model", model_config_json(&r->first_model));
     if (r->globals_are_random)
@@ -122,6 +124,8 @@ static bool parse_fields(struct record *r, json_t *json, struct error *err)
                               sampler, SAMPLER_VERSION);
     r->step = step;
     r->updates = updates;
+    const json_t *earlier = json_object_get(json, "earlier_updates");
+    r->earlier_updates = earlier || stage == 1 ? json_integer_value(earlier) : UNKNOWN_UPDATES;
     r->skipped_in_a_row = skipped;
     r->tokens = tokens;
     r->loss_scale.good_steps = good_steps;

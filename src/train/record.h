@@ -5,7 +5,7 @@
 #include "model/config.h"
 #include "train/loss_scale.h"
 
-enum { MOST_STAGES = 16 };
+enum { MOST_STAGES = 16, UNKNOWN_UPDATES = -1 };
 
 /* How a rank's passes fit its memory. */
 struct pass_size {
@@ -34,7 +34,8 @@ struct best {
 
 struct record {
     int64_t step;             /* a checkpoint at step 0 is from bertmill extend, and has weights alone */
-    int64_t updates;          /* the optimizer's t: it starts again with each stage, and skipped steps do not count */
+    int64_t updates;          /* the optimizer's steps in the stage of `step`; skipped steps do not count */
+    int64_t earlier_updates;  /* those in the stages before it; UNKNOWN_UPDATES if the checkpoint does not say */
     int64_t skipped_in_a_row; /* up to and including `step`; without those that only lowered the loss scale */
     int64_t tokens;           /* trained on so far */
     int stage;                /* that `step` was in, from 0 */

@@ -94,10 +94,10 @@ static void await_device(struct device *d)
     watchdog_waiting(-1);
 }
 
-/* A new stage keeps the moments, but starts the bias correction again. */
-static int64_t updates_so_far(const struct trainer *t)
+/* A new stage keeps the moments, so their bias correction counts on. */
+static int64_t updates_so_far(const struct record *r)
 {
-    return t->record->stage == t->stage ? t->record->updates : 0;
+    return r->earlier_updates + r->updates;
 }
 
 /* Returns REQUEST_ABANDON or 0. */
@@ -115,7 +115,7 @@ static unsigned learn(struct trainer *t, const struct batch *batch, struct step_
         await_device(d);
     mark(t, "optimizer");
     double update_start_s = clock_now_s();
-    optimizer_update(&t->optimizer, result->rate, updates_so_far(t) + 1, &result->grad_norm);
+    optimizer_update(&t->optimizer, result->rate, updates_so_far(t->record) + 1, &result->grad_norm);
     runner_take_totals(&t->runner, tally->totals);
     mark(t, "waiting for the device");
     await_device(d);
@@ -160,7 +160,11 @@ static void advance(struct trainer *t, struct step_result *result)
 {
     struct record *r = t->record;
     r->step++;
-    r->updates = updates_so_far(t) + !result->skipped;
+    if (r->stage != t->stage) {
+        r->earlier_updates = updates_so_far(r);
+        r->updates = 0;
+    }
+    r->updates += !result->skipped;
     r->stage = t->stage;
     r->stages[t->stage].position += result->scores.counts.samples;
     r->tokens += result->skipped ? 0 : result->scores.counts.tokens;

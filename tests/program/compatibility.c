@@ -2,6 +2,7 @@
 #include "program/runs.h"
 
 #include <hdf5.h>
+#include <limits.h>
 
 static const char *const releases[] = {"0.1.0"};
 
@@ -13,8 +14,8 @@ static void copy_release(const char *version)
     assert_status(0, "cp -R \"$source/tests/released/%s/.\" . && chmod -R u+w .", version);
 }
 
-/* Not to the bit: the processor may be another. */
-static void assert_same_course(const char *run, const char *unbroken)
+/* Up to a step, and not to the bit: the processor may be another. */
+static void assert_same_course(const char *run, const char *unbroken, int last_step)
 {
     static const char *const fields[][2] = {
         {"train", "step"}, {"train", "tokens"}, {"train", "loss"}, {"train", "grad_norm"}, {"eval", "loss"}};
@@ -22,7 +23,8 @@ static void assert_same_course(const char *run, const char *unbroken)
         struct series found = metric(run, fields[i][0], fields[i][1]);
         struct series wanted = metric(unbroken, fields[i][0], fields[i][1]);
         ck_assert(found.count == wanted.count && found.count > 0);
-        for (int line = 0; line < found.count; line++)
+        struct series steps = metric(run, fields[i][0], "step");
+        for (int line = 0; line < found.count && steps.values[line] <= last_step; line++)
             ck_assert_double_eq_tol(found.values[line], wanted.values[line], FP32_TOLERANCE * wanted.values[line]);
     }
 }
@@ -42,9 +44,14 @@ START_TEST(released_runs_resume_on_their_course)
 {
     copy_release(releases[_i]);
     assert_status(0, RESUME);
-    assert_same_course("pretraining", "pretraining-unbroken");
+    /* 0.1.0 restarted Adam's bias correction in its second stage, whose first update is that of step 8. */
+    assert_same_course("pretraining", "pretraining-unbroken", 8);
+    scratch_file("model.json", "{\"num_hidden_layers\": 1, \"hidden_size\": 16, \"num_attention_heads\": 2, "
+                               "\"intermediate_size\": 32, \"max_position_embeddings\": 48}");
+    assert_status(0, "bertmill pretrain pretraining/recipe.ini --model model.json --out again");
+    assert_same_course("pretraining", "again", INT_MAX);
     assert_status(0, "bertmill finetune classify --train rows.tsv --dev rows.tsv --stop-at 0 --out fine-tuning");
-    assert_same_course("fine-tuning", "fine-tuning-unbroken");
+    assert_same_course("fine-tuning", "fine-tuning-unbroken", INT_MAX);
 }
 END_TEST
 

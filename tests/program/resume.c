@@ -1,5 +1,8 @@
 #include "program/runs.h"
 
+#include <hdf5.h>
+#include <math.h>
+
 static const struct {
     const char *launch, *options;
 } setups[] = {
@@ -156,11 +159,41 @@ START_TEST(an_upgraded_recipe_does_not_reach_a_run)
 }
 END_TEST
 
+static double distance_moved(const char *run, int from_step, int to_step)
+{
+    enum { COUNT = 64 * 128 };
+    static float weights[2][COUNT];
+    for (int i = 0; i < 2; i++) {
+        char name[64];
+        snprintf(name, sizeof name, "%s/checkpoints/step-%08d.h5", run, i ? to_step : from_step);
+        hid_t file = H5Fopen(scratch_path(name), H5F_ACC_RDONLY, H5P_DEFAULT);
+        hid_t tensor = H5Dopen2(file, "weights/bert.encoder.layer.0.intermediate.dense.weight", H5P_DEFAULT);
+        ck_assert(H5Dread(tensor, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, weights[i]) >= 0);
+        ck_assert(H5Dclose(tensor) >= 0 && H5Fclose(file) >= 0);
+    }
+    double squares = 0;
+    for (int i = 0; i < COUNT; i++)
+        squares += pow(weights[1][i] - weights[0][i], 2);
+    return sqrt(squares);
+}
+
+/* With the bias correction started again, the second stage's steps would be about a third as long. */
+START_TEST(a_new_stage_takes_steps_as_long_as_those_before_it)
+{
+    make_inputs();
+    const char *run = "bertmill pretrain --model model.json --data corpus.h5 --device cpu --seq-len 16 --batch 4 "
+                      "--lr 1e-4 --warmup 0 --schedule constant --eval-samples 0 --keep-every 10";
+    assert_status(0, "%s --steps 110 --out one && %s --steps 100,10 --out two", run, run);
+    ck_assert_double_eq_tol(distance_moved("two", 100, 110) / distance_moved("one", 100, 110), 1, 0.2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("resume");
     TCase *c = test_case(suite, "resume");
     tcase_add_loop_test(c, a_stopped_run_ends_as_an_unbroken_one, 0, COUNT_OF(setups));
+    tcase_add_test(c, a_new_stage_takes_steps_as_long_as_those_before_it);
     tcase_add_test(c, the_folder_alone_is_enough_to_resume);
     tcase_add_test(c, resumed_on_other_ranks_it_agrees);
     tcase_add_test(c, an_interrupted_run_ends_as_an_unbroken_one);
