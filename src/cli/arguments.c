@@ -14,6 +14,9 @@ static bool parse_option(struct options *o, const char *name, const char *value,
     int id = option_find(o->command, name);
     if (id < 0)
         return option_unknown(o->command, "--", name, err);
+    if (option_table[id].traits & ONLY_ONCE && option_is_set(o, id))
+        return error_set(err, "--%s is given twice, and the first would be ignored: give it once%s", name,
+                         option_table[id].traits & PER_STAGE ? ", with a comma between the values of stages" : "");
     if (value || option_table[id].type.kind == VALUE_SWITCH)
         return options_set(o, id, value ? value : "true", ".", err);
     if (!next || strncmp(next, "--", 2) == 0)

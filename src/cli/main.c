@@ -6,8 +6,12 @@
 #include "train/stopping.h"
 #include "world/watchdog.h"
 
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool refuse_command(const char *name, struct error *err)
 {
@@ -96,14 +100,34 @@ static enum status dispatch(int argc, char **argv, struct arguments *a, struct w
     return world_agree(world, parsed, err) && command ? run(command, a, world, err) : err->status;
 }
 
+/* A file that took the number of a closed stream would get the log, or the results, written into it. */
+static void occupy_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            require(open("/dev/null", O_RDONLY) == stream);
+}
+
+static bool finish_standard_output(struct error *err)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           error_fail(err,
+                      "cannot write to standard output, so what it got is incomplete: see whether its disk is full");
+}
+
 int main(int argc, char **argv)
 {
     struct world world = world_alone();
     struct error err = {0};
     struct arguments arguments = {0};
+    occupy_closed_streams();
+    /* A write past `ulimit -f` then fails as on a full disk, where this signal would end the process. */
+    signal(SIGXFSZ, SIG_IGN);
     if (getenv("SLURM_JOB_ID"))
         log_stamp_lines();
     enum status status = dispatch(argc, argv, &arguments, &world, &err);
+    if (status == STATUS_FINISHED && !finish_standard_output(&err))
+        status = err.status;
     if (status != STATUS_FINISHED && status != STATUS_PAUSED)
         log_error(&err);
     arguments_free(&arguments);

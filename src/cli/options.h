@@ -34,6 +34,7 @@ enum option_trait {
     PER_STAGE = 1 << 25,  /* one value for each stage, or one for all */
     FIXED = 1 << 26,      /* may not change on resume */
     NOT_STORED = 1 << 27, /* in recipe.ini or a checkpoint */
+    ONLY_ONCE = 1 << 28,  /* a second one on the command line would more likely mean "this too" than "this instead" */
 };
 
 enum option_id {

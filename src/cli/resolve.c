@@ -4,6 +4,7 @@
 #include "cli/models.h"
 #include "cli/recipe.h"
 #include "train/optimizer.h"
+#include "train/schedule.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -63,12 +64,22 @@ static void settle_real(struct options *o, enum option_id id, double value)
     free(text);
 }
 
+/* A recipe may name the default power beside poly, and a command line then choose another schedule. */
+static bool check_power(const struct options *o, struct error *err)
+{
+    return option(o, OPT_SCHEDULE)->count == DECAY_POLY ||
+           option(o, OPT_POWER)->real == strtod(option_table[OPT_POWER].fallback, NULL) ||
+           error_set(err, "--power %s would be ignored under --schedule %s: add --schedule poly, or leave it out",
+                     option(o, OPT_POWER)->text, option(o, OPT_SCHEDULE)->text);
+}
+
 /* Collective. */
 static bool begin(struct options *o, struct record *record, struct model_source *source, const struct world *world,
                   struct error *err)
 {
     bool has_objective = option_is_set(o, OPT_OBJECTIVE), has_rate = option_is_set(o, OPT_MASK_RATE);
-    if (!world_agree(world, complete(o, err), err) || !model_choose(o, record, source, world, err))
+    if (!world_agree(world, complete(o, err) && check_power(o, err), err) ||
+        !model_choose(o, record, source, world, err))
         return false;
     if (!has_objective && o->command != FINETUNE)
         require(options_set(o, OPT_OBJECTIVE, model_default_objective(&record->model), ".", err));

@@ -18,8 +18,9 @@ static const struct {
     const char *reason;
     int signal;
 } causes[CAUSE_COUNT] = {
-    [CAUSE_STOP] = {"bertmill stop", 0}, [CAUSE_TERM] = {"SIGTERM", SIGTERM}, [CAUSE_INT] = {"SIGINT", SIGINT},
-    [CAUSE_USR1] = {"SIGUSR1", SIGUSR1}, [CAUSE_USR2] = {"SIGUSR2", SIGUSR2}, [CAUSE_DEADLINE] = {"the deadline", 0},
+    [CAUSE_STOP] = {"bertmill stop", 0}, [CAUSE_TERM] = {"SIGTERM", SIGTERM},    [CAUSE_INT] = {"SIGINT", SIGINT},
+    [CAUSE_USR1] = {"SIGUSR1", SIGUSR1}, [CAUSE_USR2] = {"SIGUSR2", SIGUSR2},    [CAUSE_HUP] = {"SIGHUP", SIGHUP},
+    [CAUSE_XCPU] = {"SIGXCPU", SIGXCPU}, [CAUSE_DEADLINE] = {"the deadline", 0},
 };
 
 static double started_s;
@@ -41,15 +42,24 @@ static void on_signal(int number)
             stopping_raise(cause);
 }
 
+/* nohup ignores SIGHUP so that the run goes on. */
+static bool is_under_nohup(void)
+{
+    struct sigaction inherited;
+    return sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN;
+}
+
 void stopping_start(void)
 {
     started_s = clock_now_s();
+    /* The log's reader may go away, as tee does at Ctrl-C. The run's own files still say all that the log did. */
+    signal(SIGPIPE, SIG_IGN);
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
         /* Schedulers may send theirs twice. A second Ctrl-C means now. */
         struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
         if (cause == CAUSE_INT)
             action.sa_flags |= (int)SA_RESETHAND;
-        if (causes[cause].signal)
+        if (causes[cause].signal && !(cause == CAUSE_HUP && is_under_nohup()))
             sigaction(causes[cause].signal, &action, NULL);
     }
 }

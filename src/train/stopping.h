@@ -5,7 +5,17 @@
 #include <stdint.h>
 
 /* With several, the first is the one that is reported. */
-enum cause { CAUSE_STOP, CAUSE_TERM, CAUSE_INT, CAUSE_USR1, CAUSE_USR2, CAUSE_DEADLINE, CAUSE_COUNT };
+enum cause {
+    CAUSE_STOP,
+    CAUSE_TERM,
+    CAUSE_INT,
+    CAUSE_HUP,
+    CAUSE_USR1,
+    CAUSE_USR2,
+    CAUSE_XCPU,
+    CAUSE_DEADLINE,
+    CAUSE_COUNT
+};
 
 enum { ALL_CAUSES = (1 << CAUSE_COUNT) - 1 };
 
@@ -14,7 +24,7 @@ void stopping_raise(enum cause cause);
 /* As status.json gives it. */
 const char *stopping_reason(enum cause cause);
 
-/* Turns USR1, USR2, TERM and INT into causes, and starts the clock of the time limit. Call it first of all. */
+/* Turns signals into causes, ignores SIGPIPE, and starts the clock of the time limit. Call it first of all. */
 void stopping_start(void);
 
 struct deadline {

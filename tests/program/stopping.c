@@ -29,7 +29,7 @@ static void assert_saved_and(const char *state, const char *reason)
         step, step);
 }
 
-static const char *const signals[] = {"USR1", "USR2", "TERM", "INT"};
+static const char *const signals[] = {"USR1", "USR2", "TERM", "INT", "HUP", "XCPU"};
 
 START_TEST(a_signal_to_one_rank_pauses_them_all)
 {
@@ -41,6 +41,25 @@ START_TEST(a_signal_to_one_rank_pauses_them_all)
     char reason[16];
     snprintf(reason, sizeof reason, "SIG%s", signals[_i]);
     assert_saved_and("paused", reason);
+}
+END_TEST
+
+/* The log's reader is gone before the first step. Ctrl-C does the same to tee. */
+START_TEST(a_run_outlives_the_reader_of_its_log)
+{
+    make_inputs();
+    assert_status(75, "mkfifo log; true <log &\n" ENDLESS " --log-every 1 >log 2>&1" ONCE_TRAINING UNTIL(
+                          "test $(wc -l <run/metrics.jsonl) -gt 5") "kill -INT $pid; wait $pid");
+    assert_saved_and("paused", "SIGINT");
+}
+END_TEST
+
+START_TEST(under_nohup_a_hangup_does_not_stop_the_run)
+{
+    make_inputs();
+    assert_status(75, "nohup " ENDLESS ONCE_TRAINING "kill -HUP $pid; steps=$(wc -l <run/metrics.jsonl)\n" UNTIL(
+                          "test $(wc -l <run/metrics.jsonl) -gt $((steps + 5))") "kill -USR1 $pid; wait $pid");
+    assert_saved_and("paused", "SIGUSR1");
 }
 END_TEST
 
@@ -185,6 +204,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("stopping");
     TCase *c = test_case(suite, "stopping");
     tcase_add_loop_test(c, a_signal_to_one_rank_pauses_them_all, 0, COUNT_OF(signals));
+    tcase_add_test(c, a_run_outlives_the_reader_of_its_log);
+    tcase_add_test(c, under_nohup_a_hangup_does_not_stop_the_run);
     tcase_add_test(c, stop_ends_the_job_and_its_restarts_but_not_a_new_start);
     tcase_add_test(c, stop_ends_a_restart_that_is_queued);
     tcase_add_loop_test(c, a_deadline_needs_no_signal, 0, COUNT_OF(deadlines));
