@@ -6,15 +6,13 @@
 #include "cli/changes.h"
 #include "cli/job_options.h"
 #include "cli/rules.h"
+#include "data/checksums.h"
 #include "data/synthetic.h"
 #include "io/json.h"
 #include "world/watchdog.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Reading more than this through would make starting, and resuming, slow. */
-enum { MOST_VERIFIED_BYTES = 1 << 30 };
 
 static const struct corpus *open_corpus(struct corpora *c, const char *path, bool verify, struct error *err)
 {
@@ -25,7 +23,7 @@ static const struct corpus *open_corpus(struct corpora *c, const char *path, boo
     if (!corpus_open(corpus, path, err))
         return NULL;
     c->count++;
-    return !verify || corpus->mapping_bytes > MOST_VERIFIED_BYTES || corpus_verify(corpus, err) ? corpus : NULL;
+    return !verify || !corpus_is_small(corpus) || corpus_verify(corpus, err) ? corpus : NULL;
 }
 
 void corpora_close(struct corpora *c)
@@ -115,6 +113,26 @@ static bool make_up_corpora(struct job *job, struct corpora *corpora, const stru
     return true;
 }
 
+/* Masked shards are used as they are, so in a run that has no other corpus nothing obeys the options for masks. */
+static bool check_masking(const struct job *job, const struct options *o, const struct record *record,
+                          struct error *err)
+{
+    for (const struct stage *s = job->stages; s < job->stages + job->stage_count; s++)
+        if (record->step > 0 || s->corpus->masked.length == 0)
+            return true;
+    const char *usual_rate = family_of(&record->model)->mask_rate;
+    bool has_own_rate =
+        option(o, OPT_MASK_RATE)->real != strtod(usual_rate ? usual_rate : option_table[OPT_MASK_RATE].fallback, NULL);
+    const char *ignored = option_is_on(o, OPT_PACK)         ? "pack"
+                          : option_is_on(o, OPT_WHOLE_WORD) ? "whole-word"
+                          : has_own_rate                    ? "mask-rate"
+                                                            : NULL;
+    return !ignored || error_set(err,
+                                 "%s holds samples that are masked already, so --%s would be ignored: leave it out of "
+                                 "the command and its recipe, or prepare the text itself",
+                                 job->stages->corpus->path, ignored);
+}
+
 /* A later stage extends the model as it starts. For the first to do so unasked would more likely be a mistake. */
 static bool check_stages(struct job *job, const struct options *o, const struct record *record, struct error *err)
 {
@@ -145,7 +163,7 @@ static bool make_here(struct job *job, struct corpora *corpora, const struct opt
     bool ok = option_is_set(o, OPT_DATA)
                   ? open_corpora(job, corpora, o, record, err) && read_vocabulary(job, corpora, o, record, err)
                   : make_up_corpora(job, corpora, record, err);
-    return ok && check_stages(job, o, record, err);
+    return ok && check_masking(job, o, record, err) && check_stages(job, o, record, err);
 }
 
 /* One path may lead to different files on different nodes, as with a stale copy on a local disk. */
@@ -165,6 +183,17 @@ static bool check_same_files(const struct job *job, const struct options *o, con
     return ok;
 }
 
+/* Collective. Only a run that will train needs that, and only for the corpora of the stages that are left. */
+static bool protect_corpora(const struct job *job, struct corpora *corpora, const struct record *record,
+                            struct error *err)
+{
+    for (const struct stage *s = job->stages; job->folder && s < job->stages + job->stage_count; s++)
+        if (!stage_is_done(s, record) &&
+            !corpus_protect(&corpora->items[s->corpus - corpora->items], job->folder, job->world, err))
+            return false;
+    return true;
+}
+
 bool stages_make(struct job *job, struct corpora *corpora, const struct options *o, struct record *record,
                  struct error *err)
 {
@@ -172,5 +201,6 @@ bool stages_make(struct job *job, struct corpora *corpora, const struct options 
     job->eval_every = job_cadence(o, OPT_EVAL_EVERY);
     job->eval_samples = option(o, OPT_EVAL_SAMPLES)->count;
     return world_agree(job->world, make_here(job, corpora, o, record, err), err) &&
-           world_agree(job->world, check_same_files(job, o, record, err), err);
+           world_agree(job->world, check_same_files(job, o, record, err), err) &&
+           protect_corpora(job, corpora, record, err);
 }

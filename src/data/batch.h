@@ -23,6 +23,7 @@ struct batch {
     struct batch_counts counts, own; /* over all ranks, and of this one */
     struct feed *feeds; /* [passes]. They point into `device`, and their loss scales make each loss a global mean */
     int64_t passes;     /* 0 on a rank with nothing to do */
+    const struct error *damage; /* if not NULL, the loader found the corpus damaged, and the batch is empty */
 
     /* Upload the first `bytes` of `host` to `device` before running the feeds. The batch owns neither. */
     char *host;

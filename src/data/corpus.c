@@ -1,5 +1,7 @@
 #include "data/corpus.h"
 
+#include "data/checksums.h"
+#include "data/damage.h"
 #include "text/tokenizer.h"
 
 #include <errno.h>
@@ -26,6 +28,7 @@ static bool map_file(struct corpus *c, struct error *err)
         return error_set(err, "cannot map %s into memory: %s", c->path, strerror(errno));
     c->mapping = mapping;
     c->mapping_bytes = status.st_size;
+    damage_watch(c->mapping, c->mapping_bytes, c->path);
     return true;
 }
 
@@ -74,7 +77,17 @@ static bool adopt_masks(struct corpus_part *p, const struct mapped *m)
            p->target_starts[0] == 0 && p->target_starts[p->documents] == p->targets;
 }
 
-static bool map_part(const struct corpus *c, struct h5_file *f, int side, struct corpus_part *p, struct error *err)
+static void note_extents(struct corpus *c, int side, const struct mapped *m)
+{
+    for (int array = 0; array < CORPUS_ARRAYS && m[array].data; array++) {
+        int64_t bytes = m[array].count * m[array].item_bytes;
+        c->extents[side][array] = (struct corpus_extent){(const char *)m[array].data - (const char *)c->mapping, bytes,
+                                                         m[array].item_bytes, c->blocks};
+        c->blocks += ceil_div(bytes, CORPUS_BLOCK_BYTES);
+    }
+}
+
+static bool map_part(struct corpus *c, struct h5_file *f, int side, struct corpus_part *p, struct error *err)
 {
     struct mapped m[CORPUS_ARRAYS] = {0};
     bool is_masked = c->masked.length > 0;
@@ -82,7 +95,9 @@ static bool map_part(const struct corpus *c, struct h5_file *f, int side, struct
         if (!map_array(c, f, side, array, &m[array], err))
             return false;
 
+    note_extents(c, side, m);
     *p = (struct corpus_part){
+        .side = side,
         .tokens = m[CORPUS_IDS].count,
         .sentences = m[CORPUS_SENTENCE_STARTS].count - 1,
         .documents = m[CORPUS_DOCUMENT_STARTS].count - 1,
@@ -98,6 +113,22 @@ static bool map_part(const struct corpus *c, struct h5_file *f, int side, struct
         !ends_fit(p->document_sentences, p->documents, p->sentences) || (is_masked && !adopt_masks(p, m)))
         return damaged(c, corpus_array_name(side, CORPUS_IDS), "does not fit its offsets", err);
     return side == CORPUS_HOLDOUT || p->tokens > 0 || damaged(c, corpus_array_name(side, CORPUS_IDS), "is empty", err);
+}
+
+static bool map_checksums(struct corpus *c, struct h5_file *f, struct error *err)
+{
+    if (!h5_has(f, CORPUS_CHECKSUMS))
+        return true;
+    struct h5_shape shape;
+    int64_t offset = 0;
+    if (!h5_shape_of(f, CORPUS_CHECKSUMS, &shape, err) || !h5_offset_of(f, CORPUS_CHECKSUMS, &offset, err))
+        return false;
+    const int64_t item_bytes = sizeof *c->block_checksums;
+    if (shape.type != H5_U64 || shape.rows != c->blocks || offset <= 0 || offset % item_bytes != 0 ||
+        offset > c->mapping_bytes - c->blocks * item_bytes)
+        return damaged(c, CORPUS_CHECKSUMS, "does not fit the other arrays", err);
+    c->block_checksums = (const uint64_t *)c->mapping + offset / item_bytes;
+    return true;
 }
 
 static bool read_numbers(const struct corpus *c, struct h5_file *f, const char *name, int64_t count, void *numbers,
@@ -136,7 +167,7 @@ bool corpus_open(struct corpus *c, const char *path, struct error *err)
     *c = (struct corpus){.path = string_copy(path)};
     struct h5_file *f = h5_open(path, CORPUS_FORMAT, err);
     bool ok = f && read_metadata(c, f, err) && map_file(c, err) && map_part(c, f, CORPUS_TRAIN, &c->train, err) &&
-              map_part(c, f, CORPUS_HOLDOUT, &c->holdout, err);
+              map_part(c, f, CORPUS_HOLDOUT, &c->holdout, err) && map_checksums(c, f, err);
     h5_close(f);
     if (!ok)
         corpus_close(c);
@@ -145,6 +176,8 @@ bool corpus_open(struct corpus *c, const char *path, struct error *err)
 
 void corpus_close(struct corpus *c)
 {
+    checksums_free(c->train.checksums);
+    damage_unwatch(c->mapping);
     if (c->mapping)
         munmap(c->mapping, (size_t)c->mapping_bytes);
     if (c->file)
@@ -173,25 +206,18 @@ void corpus_fetch(const struct corpus *c, const void *first, const void *end, st
 
 /* Verifying */
 
-static uint64_t hash_offsets(int side, int array, const int64_t *starts, int64_t count)
+static uint64_t hash_metadata(const struct corpus *c)
 {
-    return corpus_hash(corpus_array_name(side, array), 0, starts, (count + 1) * (int64_t)sizeof *starts);
+    return corpus_hash(CORPUS_TOKENIZER, 0, c->tokenizer_json, (int64_t)strlen(c->tokenizer_json)) +
+           corpus_hash(CORPUS_MASKED_LIMITS, 0, &c->masked, c->masked.length > 0 ? sizeof c->masked : 0);
 }
 
-static uint64_t hash_part(int side, const struct corpus_part *p)
+bool corpus_has_checksums(const struct corpus *c, const uint64_t *block_checksums)
 {
-    return corpus_hash(corpus_array_name(side, CORPUS_IDS), 0, p->ids, p->tokens * p->id_bytes) +
-           hash_offsets(side, CORPUS_SENTENCE_STARTS, p->sentence_starts, p->sentences) +
-           hash_offsets(side, CORPUS_DOCUMENT_STARTS, p->document_starts, p->documents) +
-           hash_offsets(side, CORPUS_DOCUMENT_SENTENCES, p->document_sentences, p->documents);
-}
-
-static uint64_t hash_masks(int side, const struct corpus_part *p)
-{
-    return hash_offsets(side, CORPUS_TARGET_STARTS, p->target_starts, p->documents) +
-           corpus_hash(corpus_array_name(side, CORPUS_TARGET_POSITIONS), 0, p->target_positions, 4 * p->targets) +
-           corpus_hash(corpus_array_name(side, CORPUS_TARGET_LABELS), 0, p->target_labels, p->targets * p->id_bytes) +
-           corpus_hash(corpus_array_name(side, CORPUS_PAIR_LABELS), 0, p->pair_labels, p->documents);
+    uint64_t sum = hash_metadata(c);
+    for (int64_t block = 0; block < c->blocks; block++)
+        sum += block_checksums[block];
+    return sum == c->fingerprint;
 }
 
 /* `starts` is known to begin at 0. */
@@ -251,10 +277,13 @@ bool corpus_verify(const struct corpus *c, struct error *err)
     if (!check_part(c, CORPUS_TRAIN, vocab_size, err) || !check_part(c, CORPUS_HOLDOUT, vocab_size, err))
         return false;
 
-    uint64_t found = corpus_hash(CORPUS_TOKENIZER, 0, c->tokenizer_json, (int64_t)strlen(c->tokenizer_json)) +
-                     hash_part(CORPUS_TRAIN, &c->train) + hash_part(CORPUS_HOLDOUT, &c->holdout);
-    if (c->masked.length > 0)
-        found += corpus_hash(CORPUS_MASKED_LIMITS, 0, &c->masked, sizeof c->masked) +
-                 hash_masks(CORPUS_TRAIN, &c->train) + hash_masks(CORPUS_HOLDOUT, &c->holdout);
-    return found == c->fingerprint || damaged(c, CORPUS_FINGERPRINT, "does not match the contents", err);
+    uint64_t found = hash_metadata(c);
+    for (int side = 0; side < CORPUS_SIDES; side++) {
+        for (int array = 0; array < CORPUS_ARRAYS; array++) {
+            const struct corpus_extent *e = &c->extents[side][array];
+            found += corpus_hash(corpus_array_name(side, array), 0, (const char *)c->mapping + e->offset, e->bytes);
+        }
+    }
+    return (found == c->fingerprint && (!c->block_checksums || corpus_has_checksums(c, c->block_checksums))) ||
+           damaged(c, CORPUS_FINGERPRINT, "does not match the contents", err);
 }

@@ -10,6 +10,12 @@
 /* Longer documents are cut, at a sentence if possible, so that a block of the shuffle has a bounded size. */
 enum { CORPUS_MOST_DOCUMENT_TOKENS = 1 << 20 };
 
+/* Where one of the arrays lies in the file, and which of the corpus's checksums are its own. */
+struct corpus_extent {
+    int64_t offset, bytes, item_bytes;
+    int64_t first_block;
+};
+
 /* The arrays are mapped from the file, so any thread may read them. No sentence or document is empty. */
 struct corpus_part {
     int64_t tokens, sentences, documents;
@@ -25,6 +31,9 @@ struct corpus_part {
     const void *target_labels;       /* [targets], as wide as the ids */
     const uint8_t *pair_labels;      /* [documents] */
     int64_t targets;
+
+    enum corpus_side side;
+    struct checksums *checksums; /* the corpus's, once corpus_protect() has been called; else NULL */
 };
 
 /* The most that a masked sample has. Both are 0 for text. */
@@ -41,6 +50,9 @@ struct corpus {
     FILE *file;           /* NULL for a corpus in memory */
     void *mapping;
     int64_t mapping_bytes;
+    struct corpus_extent extents[CORPUS_SIDES][CORPUS_ARRAYS];
+    int64_t blocks;                  /* of CORPUS_BLOCK_BYTES, over all the arrays */
+    const uint64_t *block_checksums; /* [blocks], mapped; NULL if the file has only their sum, the fingerprint */
 };
 
 /* Takes the same time for any size: it checks shapes and the ends of the arrays, but does not read them through. */
@@ -49,6 +61,15 @@ void corpus_close(struct corpus *c);
 
 /* Takes the pages read so far out of this process's resident memory. They stay in the page cache, and readable. */
 void corpus_release_pages(const struct corpus *c);
+
+/* Whether reading all of it at each start of a job costs next to nothing. */
+static inline bool corpus_is_small(const struct corpus *c)
+{
+    return c->mapping_bytes <= 1 << 30;
+}
+
+/* Whether these checksums of its blocks, with those of its tokenizer and limits, sum to its fingerprint. */
+bool corpus_has_checksums(const struct corpus *c, const uint64_t *block_checksums);
 
 /* Reads everything, and compares it with the fingerprint. */
 bool corpus_verify(const struct corpus *c, struct error *err);

@@ -9,6 +9,7 @@
 
 #define CORPUS_TOKENIZER "tokenizer"
 #define CORPUS_FINGERPRINT "fingerprint"
+#define CORPUS_CHECKSUMS "checksums"
 #define CORPUS_MASKED_LIMITS "masked_limits"
 
 /* The fingerprint until everything else has been written. */

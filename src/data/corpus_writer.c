@@ -1,11 +1,12 @@
 /*
  * Rank 0 lays the file out with HDF5. Its arrays are contiguous, so every rank can then write its part by offset, with
- * calls that, unlike MPI-IO's, report a full disk. The fingerprint comes last, from the file as it is read back.
+ * calls that, unlike MPI-IO's, report a full disk. The checksums come last, from the file as it is read back.
  */
 #include "data/corpus_writer.h"
 
 #include "base/file.h"
 #include "base/meter.h"
+#include "data/corpus.h"
 #include "world/watchdog.h"
 
 #include <errno.h>
@@ -25,12 +26,14 @@ struct writer {
     int fd;
     struct rows totals;
     struct masked_limits limits;
-    int arrays; /* on each side */
+    int arrays;     /* on each side */
+    int64_t blocks; /* over all the arrays */
+    bool overwrites;
 
     /* What rank 0 tells the others. */
     struct {
-        int64_t arrays[CORPUS_SIDES][CORPUS_ARRAYS], fingerprint; /* their offsets in the file */
-        uint64_t hash;                                            /* of what rank 0 wrote */
+        int64_t arrays[CORPUS_SIDES][CORPUS_ARRAYS], checksums, fingerprint; /* their offsets in the file */
+        uint64_t hash;                                                       /* of what rank 0 wrote */
     } layout;
 
     struct rows before, next; /* the rows before the spool being drained; and before its next run */
@@ -85,7 +88,8 @@ static bool declare_arrays(struct writer *w, struct h5_file *f, struct error *er
                 !h5_offset_of(f, name, &w->layout.arrays[side][array], err))
                 return false;
         }
-    return h5_reserve(f, err);
+    return h5_declare(f, CORPUS_CHECKSUMS, (struct h5_shape){H5_U64, .rows = w->blocks}, err) &&
+           h5_offset_of(f, CORPUS_CHECKSUMS, &w->layout.checksums, err) && h5_reserve(f, err);
 }
 
 static bool write_small(struct h5_file *f, const char *name, struct h5_shape shape, const void *data, struct error *err)
@@ -179,7 +183,7 @@ static bool fill(struct writer *w, struct error *err)
 /* Sealing */
 
 /* The ranks take the blocks in turn. */
-static bool hash_blocks(struct writer *w, uint64_t *hash, struct error *err)
+static bool hash_blocks(struct writer *w, uint64_t *checksums, struct error *err)
 {
     const struct world *world = w->spools.world;
     int fd = open(w->path, O_RDONLY);
@@ -189,9 +193,9 @@ static bool hash_blocks(struct writer *w, uint64_t *hash, struct error *err)
         int side = (int)(i / w->arrays), array = (int)(i % w->arrays);
         int64_t all = bytes_of(w, array, w->totals.of[side][array]);
         for (int64_t at = 0; ok && at < all; at += CORPUS_BLOCK_BYTES) {
-            int64_t bytes = turn++ % world->size == world->rank ? min64(all - at, CORPUS_BLOCK_BYTES) : 0;
+            int64_t bytes = turn % world->size == world->rank ? min64(all - at, CORPUS_BLOCK_BYTES) : 0;
             ok = bytes == 0 || pread(fd, block, (size_t)bytes, w->layout.arrays[side][array] + at) == bytes;
-            *hash += corpus_hash(corpus_array_name(side, array), at, block, bytes);
+            checksums[turn++] = corpus_hash(corpus_array_name(side, array), at, block, bytes);
             w->byte_sum -= sum_bytes(block, bytes);
             watchdog_progress();
         }
@@ -203,24 +207,45 @@ static bool hash_blocks(struct writer *w, uint64_t *hash, struct error *err)
     return ok;
 }
 
-/* Collective. */
-static bool seal(struct writer *w, const char *path, struct error *err)
+/* A paused run may need the old corpus. The new one may have taken hours, so it is not thrown away either. */
+static bool check_replaceable(const struct writer *w, const char *path, uint64_t fingerprint, struct error *err)
+{
+    struct corpus old = {0};
+    bool ok = w->overwrites || !path_exists(path) || (corpus_open(&old, path, err) && old.fingerprint == fingerprint);
+    corpus_close(&old);
+    return ok || error_set(err,
+                           "%s is another corpus, which a run may still need, so it was kept. The new one is complete "
+                           "as %s: rename that, or run the command again with --overwrite",
+                           path, w->path);
+}
+
+static bool write_checksums(struct writer *w, const uint64_t *checksums, uint64_t fingerprint, struct error *err)
+{
+    bool ok = open_to_write(w, err) &&
+              write_at(w, (const char *)checksums, w->blocks * (int64_t)sizeof *checksums, w->layout.checksums, err) &&
+              write_at(w, (const char *)&fingerprint, sizeof fingerprint, w->layout.fingerprint, err);
+    return close_written(w, ok, err);
+}
+
+/* Collective. Reads the file back, and completes it. */
+static bool seal(struct writer *w, uint64_t *fingerprint, struct error *err)
 {
     const struct world *world = w->spools.world;
-    uint64_t hash = world->rank == 0 ? w->layout.hash : 0;
-    if (!world_agree(world, hash_blocks(w, &hash, err), err))
-        return false;
-    int64_t sums[] = {(int64_t)hash, w->byte_sum};
-    world_sum_counts(world, sums, COUNT_OF(sums));
-    if (sums[1] != 0)
-        return error_fail(err,
-                          "%s does not read back as it was written: check the disk, and that no other job has "
-                          "the same --out",
-                          w->path);
-    if (world->rank != 0)
-        return world_agree(world, true, err);
-    bool ok = open_to_write(w, err) && write_at(w, (const char *)sums, sizeof *sums, w->layout.fingerprint, err);
-    return world_agree(world, close_written(w, ok, err) && file_commit(w->path, path, err), err);
+    uint64_t *checksums = memory_alloc(w->blocks, sizeof *checksums);
+    bool ok = world_agree(world, hash_blocks(w, checksums, err), err);
+    world_xor(world, checksums, (int)w->blocks);
+    world_sum_counts(world, &w->byte_sum, 1);
+    *fingerprint = w->layout.hash;
+    for (int64_t block = 0; block < w->blocks; block++)
+        *fingerprint += checksums[block];
+    if (ok && w->byte_sum != 0)
+        ok = error_fail(err,
+                        "%s does not read back as it was written: check the disk, and that no other job has "
+                        "the same --out",
+                        w->path);
+    ok = ok && world_agree(world, world->rank != 0 || write_checksums(w, checksums, *fingerprint, err), err);
+    free(checksums);
+    return ok;
 }
 
 /* Collective. */
@@ -237,23 +262,34 @@ static struct writer measure(struct spools s)
     w.arrays = w.limits.length > 0 ? CORPUS_ARRAYS : CORPUS_TEXT_ARRAYS;
 
     int64_t bytes = 0;
-    for (int array = 0; array < w.arrays; array++)
-        bytes += bytes_of(&w, array, w.totals.of[CORPUS_TRAIN][array] + w.totals.of[CORPUS_HOLDOUT][array]);
+    for (int side = 0; side < CORPUS_SIDES; side++) {
+        for (int array = 0; array < w.arrays; array++) {
+            bytes += bytes_of(&w, array, w.totals.of[side][array]);
+            w.blocks += ceil_div(bytes_of(&w, array, w.totals.of[side][array]), CORPUS_BLOCK_BYTES);
+        }
+    }
     w.meter = meter_begin("wrote", bytes);
     return w;
 }
 
-bool corpus_write(struct spools s, const struct tokenizer *tokenizer, const char *path, struct error *err)
+bool corpus_write(struct spools s, const struct tokenizer *tokenizer, const char *path, bool overwrite,
+                  struct error *err)
 {
     watchdog_enter("writing the corpus", 0);
     struct writer w = measure(s);
     w.path = file_partial_name(path);
+    w.overwrites = overwrite;
     char *json = tokenizer_json(tokenizer);
+    uint64_t fingerprint = 0;
     bool ok = world_agree(s.world, s.world->rank != 0 || lay_out(&w, json, err), err);
     world_broadcast(s.world, 0, &w.layout, sizeof w.layout);
-    ok = ok && world_agree(s.world, fill(&w, err), err) && seal(&w, path, err);
+    ok = ok && world_agree(s.world, fill(&w, err), err) && seal(&w, &fingerprint, err);
     if (!ok && s.world->rank == 0)
         unlink(w.path);
+    ok = ok && world_agree(s.world,
+                           s.world->rank != 0 ||
+                               (check_replaceable(&w, path, fingerprint, err) && file_commit(w.path, path, err)),
+                           err);
     free(json);
     free(w.path);
     return ok;

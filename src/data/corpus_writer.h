@@ -17,5 +17,9 @@ struct spools {
 /* Collective. */
 struct corpus_counts corpus_count(struct spools s, enum corpus_side side);
 
-/* Collective. Drains the spools. Replaces `path` whole or not at all. */
-bool corpus_write(struct spools s, const struct tokenizer *tokenizer, const char *path, struct error *err);
+/*
+ * Collective. Drains the spools, and writes `path` whole or not at all. Without `overwrite`, it replaces only a corpus
+ * with the same fingerprint.
+ */
+bool corpus_write(struct spools s, const struct tokenizer *tokenizer, const char *path, bool overwrite,
+                  struct error *err);

@@ -1,6 +1,7 @@
 #include "data/loader.h"
 
 #include "base/log.h"
+#include "data/checksums.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ struct loader {
     struct loader_request request;
     void *device_buffer;
     struct batch batches[SLOTS]; /* batch n is in slot n % SLOTS */
+    struct error damage[SLOTS];
     pthread_t thread;
     bool running;
 
@@ -20,6 +22,34 @@ struct loader {
     int64_t filled, taken, returned; /* batches so far */
     bool closing;
 };
+
+struct filling {
+    const struct loader_request *request;
+    struct batch *batch;
+    int64_t position, count;
+};
+
+static void fill_once(void *context)
+{
+    const struct filling *f = context;
+    batch_fill(f->batch, f->request->sampler, f->position, f->count, f->request->dropout);
+}
+
+static void fill_verified(void *context)
+{
+    const struct filling *f = context;
+    checksums_read_unchanged(f->request->sampler->order.part, fill_once, context);
+}
+
+static void fill(struct filling f, struct error *damage)
+{
+    const struct corpus_part *part = f.request->sampler->order.part;
+    f.batch->damage = damage_catch(part ? part->ids : NULL, fill_verified, &f, damage) ? NULL : damage;
+    if (f.batch->damage) {
+        f.batch->passes = f.batch->bytes = 0;
+        f.batch->counts = f.batch->own = (struct batch_counts){0};
+    }
+}
 
 static void *fill_batches(void *argument)
 {
@@ -35,7 +65,7 @@ static void *fill_batches(void *argument)
         pthread_mutex_unlock(&l->lock);
         if (l->request.lookahead)
             lookahead_move(l->request.lookahead, position);
-        batch_fill(b, l->request.sampler, position, count, l->request.dropout);
+        fill((struct filling){&l->request, b, position, count}, &l->damage[b - l->batches]);
         pthread_mutex_lock(&l->lock);
         l->position += count;
         l->filled++;

@@ -1,9 +1,11 @@
 libbertmill_a_SOURCES += \
     %D%/batch.c %D%/batch.h \
     %D%/census.c %D%/census.h \
+    %D%/checksums.c %D%/checksums.h \
     %D%/corpus.c %D%/corpus.h \
     %D%/corpus_file.h \
     %D%/corpus_writer.c %D%/corpus_writer.h \
+    %D%/damage.c %D%/damage.h \
     %D%/examples.c %D%/examples.h \
     %D%/intake.c %D%/intake.h \
     %D%/loader.c %D%/loader.h \

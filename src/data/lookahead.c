@@ -1,5 +1,6 @@
 #include "data/lookahead.h"
 
+#include "data/checksums.h"
 #include "world/watchdog.h"
 
 #include <pthread.h>
@@ -16,6 +17,7 @@ struct cursor {
 struct lookahead {
     struct cursor here, ahead, next;
     int64_t end, next_first;
+    int64_t serving; /* the position that the thread is at work on */
     struct buffer scratch;
     pthread_t thread;
     atomic_bool closing;
@@ -38,6 +40,8 @@ static void fetch_block(struct lookahead *l, const struct corpus *c, int64_t fir
     const struct corpus_part *p = &c->train;
     const char *ids = p->ids, *labels = p->target_labels;
     const int64_t *sentences = p->document_sentences, *tokens = p->document_starts, *targets = p->target_starts;
+    checksums_verify_documents(p, first, end);
+    checksums_verify_tokens(p, tokens[first], tokens[end]);
     corpus_fetch(c, tokens + first, tokens + end, &l->scratch);
     corpus_fetch(c, sentences + first, sentences + end, &l->scratch);
     require_sound(sentences[first] >= 0 && sentences[end] <= p->sentences);
@@ -71,8 +75,10 @@ static void visit(struct lookahead *l, struct cursor *c, int64_t position, int64
 }
 
 /* Half a window ahead is time enough, and what is read is still cached when its turn comes. */
-static void serve(struct lookahead *l, int64_t position)
+static void serve(void *context)
 {
+    struct lookahead *l = context;
+    int64_t position = l->serving;
     const struct order *o = &l->here.sampler.order;
     int64_t horizon = position + ceil_div(o->epoch_samples, 2 * o->windows);
     visit(l, &l->here, position, l->ahead.fetched);
@@ -92,7 +98,10 @@ static void *follow(void *argument)
             continue;
         }
         pthread_mutex_unlock(&l->lock);
-        serve(l, position);
+        /* Damage is the loader's to report, when it comes to those samples. */
+        struct error ignored;
+        l->serving = position;
+        damage_catch(NULL, serve, l, &ignored);
         pthread_mutex_lock(&l->lock);
         l->served = position;
         pthread_cond_broadcast(&l->changed);

@@ -1,6 +1,7 @@
 /*
  * Reads each window of the shuffle before its samples are wanted, on a thread of its own: in large requests, into the
- * page cache that a node's ranks share. Nothing waits for it. A sample that comes too early is read on demand.
+ * page cache that a node's ranks share, and verifies it. Nothing waits for it. A sample that comes too early is read on
+ * demand.
  */
 #pragma once
 

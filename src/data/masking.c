@@ -1,6 +1,7 @@
 #include "data/masking.h"
 
 #include "base/random.h"
+#include "data/checksums.h"
 
 /* While a sample is written, its types carry these marks as well. */
 enum { TYPE = 1, IS_SPECIAL = 2, IS_CHOSEN = 4 };
@@ -109,6 +110,9 @@ void sample_write(const struct sampler *s, const struct sample *sample, struct m
 {
     const struct corpus_part *part = s->order.part;
     struct writing w = {&s->rules, sample, out, .key = random_named(sample->key, "mask")};
+    checksums_verify_tokens(part, sample->first.start, sample->first.start + sample->first.length);
+    if (sample->second.length > 0)
+        checksums_verify_tokens(part, sample->second.start, sample->second.start + sample->second.length);
     if (part->target_starts) {
         copy_masked(&w, part);
         return;

@@ -1,6 +1,7 @@
 #include "data/order.h"
 
 #include "base/random.h"
+#include "data/checksums.h"
 
 #include <stdlib.h>
 
@@ -111,6 +112,13 @@ static int64_t document_of_piece(const struct order *o, int64_t block, int64_t n
     return low;
 }
 
+/* A piece that runs across documents may reach as many of them as it has cells. */
+static void verify_block(const struct order *o, int64_t block)
+{
+    int64_t reach = o->cutting == PIECES_ACROSS_DOCUMENTS ? o->stride + 1 : 0;
+    checksums_verify_documents(o->part, o->block_documents[block] - reach, o->block_documents[block + 1] + reach);
+}
+
 struct piece order_at(struct order *o, int64_t position)
 {
     if (position / o->epoch_samples != o->epoch)
@@ -126,6 +134,7 @@ struct piece order_at(struct order *o, int64_t position)
 
     p.slot = last_at_most(o->slot_samples, 0, o->blocks, sample);
     int64_t block = o->slot_blocks[p.slot];
+    verify_block(o, block);
     p.number = pieces_before(o, o->block_documents[block]) + sample - o->slot_samples[p.slot];
     p.document = document_of_piece(o, block, p.number);
     p.index = p.number - pieces_before(o, p.document);
@@ -152,6 +161,7 @@ bool order_other_token(const struct order *o, struct piece piece, uint64_t bits,
         token += own_length;
 
     int64_t slot = last_at_most(o->slot_tokens, 0, o->blocks, token), block = o->slot_blocks[slot];
+    verify_block(o, block);
     place->token = token + slot_displacement(o, slot);
     place->document = last_at_most(starts, o->block_documents[block], o->block_documents[block + 1], place->token);
     return true;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "data/corpus.h"
+#include "data/damage.h"
 
 struct shuffle_sizes {
     int64_t block_tokens, window_blocks;
@@ -65,7 +66,3 @@ static inline int64_t order_cells(const struct corpus_part *p)
 
 /* The last i in [low, high) with sorted[i] <= value, or `low` if there is none. */
 int64_t last_at_most(const int64_t *sorted, int64_t low, int64_t high, int64_t value);
-
-/* For offsets and ids that only a damaged corpus could hold. */
-#define require_sound(condition) \
-    ((condition) ? (void)0 : fatal("the corpus is damaged (%s does not hold): prepare it again", #condition))

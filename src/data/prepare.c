@@ -44,6 +44,8 @@ static bool survey(struct preparation *p, struct error *err)
         return error_set(err, "--holdout %g must be at least 0 and less than 1", r->holdout);
     if (!texts_list(&r->reading, &p->sources, err) || !check_out(&p->sources, r->out, err))
         return false;
+    if (!r->overwrite && path_exists(r->out))
+        log_info("%s exists: without --overwrite, only the same corpus will replace it", r->out);
     p->is_masked = shards_recognise(&p->sources);
     return true;
 }
@@ -140,8 +142,8 @@ static void log_summary(const struct preparation *p)
 bool corpus_prepare(const struct prepare_request *r, const struct world *world, struct error *err)
 {
     struct preparation p = {.request = r, .spools.world = world, .started_s = clock_now_s()};
-    bool ok =
-        start(&p, err) && read_sources(&p, err) && count(&p, err) && corpus_write(p.spools, r->tokenizer, r->out, err);
+    bool ok = start(&p, err) && read_sources(&p, err) && count(&p, err) &&
+              corpus_write(p.spools, r->tokenizer, r->out, r->overwrite, err);
     if (ok)
         log_summary(&p);
 

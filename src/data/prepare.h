@@ -12,6 +12,7 @@ struct prepare_request {
     const struct tokenizer *tokenizer;
     const char *out;
     double holdout; /* each document's chance of being held out, in [0, 1); or USUAL_HOLDOUT */
+    bool overwrite; /* even a corpus of other text */
 };
 
 /*

@@ -20,6 +20,8 @@ static int slowest_first(const void *left, const void *right)
 static bool take_step(struct trainer *t, struct step_result *r, struct error *err)
 {
     *r = step_train(t, (struct requester){0});
+    if (!step_check_corpus(t, r->requests, err))
+        return false;
     if (isfinite(r->scores.loss) && (!r->skipped || r->overflowed))
         return true;
     error_format(err, STATUS_DIVERGED,

@@ -18,6 +18,7 @@ bool evaluate_model(const struct job *job, const struct model_config *model, str
     bool ok = trainer_open(&t, job, &record, err) && trainer_open_stage(&t, 0, err);
     struct step_result result = ok ? step_evaluate(&t) : (struct step_result){0};
     *scores = result.scores;
+    ok = ok && step_check_corpus(&t, result.requests, err);
     trainer_close(&t);
     return ok && check_result(job, &result, err);
 }

@@ -21,6 +21,7 @@ static void mark(const struct trainer *t, const char *phase)
 /* Sums the tally over the ranks, and returns what any of them has requested. */
 static unsigned agree(const struct trainer *t, struct tally *tally, unsigned requests)
 {
+    requests |= t->damage ? REQUEST_DAMAGE : 0;
     for (int bit = 0; bit < REQUEST_BITS; bit++)
         tally->requests[bit] = requests >> bit & 1;
     world_sum(t->job->world, (double *)tally, sizeof *tally / sizeof(double));
@@ -52,6 +53,9 @@ double scores_base_rate_loss(const struct scores *s)
 /* Runs the passes forward, and with a `watcher` for the last, backward too. False if it dropped any so as to stop. */
 static bool run_passes(struct trainer *t, const struct batch *batch, const struct gradient_watcher *watcher)
 {
+    t->damage = batch->damage;
+    if (t->damage)
+        return false;
     const struct sample *samples = batch->drawn;
     for (int64_t pass = 0; pass < batch->passes; samples += batch->feeds[pass++].rows[ROWS_TOKENS].sequences) {
         if (stopping_cannot_wait(&t->deadline, t->pass_s))
@@ -124,14 +128,15 @@ static unsigned learn(struct trainer *t, const struct batch *batch, struct step_
     return complete ? 0 : REQUEST_ABANDON;
 }
 
-static unsigned pass_over(struct trainer *t, struct step_result *result, struct tally *tally)
+static unsigned pass_over(struct trainer *t, const struct batch *batch, struct step_result *result, struct tally *tally)
 {
     t->job->device->backend->wait(t->job->device);
+    t->damage = batch->damage;
     result->passed_over = true;
     result->grad_norm = NAN;
     for (int loss = 0; loss < MOST_LOSSES; loss++)
         tally->totals[loss] = (struct loss_totals){NAN, NAN};
-    return 0;
+    return t->damage ? REQUEST_ABANDON : 0;
 }
 
 static bool is_passed_over(const struct job *job, int64_t step)
@@ -184,7 +189,8 @@ struct step_result step_train(struct trainer *t, struct requester requester)
     const struct batch *batch = loader_next(t->loader);
     struct tally tally = {.data_wait_s = clock_now_s() - start_s};
     watchdog_enter("training", step);
-    unsigned own = is_passed_over(t->job, step) ? pass_over(t, &result, &tally) : learn(t, batch, &result, &tally);
+    unsigned own =
+        is_passed_over(t->job, step) ? pass_over(t, batch, &result, &tally) : learn(t, batch, &result, &tally);
     own |= (requester.requests ? requester.requests(requester.context) : 0) |
            stopping_causes(&t->deadline, clock_now_s() - start_s - tally.data_wait_s);
     result.own_flops = result.passed_over ? 0 : batch_flops(&batch->own, &t->graph);
@@ -203,6 +209,13 @@ struct step_result step_train(struct trainer *t, struct requester requester)
     if (!(result.requests & REQUEST_ABANDON))
         advance(t, &result);
     return result;
+}
+
+bool step_check_corpus(const struct trainer *t, unsigned requests, struct error *err)
+{
+    if (t->damage)
+        *err = *t->damage;
+    return !(requests & REQUEST_DAMAGE) || world_agree(t->job->world, !t->damage, err);
 }
 
 static void add_counts(struct batch_counts *sum, const struct batch_counts *more)

@@ -11,8 +11,9 @@ enum request {
     REQUEST_TIME_TO_SAVE = REQUEST_SAVE << 3, /* it is still at work on the last save */
     REQUEST_ABANDON = REQUEST_SAVE << 4,      /* it has dropped some passes, so the result counts for nothing */
     REQUEST_REVIEW = REQUEST_SAVE << 5,       /* of the ranks' pace */
+    REQUEST_DAMAGE = REQUEST_SAVE << 6,       /* it has found the corpus damaged, and so abandons its passes too */
 };
-enum { REQUEST_BITS = CAUSE_COUNT + 6 };
+enum { REQUEST_BITS = CAUSE_COUNT + 7 };
 
 /* Asked for this rank's requests as late in the step as possible. {0} has none. */
 struct requester {
@@ -47,6 +48,9 @@ struct step_result {
 
 /* Takes the step after record->step, and advances the record. After REQUEST_ABANDON, the run must stop. */
 struct step_result step_train(struct trainer *t, struct requester requester);
+
+/* Collective. If the requests hold REQUEST_DAMAGE, every rank fails with the message of one that found it. */
+bool step_check_corpus(const struct trainer *t, unsigned requests, struct error *err);
 
 /* The stage must have an eval_loader. Only `scores` and `requests` are set, and a judge's results. */
 struct step_result step_evaluate(struct trainer *t);

@@ -74,7 +74,8 @@ static bool train_once(struct loop *l, unsigned *requests, struct error *err)
     struct step_result result = step_train(&l->trainer, (struct requester){own_requests, l});
     *requests |= result.requests;
     if (result.requests & REQUEST_ABANDON) {
-        log_info("step %" PRId64 " was abandoned, so as to stop in time", l->record->step + 1);
+        log_info("step %" PRId64 " was abandoned%s", l->record->step + 1,
+                 result.requests & REQUEST_DAMAGE ? "" : ", so as to stop in time");
         return true;
     }
     pace_add_step(&l->pace, &result);
@@ -175,6 +176,15 @@ static bool take_step(struct loop *l, struct ending *ending, struct error *err)
     if (l->record->evaluation_due && !evaluate(l, &requests, err))
         return false;
     l->record->finished = stage_is_done(&l->job->stages[l->job->stage_count - 1], l->record);
+    struct error damage;
+    /* No damaged sample has been trained on, so the steps so far are worth saving. */
+    if (!step_check_corpus(&l->trainer, requests, &damage)) {
+        *ending = (struct ending){"failed", err->message, damage.status};
+        bool is_saved = compare_ranks(l, err) && journal_save_now(&l->journal, err);
+        if (is_saved)
+            *err = damage;
+        return is_saved;
+    }
     *ending = ending_for(l, requests);
     return ending->state ? compare_ranks(l, err) && journal_save_now(&l->journal, err) : keep_going(l, requests, err);
 }

@@ -30,6 +30,7 @@ struct trainer {
     struct sampler sampler, eval_sampler;
     struct lookahead *lookahead;
     struct loader *loader;
+    const struct error *damage; /* what either loader has found in the corpus; NULL for nothing */
     struct loader *eval_loader; /* NULL without a held-out part */
     double frequency_loss;      /* of its corpus, on rank 0; 0 until it is wanted */
 };

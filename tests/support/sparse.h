@@ -11,5 +11,6 @@ static inline int32_t sparse_id(int64_t token)
     return (int32_t)(5 + token % 97);
 }
 
-/* For data/sample/vocab.txt. Its fingerprint is made up, so it must be too large to be verified. */
+/* For data/sample/vocab.txt. The second has only the fingerprint, as a corpus of release 0.1.0 does. */
 void sparse_corpus_write(const char *path, int64_t documents);
+void sparse_corpus_write_without_checksums(const char *path, int64_t documents);

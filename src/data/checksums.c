@@ -1,0 +1,219 @@
+#include "data/checksums.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/meter.h"
+#include "base/random.h"
+#include "data/damage.h"
+#include "world/watchdog.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct checksums {
+    int fd;
+    struct corpus_extent extents[CORPUS_SIDES][CORPUS_ARRAYS];
+    uint64_t *of_blocks;           /* a copy, which stays right if the file is overwritten */
+    _Atomic uint64_t stamp;        /* of the file's size and time of change, as last seen; never 0 */
+    _Atomic uint64_t *verified_at; /* [blocks] the stamp under which each was verified */
+};
+
+/* A file that can no longer be asked, as on NFS after its removal, gets a stamp too. Reading it will then fail. */
+static uint64_t stamp_of(int fd)
+{
+    struct stat s = {0};
+    fstat(fd, &s);
+    return random_at(random_at((uint64_t)s.st_size, (uint64_t)s.st_mtim.tv_sec), (uint64_t)s.st_mtim.tv_nsec) | 1;
+}
+
+enum reading { READ_WHOLE, READ_SHORT, READ_FAILED };
+
+/* Through the file and not the mapping, which would add the pages to this process's resident memory. */
+static enum reading hash_block(const struct checksums *c, int side, int array, int64_t first_byte, uint64_t *hash)
+{
+    const struct corpus_extent *e = &c->extents[side][array];
+    int64_t bytes = min64(e->bytes - first_byte, CORPUS_BLOCK_BYTES), done = 0, got = 1;
+    char *block = memory_alloc(bytes, 1);
+    while (done < bytes &&
+           (got = pread(c->fd, block + done, (size_t)(bytes - done), e->offset + first_byte + done)) > 0)
+        done += got;
+    *hash = corpus_hash(corpus_array_name(side, array), first_byte, block, bytes);
+    free(block);
+    watchdog_progress();
+    return got > 0 ? READ_WHOLE : got == 0 ? READ_SHORT : READ_FAILED;
+}
+
+/* Verifying */
+
+static void verify_block(struct checksums *c, int side, int array, int64_t first_byte)
+{
+    int64_t block = c->extents[side][array].first_block + first_byte / CORPUS_BLOCK_BYTES;
+    uint64_t stamp = c->stamp, hash = 0;
+    if (c->verified_at[block] == stamp)
+        return;
+    enum reading reading = hash_block(c, side, array, first_byte, &hash);
+    if (reading == READ_WHOLE && hash == c->of_blocks[block]) {
+        c->verified_at[block] = stamp;
+        return;
+    }
+    char flaw[128];
+    snprintf(flaw, sizeof flaw, "%s %s from byte %s on", corpus_array_name(side, array),
+             reading == READ_WHOLE   ? "does not match its checksum"
+             : reading == READ_SHORT ? "is cut short"
+                                     : "cannot be read",
+             spell_count(first_byte).text);
+    damage_found(reading == READ_FAILED ? STATUS_FAILED : STATUS_BAD_INPUT, flaw);
+}
+
+/* The items [first, end) of one array. */
+static void verify_items(const struct corpus_part *p, int array, int64_t first, int64_t end)
+{
+    const struct corpus_extent *e = &p->checksums->extents[p->side][array];
+    require_sound(first >= 0 && first <= end && end <= e->bytes / e->item_bytes);
+    for (int64_t at = first * e->item_bytes / CORPUS_BLOCK_BYTES * CORPUS_BLOCK_BYTES; at < end * e->item_bytes;
+         at += CORPUS_BLOCK_BYTES)
+        verify_block(p->checksums, p->side, array, at);
+}
+
+void checksums_verify_tokens(const struct corpus_part *p, int64_t first, int64_t end)
+{
+    if (p->checksums)
+        verify_items(p, CORPUS_IDS, first, end);
+}
+
+void checksums_verify_documents(const struct corpus_part *p, int64_t first, int64_t end)
+{
+    if (!p->checksums)
+        return;
+    first = max64(first, 0);
+    end = min64(end, p->documents);
+    verify_items(p, CORPUS_DOCUMENT_STARTS, first, end + 1);
+    verify_items(p, CORPUS_DOCUMENT_SENTENCES, first, end + 1);
+    verify_items(p, CORPUS_SENTENCE_STARTS, p->document_sentences[first], p->document_sentences[end] + 1);
+    if (!p->target_starts)
+        return;
+    verify_items(p, CORPUS_TARGET_STARTS, first, end + 1);
+    verify_items(p, CORPUS_PAIR_LABELS, first, end);
+    verify_items(p, CORPUS_TARGET_POSITIONS, p->target_starts[first], p->target_starts[end]);
+    verify_items(p, CORPUS_TARGET_LABELS, p->target_starts[first], p->target_starts[end]);
+}
+
+/* A new time alone is no damage: people touch their files to save them from a scratch disk's purge. */
+void checksums_read_unchanged(const struct corpus_part *p, void (*read)(void *context), void *context)
+{
+    struct checksums *c = p ? p->checksums : NULL;
+    for (;;) {
+        uint64_t before = c ? c->stamp : 0;
+        read(context);
+        uint64_t after = c ? stamp_of(c->fd) : 0;
+        if (after == before)
+            return;
+        c->stamp = after;
+    }
+}
+
+/* Finding the checksums */
+
+/* Collective. The ranks take the blocks in turn. */
+static bool hash_all_blocks(const struct corpus *corpus, struct checksums *c, const struct world *world,
+                            struct error *err)
+{
+    struct meter meter = meter_begin("verified", corpus->mapping_bytes);
+    bool ok = true;
+    for (int64_t i = 0, block = 0; i < (int64_t)CORPUS_SIDES * CORPUS_ARRAYS; i++) {
+        int side = (int)(i / CORPUS_ARRAYS), array = (int)(i % CORPUS_ARRAYS);
+        for (int64_t at = 0; ok && at < c->extents[side][array].bytes; at += CORPUS_BLOCK_BYTES, block++) {
+            ok = block % world->size != world->rank ||
+                 hash_block(c, side, array, at, &c->of_blocks[block]) == READ_WHOLE;
+            meter_show(&meter, block * CORPUS_BLOCK_BYTES);
+        }
+    }
+    world_xor(world, c->of_blocks, (int)corpus->blocks);
+    return world_agree(world, ok || error_fail(err, "cannot read all of %s: check its disk", corpus->path), err);
+}
+
+/* The file needs no checksum of its own, since its numbers must sum to the fingerprint. */
+static bool read_kept(const struct corpus *corpus, const char *path, uint64_t *of_blocks)
+{
+    int64_t bytes = corpus->blocks * (int64_t)sizeof *of_blocks;
+    struct buffer kept = {0};
+    struct error ignored;
+    bool ok = file_read(path, bytes, &kept, &ignored) && kept.length == bytes &&
+              corpus_has_checksums(corpus, (const uint64_t *)kept.data);
+    if (ok)
+        memcpy(of_blocks, kept.data, (size_t)bytes);
+    buffer_free(&kept);
+    return ok;
+}
+
+/* Collective. For a large corpus whose file has none. */
+static bool recall_or_hash(const struct corpus *corpus, struct checksums *c, const char *run_folder,
+                           const struct world *world, struct error *err)
+{
+    int64_t bytes = corpus->blocks * (int64_t)sizeof *c->of_blocks;
+    char *path = run_folder && world->rank == 0
+                     ? string_format("%s/corpus-%016" PRIx64 ".checksums", run_folder, corpus->fingerprint)
+                     : NULL;
+    bool ok = world_max(world, path && read_kept(corpus, path, c->of_blocks));
+    if (ok) {
+        world_broadcast(world, 0, c->of_blocks, bytes);
+    } else {
+        log_info("reading all of %s to verify it: a corpus that is prepared anew has checksums that spare this",
+                 corpus->path);
+        ok = hash_all_blocks(corpus, c, world, err);
+        struct error fault;
+        if (ok && path && corpus_has_checksums(corpus, c->of_blocks) &&
+            !(folder_create(run_folder, &fault) && file_replace(path, c->of_blocks, bytes, &fault)))
+            log_warning("%s: the next job will read the corpus through again", fault.message);
+    }
+    free(path);
+    return ok;
+}
+
+static bool find_checksums(const struct corpus *corpus, struct checksums *c, const char *run_folder,
+                           const struct world *world, struct error *err)
+{
+    /* Copies on several nodes may be of different ages. */
+    if (world_min(world, corpus->block_checksums != NULL)) {
+        memcpy(c->of_blocks, corpus->block_checksums, (size_t)corpus->blocks * sizeof *c->of_blocks);
+        return true;
+    }
+    return world_min(world, corpus_is_small(corpus)) ? hash_all_blocks(corpus, c, world, err)
+                                                     : recall_or_hash(corpus, c, run_folder, world, err);
+}
+
+bool corpus_protect(struct corpus *corpus, const char *run_folder, const struct world *world, struct error *err)
+{
+    if (corpus->train.checksums)
+        return true;
+    watchdog_enter("verifying the corpus", 0);
+    if (!world_agree(world,
+                     world_is_as_on_rank_0(world, corpus->fingerprint + (uint64_t)corpus->blocks) ||
+                         error_set(err, "%s is not the same corpus as on rank 0: copy it again", corpus->path),
+                     err))
+        return false;
+    struct checksums *c = corpus->train.checksums = corpus->holdout.checksums = memory_alloc(1, sizeof *c);
+    c->fd = fileno(corpus->file);
+    memcpy(c->extents, corpus->extents, sizeof c->extents);
+    c->of_blocks = memory_alloc(corpus->blocks, sizeof *c->of_blocks);
+    c->verified_at = memory_alloc(corpus->blocks, sizeof *c->verified_at);
+    c->stamp = stamp_of(c->fd);
+    return find_checksums(corpus, c, run_folder, world, err) &&
+           world_agree(world,
+                       corpus_has_checksums(corpus, c->of_blocks) ||
+                           error_set(err, "%s is damaged (its fingerprint does not match): copy or prepare it again",
+                                     corpus->path),
+                       err);
+}
+
+void checksums_free(struct checksums *c)
+{
+    if (!c)
+        return;
+    free((void *)c->verified_at);
+    free(c->of_blocks);
+    free(c);
+}
