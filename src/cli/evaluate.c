@@ -5,33 +5,62 @@
 #include "cli/job_options.h"
 #include "cli/models.h"
 #include "cli/rules.h"
+#include "data/checksums.h"
 
 #include <stdlib.h>
 
-/* Those that a run began with; for a folder the defaults, with its family's objective if it has the head for that. */
-static bool recall_options(struct options *trained, const struct model_source *s, struct error *err)
+/* Each option of evaluate that decides the samples, and the option of pretrain that it stands for. */
+static const enum option_id sampling_options[][2] = {
+    {OPT_INPUT_OBJECTIVE, OPT_OBJECTIVE},
+    {OPT_INPUT_MASK_RATE, OPT_MASK_RATE},
+    {OPT_INPUT_WHOLE_WORD, OPT_WHOLE_WORD},
+    {OPT_INPUT_PACK, OPT_PACK},
+};
+
+/* The first option that is given and makes sense only for a corpus, or NULL. */
+static const char *corpus_option_given(const struct options *o)
 {
+    for (int i = 0; i < COUNT_OF(sampling_options); i++)
+        if (option_given(o, sampling_options[i][0]))
+            return option_table[sampling_options[i][0]].name;
+    return option_is_set(o, OPT_EVAL_SAMPLES) ? option_table[OPT_EVAL_SAMPLES].name : NULL;
+}
+
+/*
+ * Those that are given; else those that the model was trained with, which an export keeps; else the defaults, with its
+ * family's objective if it has the head for that.
+ */
+static bool settle_sampling(struct options *sampling, const struct inference *in, const struct corpus *corpus,
+                            struct error *err)
+{
+    const struct model_source *s = &in->source;
+    if (!options_from_json(sampling, s->record.recipe, err))
+        return error_context(err, "the options that %s has stored", s->path);
+    for (int i = 0; i < COUNT_OF(sampling_options); i++) {
+        const char *given = option_given(in->options, sampling_options[i][0]);
+        if (given && corpus->masked.length > 0 && sampling_options[i][1] != OPT_OBJECTIVE)
+            return error_set(err, "%s holds samples that are masked already, so --%s would be ignored: leave it out",
+                             corpus->path, option_table[sampling_options[i][0]].name);
+        require(!given || options_set(sampling, sampling_options[i][1], given, ".", err));
+    }
     const char *objective = s->contents.has[PART_PAIR_HEAD] || s->contents.has[PART_GENERATOR]
                                 ? model_default_objective(&s->record.model)
                                 : "mlm";
     const char *rate = family_of(&s->record.model)->mask_rate;
-    return options_from_json(trained, s->record.recipe, err) &&
-           (option_is_set(trained, OPT_OBJECTIVE) || options_set(trained, OPT_OBJECTIVE, objective, ".", err)) &&
-           (!rate || option_is_set(trained, OPT_MASK_RATE) || options_set(trained, OPT_MASK_RATE, rate, ".", err)) &&
-           options_complete(trained, err);
+    return (option_is_set(sampling, OPT_OBJECTIVE) || options_set(sampling, OPT_OBJECTIVE, objective, ".", err)) &&
+           (!rate || option_is_set(sampling, OPT_MASK_RATE) || options_set(sampling, OPT_MASK_RATE, rate, ".", err)) &&
+           options_complete(sampling, err);
 }
 
-static bool make_rules(struct sample_rules *rules, const struct inference *in, const struct options *trained,
+static bool make_rules(struct sample_rules *rules, const struct inference *in, const struct options *sampling,
                        const struct corpus *corpus, struct error *err)
 {
     const struct options *o = in->options;
     const struct record *r = &in->source.record;
-    *rules = rules_from_options(trained, r->stage, in->source.is_folder ? DEFAULT_SHUFFLE_SIZES : r->shuffle);
+    *rules = rules_from_options(sampling, r->stage, in->source.is_folder ? DEFAULT_SHUFFLE_SIZES : r->shuffle);
     rules->seq_len = option_given(o, OPT_INPUT_LEN)
                          ? option(o, OPT_INPUT_LEN)->count
                          : max64(SHORTEST_SEQ_LEN, min64(rules->seq_len, r->model.positions));
-    if (option_given(o, OPT_INPUT_OBJECTIVE))
-        rules_take_objective(rules, option(o, OPT_INPUT_OBJECTIVE));
     if (strcmp(corpus->tokenizer_json, r->tokenizer_json) != 0)
         return error_set(err, "%s has another tokenizer than the model: prepare it with --tokenizer %s", corpus->path,
                          in->source.path);
@@ -58,24 +87,38 @@ static json_t *losses_json(const struct scores *s)
     return json;
 }
 
+/* Two losses can be compared only if all of these are the same. Masked shards have no settings for their masks. */
+static void add_settings(json_t *json, const struct options *sampling, const struct sample_rules *rules,
+                         const struct corpus *corpus)
+{
+    json_object_update_new(
+        json, json_pack("{ss ss sI}", "corpus_fingerprint", fingerprint_text(corpus->fingerprint).text, "objective",
+                        option(sampling, OPT_OBJECTIVE)->text, "seq_len", (json_int_t)rules->seq_len));
+    if (corpus->masked.length == 0)
+        json_object_update_new(json, json_pack("{sf sb sb}", "mask_rate", rules->mask_rate, "whole_word",
+                                               option_is_on(sampling, OPT_WHOLE_WORD), "pack", rules->packs));
+}
+
 static json_t *evaluate_corpus(struct inference *in, struct corpus corpus, struct error *err)
 {
     /* A dry run takes pretrain's options, and requires none of them. */
-    struct options trained = {.command = PRETRAIN | BENCH};
+    struct options sampling = {.command = PRETRAIN | BENCH};
     struct sample_rules rules = {0};
     if (corpus.holdout.documents == 0) {
         log_info("%s has no held-out part, so the samples are from all of it", corpus.path);
         corpus.holdout = corpus.train;
     }
-    bool ok = world_agree(
-        in->world, recall_options(&trained, &in->source, err) && make_rules(&rules, in, &trained, &corpus, err), err);
-    bool *continuations = ok ? rules_continuations(&trained, in->tokenizer) : NULL;
+    bool ok = settle_sampling(&sampling, in, &corpus, err) && make_rules(&rules, in, &sampling, &corpus, err);
+    ok = world_agree(in->world, ok, err);
+    bool *continuations = ok ? rules_continuations(&sampling, in->tokenizer) : NULL;
     if (ok)
         sample_rules_adopt(&rules, in->tokenizer, continuations);
-    ok = ok && inference_run(in, &corpus, rules, err);
+    json_t *json = ok && inference_run(in, &corpus, rules, err) ? losses_json(&in->scores) : NULL;
+    if (json)
+        add_settings(json, &sampling, &rules, &corpus);
     free(continuations);
-    options_free(&trained);
-    return ok ? losses_json(&in->scores) : NULL;
+    options_free(&sampling);
+    return json;
 }
 
 static json_t *evaluate_pretrained(struct inference *in, const char *path, struct error *err)
@@ -85,7 +128,9 @@ static json_t *evaluate_pretrained(struct inference *in, const char *path, struc
         (in->source.contents.has[PART_GENERATOR] || inference_check_word_head(in, err)) &&
         task_check_options(NULL, in->options, err) &&
         (corpus_open(&corpus, path, err) || error_context(err, "the model has no task, so --data must be a corpus"));
-    json_t *scores = world_agree(in->world, is_open, err) ? evaluate_corpus(in, corpus, err) : NULL;
+    json_t *scores = world_agree(in->world, is_open, err) && corpus_protect(&corpus, NULL, in->world, err)
+                         ? evaluate_corpus(in, corpus, err)
+                         : NULL;
     if (is_open)
         corpus_close(&corpus);
     return scores;
@@ -105,10 +150,10 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 {
     struct inference in = {.options = &a->options, .world = world};
     json_t *scores = NULL;
-    bool expects_corpus = option_is_set(in.options, OPT_EVAL_SAMPLES) || option_given(in.options, OPT_INPUT_OBJECTIVE);
+    const char *for_corpus = corpus_option_given(in.options);
     if (options_complete(&a->options, err) && inference_open(&in, a->operands[0], err) &&
-        (!expects_corpus || !in.source.record.task ||
-         error_set(err, "--eval-samples and --objective are for a corpus, and the model has a task: leave them out")))
+        (!for_corpus || !in.source.record.task ||
+         error_set(err, "--%s is for a corpus, and the model has a task: leave it out", for_corpus)))
         scores = (in.source.record.task ? evaluate_task
                                         : evaluate_pretrained)(&in, option(in.options, OPT_ANSWERS)->text, err);
     inference_close(&in);

@@ -24,20 +24,6 @@ static bool check_request(const struct model_source *source, struct extension e,
     return true;
 }
 
-/* The options that evaluate recalls, as they last were. */
-static json_t *sampling_options(const struct record *r)
-{
-    static const char *const names[] = {"objective", "mask-rate", "whole-word", "pack", "seq-len"};
-    json_t *options = json_object();
-    for (int i = 0; i < COUNT_OF(names); i++) {
-        const json_t *values = json_object_get(r->recipe, names[i]);
-        json_t *value = json_array_get(values, json_array_size(values) > 1 ? (size_t)r->stage : 0);
-        if (value)
-            json_object_set_new(options, names[i], json_pack("[O]", value));
-    }
-    return options;
-}
-
 /* Of a model that belongs to no run. */
 static bool make_record(struct record *r, const struct model_source *source, struct extension e, struct error *err)
 {
@@ -45,7 +31,7 @@ static bool make_record(struct record *r, const struct model_source *source, str
     *r = (struct record){.finished = true, .stage_count = 1, .shuffle = DEFAULT_SHUFFLE_SIZES, .model = old->model};
     r->task = json_deep_copy(old->task);
     r->kept_steps = json_array();
-    r->recipe = sampling_options(old);
+    r->recipe = record_sampling_options(old);
     r->tokenizer_json = string_copy(old->tokenizer_json);
     for (enum part part = 0; part < PART_COUNT; part++)
         r->absent_parts |= (unsigned)!source->contents.has[part] << part;

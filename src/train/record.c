@@ -168,6 +168,19 @@ bool record_parse(struct record *r, const char *text, struct error *err)
     return ok;
 }
 
+json_t *record_sampling_options(const struct record *r)
+{
+    static const char *const names[] = {"objective", "mask-rate", "whole-word", "pack", "seq-len"};
+    json_t *options = json_object();
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const json_t *values = json_object_get(r->recipe, names[i]);
+        json_t *value = json_array_get(values, json_array_size(values) > 1 ? (size_t)r->stage : 0);
+        if (value)
+            json_object_set_new(options, names[i], json_pack("[O]", value));
+    }
+    return options;
+}
+
 void record_free(struct record *r)
 {
     json_decref(r->task);

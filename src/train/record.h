@@ -72,4 +72,7 @@ char *record_text(const struct record *r);
 /* Leaves the tokenizer NULL. Call record_free even after a failure. */
 bool record_parse(struct record *r, const char *text, struct error *err);
 
+/* A new object like `recipe`, with only the options that decide the held-out samples, at their latest values. */
+json_t *record_sampling_options(const struct record *r);
+
 void record_free(struct record *r);

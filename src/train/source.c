@@ -70,6 +70,7 @@ static bool read_config(struct record *r, const char *folder, struct error *err)
     json_t *json = json_read_file(path, err);
     bool ok = json && model_config_parse(&r->model, json, err);
     r->model.generator = (struct generator_config){0};
+    r->recipe = record_sampling_options(&(struct record){.recipe = json_object_get(json, CONFIG_SAMPLING_KEY)});
     if (ok && r->model.head.kind != HEAD_NONE)
         ok = (r->task = head_config_parse_task(r->model.head, json, err));
     if (json && !ok)
@@ -108,18 +109,23 @@ static bool find(struct model_source *s, const char *model, struct error *err)
     return s->path;
 }
 
+static void share_json(json_t **json, const struct world *world)
+{
+    char *text = world->rank == 0 ? json_text(*json) : NULL;
+    world_broadcast_string(world, 0, &text);
+    json_decref(*json);
+    *json = json_loads(text, 0, NULL);
+    free(text);
+}
+
 static void share_folder(struct model_source *s, const struct world *world)
 {
     world_broadcast(world, 0, &s->contents, sizeof s->contents);
     world_broadcast(world, 0, &s->record.model, sizeof s->record.model);
     world_broadcast_string(world, 0, &s->record.tokenizer_json);
-    if (s->record.model.head.kind == HEAD_NONE)
-        return;
-    char *task = world->rank == 0 ? json_text(s->record.task) : NULL;
-    world_broadcast_string(world, 0, &task);
-    json_decref(s->record.task);
-    s->record.task = json_loads(task, 0, NULL);
-    free(task);
+    share_json(&s->record.recipe, world);
+    if (s->record.model.head.kind != HEAD_NONE)
+        share_json(&s->record.task, world);
 }
 
 static bool open_checkpoint(struct model_source *s, const struct world *world, struct error *err)

@@ -5,6 +5,9 @@
 #include "train/blocks.h"
 #include "train/record.h"
 
+/* Under this key, an export's config.json has record_sampling_options() of the run that it came from. */
+#define CONFIG_SAMPLING_KEY "bertmill_sampling"
+
 /* {0} is none. */
 struct model_source {
     char *path; /* of the checkpoint or the folder */
@@ -12,7 +15,7 @@ struct model_source {
     bool is_bare_run;     /* it was named as RUN, which says nothing of the step */
     bool is_unfinished;   /* as far as can be told, its run is */
     bool drops_task_head; /* set by a user of it that has another task */
-    struct record record; /* a folder has only the model, the task and the tokenizer */
+    struct record record; /* a folder has only the model, the task, the tokenizer and a part of the recipe */
     struct contents contents;
 };
 

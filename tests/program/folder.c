@@ -116,6 +116,34 @@ START_TEST(metrics_hold_only_whole_lines)
 }
 END_TEST
 
+START_TEST(a_run_and_its_export_are_evaluated_on_the_same_samples)
+{
+    make_inputs();
+    assert_status(
+        0, PRETRAIN
+        " --steps 3,3 --warmup 1 --objective mlm --pack --whole-word --mask-rate 0.3 --out run &&\n"
+        "bertmill export run --out model && bertmill export model --out again && for model in run again; do\n"
+        "bertmill evaluate $model --data corpus.h5 --json >$model.scores; done && cmp run.scores again.scores");
+    struct series logged = metric("run", "eval", "mlm_loss");
+    const char *scores = contents_of("again.scores");
+    ck_assert_double_eq(number_in(scores, "mask_rate"), 0.3);
+    ck_assert_double_eq(number_in(scores, "seq_len"), 96);
+    assert_contains(scores, "\"objective\": \"mlm\"");
+    assert_contains(scores, "\"pack\": true");
+    assert_contains(scores, "\"whole_word\": true");
+    ck_assert_double_eq_tol(
+        number_in(shell("ranks 2 bertmill evaluate model --data corpus.h5 --eval-samples 9 --json").out, "mlm_loss"),
+        logged.values[logged.count - 1], 1e-5);
+
+    /* With options, it gets the samples of a run that was trained with those. */
+    assert_status(0, PRETRAIN
+                  " --steps 1,1 --warmup 1 --objective mlm --lr 0 --from model --out plain &&\n"
+                  "bertmill evaluate plain --data corpus.h5 --json >plain.scores && ! cmp plain.scores run.scores &&\n"
+                  "bertmill evaluate model --data corpus.h5 --mask-rate 0.15 --no-pack --no-whole-word --json |\n"
+                  "cmp - plain.scores");
+}
+END_TEST
+
 START_TEST(export_takes_any_name_of_a_checkpoint)
 {
     make_inputs();
@@ -162,6 +190,7 @@ Suite *test_suite(void)
     tcase_add_test(c, a_failed_save_fails_the_run_and_costs_no_checkpoint);
     tcase_add_test(c, a_run_that_could_not_save_does_not_start);
     tcase_add_test(c, metrics_hold_only_whole_lines);
+    tcase_add_test(c, a_run_and_its_export_are_evaluated_on_the_same_samples);
     tcase_add_test(c, export_takes_any_name_of_a_checkpoint);
     tcase_add_test(test_case(suite, "neighbours"), a_lone_job_can_still_save_after_another_on_its_host_has_ended);
     return suite;
