@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +142,7 @@ bool file_reserve(const char *path, int64_t bytes)
 
 static bool write_whole(const char *path, const struct file_piece *pieces, int64_t count)
 {
+    unlink(path); /* a leftover link would lead the write into another file */
     FILE *file = fopen(path, "wb");
     if (!file)
         return false;
@@ -174,6 +176,50 @@ bool file_append_whole(int descriptor, const void *data, int64_t bytes)
     return written == bytes;
 }
 
+bool file_names_has(const struct file_names *names, const char *name)
+{
+    for (int64_t i = 0; i < names->count; i++)
+        if (strcmp(names->items[i], name) == 0)
+            return true;
+    return false;
+}
+
+void file_names_add(struct file_names *names, const char *name)
+{
+    if (file_names_has(names, name))
+        return;
+    names->items = (char **)memory_reserve((void *)names->items, &names->capacity, names->count + 1, sizeof(char *));
+    names->items[names->count++] = string_copy(name);
+}
+
+void file_names_free(struct file_names *names)
+{
+    for (int64_t i = 0; i < names->count; i++)
+        free(names->items[i]);
+    free((void *)names->items);
+    *names = (struct file_names){0};
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+bool folder_list(const char *folder, struct file_names *names, struct error *err)
+{
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, by_name);
+    int fault = walk ? 0 : errno;
+    for (const FTSENT *entry = NULL; !fault && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
+            fault = entry->fts_errno;
+        else if (entry->fts_info == FTS_F)
+            file_names_add(names, entry->fts_path + strlen(folder) + 1);
+    }
+    if (walk)
+        fts_close(walk);
+    return !fault || error_fail(err, "cannot list %s: %s", folder, strerror(fault));
+}
+
 bool folder_create(const char *path, struct error *err)
 {
     char *prefix = string_copy(path);
@@ -184,7 +230,7 @@ bool folder_create(const char *path, struct error *err)
     }
     free(prefix);
 
-    if (mkdir(path, 0777) != 0 && errno != EEXIST)
+    if (mkdir(path, 0777) != 0 && errno != EEXIST && !path_is_folder(path))
         return error_set(err, "cannot create the folder %s: %s", path, strerror(errno));
     if (!path_is_folder(path))
         return error_set(err, "%s is a file, where a folder is needed: choose another name", path);

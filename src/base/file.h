@@ -46,5 +46,18 @@ bool file_replace_from(const char *path, const struct file_piece *pieces, int64_
 /* Appends all of it or none, since a full disk can take a part, which would spoil what follows. Sets errno. */
 bool file_append_whole(int descriptor, const void *data, int64_t bytes);
 
+/* A set of paths within a folder, in the order of their first adding. Starts as {0}. */
+struct file_names {
+    char **items;
+    int64_t count, capacity;
+};
+
+void file_names_add(struct file_names *names, const char *name);
+bool file_names_has(const struct file_names *names, const char *name);
+void file_names_free(struct file_names *names);
+
+/* Adds the files in the folder and below it, in the byte order of their names. */
+bool folder_list(const char *folder, struct file_names *names, struct error *err);
+
 /* Makes the folder and any missing parents, and checks that it can be written to. A failure is bad input. */
 bool folder_create(const char *path, struct error *err);

@@ -7,4 +7,6 @@ libbertmill_a_SOURCES += \
     %D%/memory.c %D%/memory.h \
     %D%/meter.c %D%/meter.h \
     %D%/random.c %D%/random.h \
+    %D%/seal.c %D%/seal.h \
+    %D%/staged_folder.c %D%/staged_folder.h \
     %D%/terminal.c %D%/terminal.h

@@ -2,22 +2,17 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/seal.h"
 #include "cli/options.h"
 #include "data/corpus.h"
 #include "io/json.h"
+#include "train/export_folder.h"
 #include "train/metrics.h"
 #include "train/run.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
-
-enum { MOST_CARD_BYTES = 1 << 20 };
-
-/* The last line has a hash of the others, which tells a card that nobody has edited. */
-#define SEAL_START "<!-- bertmill "
-#define SEAL SEAL_START "%016" PRIx64 " -->\n"
 
 static void describe_model(struct buffer *card, const struct model_source *s, const json_t *config)
 {
@@ -157,44 +152,28 @@ static bool describe_origin(struct buffer *card, const struct model_source *s, s
     return ok;
 }
 
-static bool is_unedited_card(const char *path)
+static bool write_card(const struct model_source *source, const json_t *config, const char *folder, struct error *err)
 {
-    struct buffer text = {0};
-    struct error ignored;
-    const char *seal = file_read(path, MOST_CARD_BYTES, &text, &ignored) ? strstr(text.data, SEAL_START) : NULL;
-    char *proper = string_format(SEAL, seal ? XXH3_64bits(text.data, (size_t)(seal - text.data)) : 0);
-    bool same = seal && strcmp(seal, proper) == 0;
-    free(proper);
-    buffer_free(&text);
-    return same;
-}
-
-static bool write_card(const struct model_source *source, const char *folder, const char *path, struct error *err)
-{
-    char *config_path = path_join(folder, MODEL_CONFIG_FILE);
-    json_t *config = json_read_file(config_path, err);
-    free(config_path);
-    if (!config)
-        return false;
     struct buffer card = {0};
     describe_model(&card, source, config);
-    json_decref(config);
     bool ok = describe_origin(&card, source, err);
     buffer_printf(&card, "\n");
-    buffer_printf(&card, SEAL, XXH3_64bits(card.data, (size_t)card.length));
+    seal_append(&card);
+    char *path = path_join(folder, MODEL_CARD_FILE);
     ok = ok && file_replace(path, card.data, card.length, err);
+    free(path);
     buffer_free(&card);
     return ok;
 }
 
-bool model_card_write(const struct model_source *source, const char *folder, struct error *err)
+bool model_card_stage(const struct model_source *source, const json_t *config, const struct staged_folder *s,
+                      struct error *err)
 {
-    char *path = path_join(folder, "README.md");
-    bool is_users = path_exists(path) && !is_unedited_card(path);
+    char *path = path_join(s->folder, MODEL_CARD_FILE);
+    bool is_users = path_exists(path) && !seal_is_intact(path);
     if (is_users)
-        log_warning("%s has your own words, and was kept: remove it to get this model's card", path);
-    bool is_in_place = source->is_folder && path_exists(path) && path_same(source->path, folder);
-    bool ok = is_users || is_in_place || write_card(source, folder, path, err);
+        log_warning("%s has your own words, and is kept: remove it to get this model's card", path);
+    bool is_in_place = source->is_folder && path_exists(path) && path_same(source->path, s->folder);
     free(path);
-    return ok;
+    return is_users || is_in_place || write_card(source, config, s->staging, err);
 }

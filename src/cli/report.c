@@ -13,7 +13,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
     bool ok = true;
     for (int i = 0; ok && i < a->operand_count; i++)
         ok = history_read(&runs[i], a->operands[i], err);
-    ok = ok && page_write(path, runs, a->operand_count, err);
+    ok = ok && page_write(path, runs, a->operand_count, option_is_on(&a->options, OPT_OVERWRITE), err);
     if (ok)
         log_info("wrote %s", path);
     for (int i = 0; i < a->operand_count; i++)

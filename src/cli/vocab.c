@@ -12,6 +12,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
         .lowercase = option_is_on(o, OPT_VOCAB_LOWERCASE),
         .strip_accents = option_is_on(o, OPT_VOCAB_STRIP_ACCENTS),
         .out = option(o, OPT_VOCAB_OUT)->text,
+        .overwrite = option_is_on(o, OPT_OVERWRITE),
     };
     return vocab_train(&request, err) ? STATUS_FINISHED : err->status;
 }

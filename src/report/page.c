@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/integer.h"
+#include "base/seal.h"
 #include "report/chart.h"
 #include "report/html.h"
 #include "report/tables.h"
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static const char opening[] = "<!DOCTYPE html>\n<!-- bertmill report -->\n";
 
@@ -74,6 +76,7 @@ static void describe(struct buffer *page, const struct history *runs, int count)
         s->put(page, runs, count);
     }
     buffer_printf(page, "<p>Made by " PACKAGE_STRING ".</p></html>\n");
+    seal_append(page);
 }
 
 static bool is_report(const char *path)
@@ -87,12 +90,23 @@ static bool is_report(const char *path)
     return bytes == 0 || strcmp(start, opening) == 0;
 }
 
-bool page_write(const char *path, const struct history *runs, int count, struct error *err)
+static bool is_empty_or_absent(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) != 0 || status.st_size == 0;
+}
+
+bool page_write(const char *path, const struct history *runs, int count, bool overwrite, struct error *err)
 {
     if (path[0] && path[strlen(path) - 1] == '/')
         return error_set(err, "--out %s names a folder: give a file, such as report.html", path);
     if (path_exists(path) && !is_report(path))
         return error_set(err, "%s is not a report, and would be overwritten: choose another --out", path);
+    if (!overwrite && !is_empty_or_absent(path) && !seal_is_intact(path))
+        return error_set(err,
+                         "%s has been edited, or is from an earlier bertmill that cannot tell: choose another --out, "
+                         "or add --overwrite",
+                         path);
     char *folder = path_parent(path);
     struct buffer page = {0};
     describe(&page, runs, count);

@@ -3,5 +3,5 @@
 
 #include "report/history.h"
 
-/* Replaces an earlier report, and refuses to overwrite any other file. */
-bool page_write(const char *path, const struct history *runs, int count, struct error *err);
+/* Replaces an earlier report, though one that has been edited only with `overwrite`. It refuses any other file. */
+bool page_write(const char *path, const struct history *runs, int count, bool overwrite, struct error *err);

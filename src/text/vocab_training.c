@@ -117,6 +117,17 @@ static double choose_alphabet(const struct word_counts *words, struct vocab *ent
     return covered / all;
 }
 
+/* A model may have been trained with the old one, or somebody may have published or edited it. */
+static bool check_replaceable(const struct vocab_request *r, const char *json, struct error *err)
+{
+    struct buffer old = {0};
+    bool ok = r->overwrite || !path_exists(r->out) ||
+              (file_read(r->out, JSON_MOST_FILE_BYTES, &old, err) && strcmp(old.data, json) == 0);
+    buffer_free(&old);
+    return ok ||
+           error_set(err, "%s is another tokenizer, so it was kept: choose another --out, or add --overwrite", r->out);
+}
+
 static bool learn(const struct vocab_request *r, const struct word_counts *words, struct tokenizer *t,
                   const struct reading_totals *totals, struct error *err)
 {
@@ -129,7 +140,7 @@ static bool learn(const struct vocab_request *r, const struct word_counts *words
     merges_learn(words, &t->vocab, r->size);
     t->pieces = t->vocab.size;
     char *json = tokenizer_json(t);
-    bool ok = file_replace(r->out, json, (int64_t)strlen(json), err);
+    bool ok = check_replaceable(r, json, err) && file_replace(r->out, json, (int64_t)strlen(json), err);
     free(json);
     if (!ok)
         return false;

@@ -8,10 +8,7 @@
 #include "model/head_config.h"
 #include "text/tokenizer.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
-
-#define MARK_KEY "bertmill_version"
 
 struct model {
     const struct model_source *source;
@@ -21,27 +18,6 @@ struct model {
     float *weights;
     json_t *config;
 };
-
-static bool check_folder(const char *folder, struct error *err)
-{
-    static const char *const names[] = {MODEL_CONFIG_FILE, SAFETENSORS_FILE, "tokenizer.json", "tokenizer_config.json",
-                                        "vocab.txt"};
-    char *path = path_join(folder, MODEL_CONFIG_FILE);
-    struct error ignored;
-    json_t *config = json_read_file(path, &ignored);
-    /* transformers keeps our mark in a model that it has fine-tuned from an export, and adds its own. */
-    bool is_export = json_object_get(config, MARK_KEY) && !json_object_get(config, "transformers_version"), ok = true;
-    json_decref(config);
-    free(path);
-
-    for (int i = 0; ok && !is_export && i < COUNT_OF(names); i++) {
-        path = path_join(folder, names[i]);
-        ok = !path_exists(path) ||
-             error_set(err, "%s is not from an export, and would be overwritten: choose another --out", path);
-        free(path);
-    }
-    return ok;
-}
 
 static bool load(struct model *m, struct device *cpu, struct error *err)
 {
@@ -94,8 +70,8 @@ static bool write_config(struct model *m, const char *folder, struct error *err)
 {
     const struct record *r = &m->source->record;
     struct special_ids ids = tokenizer_special_ids(m->tokenizer);
-    m->config = json_pack("{s[s] ss ss sb}", "architectures", architecture_of(m), MARK_KEY, PACKAGE_VERSION, "dtype",
-                          "float32", "tie_word_embeddings", true);
+    m->config = json_pack("{s[s] ss ss sb}", "architectures", architecture_of(m), "bertmill_version", PACKAGE_VERSION,
+                          "dtype", "float32", "tie_word_embeddings", true);
     json_object_update_new(m->config,
                            json_pack("{si si si si si}", "pad_token_id", ids.pad, "cls_token_id", ids.cls,
                                      "sep_token_id", ids.sep, "bos_token_id", ids.cls, "eos_token_id", ids.sep));
@@ -104,6 +80,10 @@ static bool write_config(struct model *m, const char *folder, struct error *err)
     json_object_update_new(m->config, model_config_json(&alone));
     if (r->task)
         head_config_write_task(r->task, m->config);
+    json_t *sampling = record_sampling_options(r);
+    if (!r->task && json_object_size(sampling) > 0)
+        json_object_set(m->config, CONFIG_SAMPLING_KEY, sampling);
+    json_decref(sampling);
     char *path = path_join(folder, MODEL_CONFIG_FILE);
     bool ok = json_write_file(path, m->config, err);
     free(path);
@@ -130,16 +110,8 @@ bool export_model(const struct model_source *source, const char *folder, struct 
 {
     struct model m = {.source = source, .parts = choose_parts(source)};
     const struct record *r = &source->record;
-    /* The config goes first, since it marks the folder as one that a second try may write to. */
-    bool ok = check_folder(folder, err) && load(&m, cpu, err) && folder_create(folder, err) &&
-              write_config(&m, folder, err) && write_weights(&m, folder, err) &&
+    bool ok = load(&m, cpu, err) && write_config(&m, folder, err) && write_weights(&m, folder, err) &&
               tokenizer_export(m.tokenizer, folder, r->model.positions, r->model.token_types > 1, err);
-    const char *architecture = json_string_value(json_array_get(json_object_get(m.config, "architectures"), 0));
-    if (ok && r->step == 0)
-        log_info("exported to %s, as a %s", folder, architecture);
-    else if (ok)
-        log_info("exported step %" PRId64 "%s to %s, as a %s", r->step,
-                 source->is_unfinished ? " of an unfinished run" : "", folder, architecture);
     json_decref(m.config);
     cpu->backend->free(cpu, m.weights);
     tokenizer_free(m.tokenizer);

@@ -7,6 +7,7 @@ libbertmill_a_SOURCES += \
     %D%/evaluate.c %D%/evaluate.h \
     %D%/events.c %D%/events.h \
     %D%/export.c %D%/export.h \
+    %D%/export_folder.c %D%/export_folder.h \
     %D%/extend.c %D%/extend.h \
     %D%/gauges.c %D%/gauges.h \
     %D%/health.c %D%/health.h \

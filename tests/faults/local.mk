@@ -1,7 +1,7 @@
 # The program under kills, failing disks, damaged files and frozen ranks. README.md says how to run the full counts.
 check_LIBRARIES += %D%/libfaults.a
 %C%_libfaults_a_SOURCES = %D%/datasets.c %D%/datasets.h %D%/faults.c %D%/faults.h
-EXTRA_DIST += %D%/README.md
+EXTRA_DIST += %D%/README.md %D%/interrupt
 
 # Declared as a program, since Automake builds no shared library without libtool.
 check_PROGRAMS += %D%/preload.so
@@ -11,7 +11,7 @@ check_PROGRAMS += %D%/preload.so
 %C%_preload_so_LDADD = -ldl -lrt
 
 FAULT_TESTS = %D%/kills.test %D%/saves.test %D%/full_disk.test %D%/damage.test %D%/frozen.test %D%/replicas.test \
-    %D%/elsewhere.test
+    %D%/elsewhere.test %D%/corpus.test %D%/outputs.test
 check_PROGRAMS += $(FAULT_TESTS)
 TESTS += $(FAULT_TESTS)
 FAULT_LIBS = %D%/libfaults.a tests/program/libprogram.a $(TEST_LIBS)
@@ -30,3 +30,7 @@ FAULT_LIBS = %D%/libfaults.a tests/program/libprogram.a $(TEST_LIBS)
 %C%_replicas_test_LDADD = $(FAULT_LIBS)
 %C%_elsewhere_test_SOURCES = %D%/elsewhere.c
 %C%_elsewhere_test_LDADD = $(FAULT_LIBS)
+%C%_corpus_test_SOURCES = %D%/corpus.c
+%C%_corpus_test_LDADD = $(FAULT_LIBS)
+%C%_outputs_test_SOURCES = %D%/outputs.c
+%C%_outputs_test_LDADD = $(FAULT_LIBS)

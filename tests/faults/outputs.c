@@ -1,0 +1,120 @@
+/* An output appears whole or not at all, and replaces nothing that a user has made or still needs. */
+#include "faults/faults.h"
+
+#include <stdlib.h>
+
+#define PREPARE "bertmill prepare --threads 1 --tokenizer corpus.h5 --out place/c.h5 "
+#define VOCAB "bertmill vocab text.txt --threads 1 --out place/tokenizer.json "
+
+static void make_runs(void)
+{
+    make_quick_inputs();
+    assert_status(0, "mkdir place; sed 's/river/stone/' text.txt >other.txt\n" QUICK_RUN " --steps 2 --out a &&\n"
+                     "bertmill extend a --seq-len 200 --out b.h5");
+}
+
+static const struct {
+    const char *before, *output, *command;
+} outputs[] = {
+    {":", "place/model", "bertmill export b.h5 --out place/model"},
+    {"bertmill export a --out place/model && mkdir place/model/.git && echo mine >place/model/.git/HEAD", "place/model",
+     "bertmill export b.h5 --out place/model"},
+    {"mkdir place/model && echo mine >place/model/added_tokens.json", "place/model",
+     "bertmill export a --overwrite --out place/model"},
+    {VOCAB "--size 60", "place/tokenizer.json", VOCAB "--size 70 --overwrite"},
+    {":", "place/long.h5", "bertmill extend a --seq-len 300 --out place/long.h5"},
+    {PREPARE "text.txt", "place/c.h5", PREPARE "other.txt --overwrite"},
+    {"bertmill report a a --out place/r.html", "place/r.html", "bertmill report a --out place/r.html"},
+};
+
+START_TEST(a_kill_or_a_full_disk_at_any_write_leaves_the_old_output_or_the_new)
+{
+    make_runs();
+    struct outcome o = shell("%s || exit; \"$source/tests/faults/interrupt\" %s %s %s", outputs[_i / 2].before,
+                             _i % 2 ? "ENOSPC" : "KILL", outputs[_i / 2].output, outputs[_i / 2].command);
+    ck_assert_msg(o.status == 0, "%s", tail(o.err));
+    ck_assert_int_ge(strtol(o.out, NULL, 10), 5);
+}
+END_TEST
+
+static const struct {
+    const char *before, *command, *says;
+} kept[] = {
+    {"bertmill export a --out place/m && echo >>place/m/config.json", "bertmill export b.h5 --out place/m",
+     "config.json in place/m has been edited"},
+    {"bertmill export a --out place/m && echo more >>place/m/vocab.txt", "bertmill export a --out place/m",
+     "vocab.txt in place/m has been edited"},
+    {"bertmill export a --out place/m && rm place/m/.bertmill-export.json", "bertmill export b.h5 --out place/m",
+     "is not known to be an export's"},
+    {"mkdir place/m && echo {} >place/m/special_tokens_map.json", "bertmill export a --out place/m",
+     "special_tokens_map.json in place/m"},
+    {VOCAB "--size 60", VOCAB "--size 70", "is another tokenizer"},
+    {PREPARE "text.txt", PREPARE "other.txt", "is another corpus"},
+    {"bertmill report a --out place/r.html && sed -i 's/Curves/Mine/' place/r.html",
+     "bertmill report a --out place/r.html", "has been edited"},
+};
+
+START_TEST(what_a_user_made_or_needs_is_replaced_only_when_asked)
+{
+    make_runs();
+    assert_status(0, "%s && cp -R place before", kept[_i].before);
+    assert_refused(kept[_i].says, "%s", kept[_i].command);
+    assert_status(0, "diff -r -x c.h5.partial before place");
+    assert_status(0, "%s --overwrite && ! diff -r before place", kept[_i].command);
+    /* What the same command has made is no loss. */
+    assert_status(0, "%s", kept[_i].command);
+}
+END_TEST
+
+START_TEST(a_corpus_that_may_not_replace_another_is_not_lost)
+{
+    make_runs();
+    assert_refused("complete as place/c.h5.partial", PREPARE "text.txt && " PREPARE "other.txt");
+    assert_status(0, "mv place/c.h5.partial new.h5 && " PREPARE "other.txt --overwrite && cmp new.h5 place/c.h5");
+}
+END_TEST
+
+START_TEST(a_second_export_to_a_folder_in_use_is_refused)
+{
+    make_runs();
+    assert_status(4, "mkdir -p m/.bertmill-partial; flock m/.bertmill-partial/lock bertmill export a --out m");
+}
+END_TEST
+
+static const char *const printers[] = {
+    "evaluate a --data corpus.h5",
+    "status a",
+    "inspect a",
+    "inspect corpus.h5 --json",
+    "plan",
+    "--help",
+    "tokenize --tokenizer a text.txt",
+    "predict a --text 'The [MASK]'",
+};
+
+START_TEST(a_failed_write_to_standard_output_is_a_failure)
+{
+    make_runs();
+    for (int i = 0; i < COUNT_OF(printers); i++) {
+        assert_status(0, "bertmill %s", printers[i]);
+        assert_status(1, "bertmill %s >/dev/full", printers[i]);
+        assert_status(1, "bertmill %s >&-", printers[i]);
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("outputs");
+    TCase *c = fault_case(suite, "outputs");
+    if (system("strace -o /dev/null true 2>/dev/null") == 0) /* NOLINT(bugprone-command-processor): a fixed command */
+        tcase_add_loop_test(c, a_kill_or_a_full_disk_at_any_write_leaves_the_old_output_or_the_new, 0,
+                            2 * COUNT_OF(outputs));
+    else
+        test_skip("a kill or a full disk at every write of an output", "strace is missing, or may not trace");
+    tcase_add_loop_test(c, what_a_user_made_or_needs_is_replaced_only_when_asked, 0, COUNT_OF(kept));
+    tcase_add_test(c, a_corpus_that_may_not_replace_another_is_not_lost);
+    tcase_add_test(c, a_second_export_to_a_folder_in_use_is_refused);
+    tcase_add_test(c, a_failed_write_to_standard_output_is_a_failure);
+    return suite;
+}
