@@ -54,7 +54,14 @@ AC_DEFINE_UNQUOTED([CPU_BUILD], ["$instruction_sets"], [What the CPU kernels are
 BERTMILL_LIBRARY([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson])
 BERTMILL_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev], [libutf8proc])
 BERTMILL_LIBRARY([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash])
-BERTMILL_LIBRARY([ARCHIVE], [libarchive], [libarchive-dev], [libarchive])
+BERTMILL_LIBRARY([ZLIB], [zlib], [zlib1g-dev], [zlib])
+BERTMILL_LIBRARY([LZMA], [liblzma], [liblzma-dev], [liblzma-devel])
+BERTMILL_LIBRARY([ZSTD], [libzstd >= 1.4], [libzstd-dev], [zstd])
+
+# Most systems have no pkg-config file for bzip2.
+PKG_CHECK_MODULES([BZIP2], [bzip2], [], [BZIP2_LIBS=${BZIP2_LIBS:--lbz2}])
+DEPENDENCY_CFLAGS="$DEPENDENCY_CFLAGS $BZIP2_CFLAGS"
+DEPENDENCY_LIBS="$DEPENDENCY_LIBS $BZIP2_LIBS"
 
 # Debian has a serial and a parallel HDF5 side by side. Where pkg-config knows none, CPPFLAGS and LDFLAGS may.
 PKG_CHECK_EXISTS([hdf5-openmpi], [hdf5_module=hdf5-openmpi], [hdf5_module=hdf5])
@@ -64,6 +71,10 @@ PKG_CHECK_MODULES([CBLAS], [$cblas_module], [], [CBLAS_LIBS=-lcblas])
 
 user_CPPFLAGS=$CPPFLAGS
 user_LIBS=$LIBS
+CPPFLAGS="$user_CPPFLAGS $DEPENDENCY_CFLAGS"
+LIBS="$DEPENDENCY_LIBS $user_LIBS"
+AC_CHECK_HEADER([bzlib.h], [AC_CHECK_FUNC([BZ2_bzDecompress], [have_bzip2=yes])])
+AS_IF([test "$have_bzip2" != yes], [BERTMILL_MISSING([bzip2], [libbz2-dev], [bzip2], [BZIP2_CFLAGS and BZIP2_LIBS])])
 CPPFLAGS="$user_CPPFLAGS $HDF5_CFLAGS"
 LIBS="$HDF5_LIBS $user_LIBS"
 AC_CHECK_HEADER([hdf5.h], [AC_CHECK_FUNC([H5Pset_fapl_mpio], [have_hdf5=yes])])

@@ -17,5 +17,8 @@ dependencies:
   - jansson
   - libutf8proc
   - xxhash
-  - libarchive
+  - zlib
+  - bzip2
+  - liblzma-devel
+  - zstd
   - check

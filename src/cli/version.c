@@ -4,12 +4,16 @@
 #include "io/h5.h"
 #include "world/world.h"
 
-#include <archive.h>
+#include <bzlib.h>
 #include <jansson.h>
+#include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <utf8proc.h>
 #include <xxhash.h>
+#include <zlib.h>
+#include <zstd.h>
 
 void version_print(void)
 {
@@ -26,8 +30,9 @@ void version_print(void)
 #else
     printf("CUDA    not built in\n");
 #endif
-    printf("others  jansson %s, %s, utf8proc %s, xxHash %u.%u.%u\n", JANSSON_VERSION, archive_version_string(),
-           utf8proc_version(), xxhash / 10000, xxhash / 100 % 100, xxhash % 100);
+    printf("others  jansson %s, utf8proc %s, xxHash %u.%u.%u, zlib %s, bzip2 %.*s, liblzma %s, zstd %s\n",
+           JANSSON_VERSION, utf8proc_version(), xxhash / 10000, xxhash / 100 % 100, xxhash % 100, zlibVersion(),
+           (int)strcspn(BZ2_bzlibVersion(), ","), BZ2_bzlibVersion(), lzma_version_string(), ZSTD_versionString());
     free(hdf5);
     free(mpi);
 }

@@ -1,56 +1,66 @@
 #include "io/unpack.h"
 
 #include "base/integer.h"
+#include "io/codecs.h"
 
-#include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 1 << 20 };
+enum { BLOCK_BYTES = 1 << 20 };
 
 struct unpacker {
     char *name;
     int fd;
-    struct archive *archive; /* NULL for a plain file */
-    bool exhausted;          /* the archive is */
-    int64_t stored_bytes;    /* 0 for a pipe */
-    int64_t position;        /* in a plain file */
+    bool is_seekable;
+    int64_t position; /* the stored bytes that have been used */
+
+    struct buffer block; /* stored bytes that were read ahead. Those from `block_start` on are still to be used */
+    int64_t block_start;
+    bool is_last_block;
+
+    const struct codec *codec; /* NULL if the file is not compressed */
+    void *stream;              /* NULL between two members */
 };
 
-static bool cannot_read(const struct unpacker *u, struct error *err)
+/* Appends stored bytes from `position` on: `bytes` of them, or fewer at the end. */
+static bool read_stored(struct unpacker *u, int64_t bytes, struct buffer *into, struct error *err)
 {
-    if (!u->archive || archive_errno(u->archive) == EIO)
-        return error_set(err, "cannot read %s: %s", u->name, strerror(u->archive ? EIO : errno));
-    const char *cause = archive_error_string(u->archive);
-    if (cause && strstr(cause, "too much memory"))
-        return error_set(err, "%s was packed with zstd --long: give `zstd -dc --long=31` of it as the input -",
-                         u->name);
-    return error_set(err, "%s is damaged or cut short (%s): copy or download it again", u->name,
-                     cause ? cause : "cannot decompress it");
+    into->data = memory_reserve(into->data, &into->capacity, into->length + bytes + 1, 1);
+    for (int64_t done = 0, got = 1; done < bytes && got != 0;) {
+        char *to = into->data + into->length;
+        size_t wanted = (size_t)(bytes - done);
+        got = u->is_seekable ? pread(u->fd, to, wanted, u->position + done) : read(u->fd, to, wanted);
+        if (got < 0 && errno != EINTR)
+            return error_set(err, "cannot read %s: %s", u->name, strerror(errno));
+        done += max64(got, 0);
+        into->length += max64(got, 0);
+    }
+    return true;
 }
 
-static bool open_archive(struct unpacker *u, struct error *err)
+static int64_t unused_bytes(const struct unpacker *u)
 {
-    u->archive = archive_read_new();
-    require(u->archive);
-    archive_read_support_filter_gzip(u->archive);
-    archive_read_support_filter_bzip2(u->archive);
-    archive_read_support_filter_xz(u->archive);
-    archive_read_support_filter_zstd(u->archive);
-    archive_read_support_format_raw(u->archive);
-    archive_read_support_format_empty(u->archive);
-    if (archive_read_open_fd(u->archive, u->fd, READ_BYTES) != ARCHIVE_OK)
-        return cannot_read(u, err);
+    return u->block.length - u->block_start;
+}
 
-    struct archive_entry *entry = NULL;
-    int status = archive_read_next_header(u->archive, &entry);
-    u->exhausted = status == ARCHIVE_EOF;
-    /* When decompression fails at once, libarchive may take the file for an empty one. */
-    return status == ARCHIVE_OK || (u->exhausted && !archive_error_string(u->archive)) || cannot_read(u, err);
+static void use(struct unpacker *u, int64_t bytes)
+{
+    u->block_start += bytes;
+    u->position += bytes;
+}
+
+/* Afterwards, a block without unused bytes means that the file has ended. */
+static bool read_ahead(struct unpacker *u, int64_t bytes, struct error *err)
+{
+    if (unused_bytes(u) > 0 || u->is_last_block)
+        return true;
+    u->block.length = u->block_start = 0;
+    bool ok = read_stored(u, bytes, &u->block, err);
+    u->is_last_block = u->block.length < bytes;
+    return ok;
 }
 
 static bool start(struct unpacker *u, bool standard, struct error *err)
@@ -60,14 +70,10 @@ static bool start(struct unpacker *u, bool standard, struct error *err)
         return error_set(err, "cannot open %s: %s", u->name, strerror(errno));
     if (S_ISDIR(status.st_mode))
         return error_set(err, "%s is a folder, where a file is needed", u->name);
-    if (!open_archive(u, err))
+    u->is_seekable = !standard && S_ISREG(status.st_mode);
+    if (!read_ahead(u, CODEC_MAGIC_BYTES, err))
         return false;
-    bool is_file = !standard && S_ISREG(status.st_mode);
-    u->stored_bytes = is_file ? status.st_size : 0;
-    if (is_file && archive_filter_code(u->archive, 0) == ARCHIVE_FILTER_NONE) {
-        archive_read_free(u->archive);
-        u->archive = NULL;
-    }
+    u->codec = codec_recognise((struct text){u->block.data, u->block.length});
     return true;
 }
 
@@ -87,10 +93,11 @@ void unpack_close(struct unpacker *u)
 {
     if (!u)
         return;
-    if (u->archive)
-        archive_read_free(u->archive);
+    if (u->stream)
+        u->codec->close(u->stream);
     if (u->fd >= 0)
         close(u->fd);
+    buffer_free(&u->block);
     free(u->name);
     free(u);
 }
@@ -100,46 +107,80 @@ const char *unpack_name(const struct unpacker *u)
     return u->name;
 }
 
-/* 0 at the end, and less on failure. */
-static int64_t read_some(struct unpacker *u, char *into, int64_t bytes)
+static bool copy(struct unpacker *u, int64_t goal, struct buffer *into, struct error *err)
 {
-    if (!u->archive) {
-        int64_t got = pread(u->fd, into, (size_t)bytes, u->position);
-        u->position += max64(got, 0);
-        return got;
+    int64_t ahead = min64(goal - into->length, unused_bytes(u));
+    buffer_append(into, u->block.data + u->block_start, ahead);
+    use(u, ahead);
+    int64_t before = into->length;
+    bool ok = read_stored(u, goal - before, into, err);
+    u->position += into->length - before;
+    return ok;
+}
+
+static bool decompress_some(struct unpacker *u, int64_t goal, struct buffer *into, struct error *err)
+{
+    if (!u->stream)
+        u->stream = u->codec->open();
+    int64_t in_bytes = unused_bytes(u), out_bytes = min64(goal - into->length, BLOCK_BYTES);
+    struct codec_buffers b = {u->block.data + u->block_start, into->data + into->length, in_bytes, out_bytes};
+    enum codec_status status = u->codec->step(u->stream, &b);
+    use(u, in_bytes - b.in_bytes);
+    into->length += out_bytes - b.out_bytes;
+    if (status == CODEC_END) {
+        u->codec->close(u->stream);
+        u->stream = NULL;
+        return true;
     }
-    int64_t got = u->exhausted ? 0 : archive_read_data(u->archive, into, (size_t)bytes);
-    u->exhausted = got == 0;
-    return got;
+    bool ends_early = in_bytes == 0 && b.out_bytes == out_bytes;
+    return (status == CODEC_MORE && !ends_early) ||
+           error_set(err, "%s is damaged or cut short (its %s data %s): copy or download it again", u->name,
+                     u->codec->name, ends_early ? "ends too soon" : "does not pass its checks");
+}
+
+/* Tapes and some writers pad a member with zeros. Anything else after a member must be another one. */
+static bool decompress(struct unpacker *u, int64_t goal, struct buffer *into, struct error *err)
+{
+    while (into->length < goal) {
+        if (!read_ahead(u, BLOCK_BYTES, err))
+            return false;
+        if (!u->stream && unused_bytes(u) == 0)
+            return true;
+        if (!u->stream && u->block.data[u->block_start] == 0)
+            use(u, 1);
+        else if (!decompress_some(u, goal, into, err))
+            return false;
+    }
+    return true;
 }
 
 bool unpack_read(struct unpacker *u, int64_t bytes, struct buffer *into, struct error *err)
 {
-    int64_t goal = into->length + bytes, got = 1;
+    int64_t goal = into->length + bytes;
     into->data = memory_reserve(into->data, &into->capacity, goal + 1, 1);
-    while (into->length < goal && (got = read_some(u, into->data + into->length, goal - into->length)) > 0)
-        into->length += got;
+    bool ok = u->codec ? decompress(u, goal, into, err) : copy(u, goal, into, err);
     into->data[into->length] = '\0';
-    if (got < 0)
-        return cannot_read(u, err);
-    /* libarchive stops without a word at a damaged header between two joined archives. */
-    return got > 0 || !u->archive || unpack_position(u) >= u->stored_bytes ||
-           error_set(err, "%s is damaged or cut short (its end cannot be unpacked): copy or download it again",
-                     u->name);
+    return ok;
 }
 
 int64_t unpack_position(const struct unpacker *u)
 {
-    return u->archive ? archive_filter_bytes(u->archive, -1) : u->position;
+    return u->position;
+}
+
+bool unpack_is_compressed(const struct unpacker *u)
+{
+    return u->codec;
 }
 
 bool unpack_is_plain(const struct unpacker *u)
 {
-    return !u->archive;
+    return u->is_seekable && !u->codec;
 }
 
 void unpack_seek(struct unpacker *u, int64_t position)
 {
     require(unpack_is_plain(u));
+    u->block_start = u->block.length;
     u->position = position;
 }
