@@ -1,6 +1,7 @@
 #include "io/json.h"
 
 #include "base/file.h"
+#include "base/integer.h"
 #include "io/utf8.h"
 
 #include <stdlib.h>
@@ -9,6 +10,8 @@
 /* jansson's own messages quote the text, which may be confidential. */
 static const char *cause_of(const json_error_t *problem)
 {
+    if (text_starts_with(text_of(problem->text), "invalid Unicode"))
+        return "a string holds half a surrogate pair, as when text is cut within an emoji: remove that \\u escape";
     switch (json_error_code(problem)) {
     case json_error_invalid_utf8:
         return "the text is not UTF-8";
@@ -25,26 +28,73 @@ static const char *cause_of(const json_error_t *problem)
     }
 }
 
-static json_t *parse(const char *text, int64_t bytes, size_t flags, struct error *err)
+/* Returns `value`, and if that is NULL says why. */
+static json_t *explain(json_t *value, const json_error_t *problem, struct error *err)
 {
-    json_error_t problem;
-    json_t *value = json_loadb(text, (size_t)bytes, flags, &problem);
-    if (!value && problem.line > 1)
-        error_format(err, STATUS_BAD_INPUT, "not valid JSON at line %d, column %d: %s", problem.line, problem.column,
-                     cause_of(&problem));
+    if (!value && problem->line > 1)
+        error_format(err, STATUS_BAD_INPUT, "not valid JSON at line %d, column %d: %s", problem->line, problem->column,
+                     cause_of(problem));
     else if (!value)
-        error_format(err, STATUS_BAD_INPUT, "not valid JSON at column %d: %s", problem.column, cause_of(&problem));
+        error_format(err, STATUS_BAD_INPUT, "not valid JSON at column %d: %s", problem->column, cause_of(problem));
     return value;
 }
 
 json_t *json_parse(const char *text, int64_t bytes, struct error *err)
 {
-    return parse(text, bytes, 0, err);
+    json_error_t problem;
+    return explain(json_loadb(text, (size_t)bytes, 0, &problem), &problem, err);
+}
+
+static json_t *load_record(struct text text, json_error_t *problem)
+{
+    json_t *value = json_loadb(text.data, (size_t)text.bytes, JSON_ALLOW_NUL, problem);
+    if (value || json_error_code(problem) != json_error_numeric_overflow)
+        return value;
+    return json_loadb(text.data, (size_t)text.bytes, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, problem);
+}
+
+/* The length of the word for a non-finite number that the text starts with, or 0. */
+static int64_t non_finite_bytes(struct text text)
+{
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (text_starts_with(text, words[i]))
+            return (int64_t)strlen(words[i]);
+    return 0;
+}
+
+/* Copies the text with null for each such word outside a string. Returns false, and copies nothing, if it has none. */
+static bool replace_non_finite(struct text text, struct buffer *into)
+{
+    int64_t copied = 0;
+    bool in_string = false;
+    for (int64_t at = 0; at < text.bytes; at++) {
+        int64_t word = in_string ? 0 : non_finite_bytes(text_after(text, at));
+        if (word > 0) {
+            buffer_append(into, text.data + copied, at - copied);
+            buffer_printf(into, "%-*s", (int)word, "null");
+            copied = at + word;
+            at = copied - 1;
+        } else if (text.data[at] == '"') {
+            in_string = !in_string;
+        } else if (text.data[at] == '\\') {
+            at++;
+        }
+    }
+    if (copied > 0)
+        buffer_append(into, text.data + copied, text.bytes - copied);
+    return copied > 0;
 }
 
 json_t *json_parse_record(const char *text, int64_t bytes, struct error *err)
 {
-    return parse(text, bytes, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, err);
+    json_error_t problem;
+    struct buffer strict = {0};
+    json_t *value = load_record((struct text){text, bytes}, &problem);
+    if (!value && replace_non_finite((struct text){text, bytes}, &strict))
+        value = load_record((struct text){strict.data, strict.length}, &problem);
+    buffer_free(&strict);
+    return explain(value, &problem, err);
 }
 
 json_t *json_read_file(const char *path, struct error *err)

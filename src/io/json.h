@@ -17,7 +17,10 @@ bool json_write_file(const char *path, const json_t *value, struct error *err);
 /* The same for text in memory. The message gives the place and the cause, and quotes none of the text. */
 json_t *json_parse(const char *text, int64_t bytes, struct error *err);
 
-/* The same for a record of the user's. Numbers are read as reals, since some ids do not fit in 63 bits. */
+/*
+ * The same for a record of the user's. NaN and Infinity, which Python writes, are read as null. If a whole number does
+ * not fit in 63 bits, as some ids do not, all the record's numbers are read as reals.
+ */
 json_t *json_parse_record(const char *text, int64_t bytes, struct error *err);
 
 /* A new string: what json_write_file would write. */
