@@ -19,7 +19,9 @@ enum { READ_BYTES = INPUT_HEAD_BYTES };
 struct input {
     struct unpacker *file;
     const char *encoding; /* NULL for UTF-8, which needs no `decoder` */
+    bool has_bom;
     iconv_t decoder;
+    size_t unit_bytes;     /* of the encoding: 2 for UTF-16 */
     struct buffer encoded; /* read, but not yet decoded */
 
     struct buffer window; /* from `start` on, it has been decoded but not yet returned */
@@ -39,6 +41,7 @@ static const struct signature {
     {0, "PAR1\x15", "Parquet: convert it with pandas, `read_parquet(FILE).to_json(OUT, orient='records', lines=True)`"},
     {0, "PK\x03\x04", "a zip archive or an office document: unpack it, or save it as plain text"},
     {257, "ustar", "a tar archive: unpack it, and give the folder"},
+    {0, "\x1f\x8b\x08", "compressed twice: decompress it once"},
     {0, "%PDF-", "a PDF: extract its text, for example with pdftotext"},
     {0, "\x89HDF", "an HDF5 file: give text, or only masked shards that are not packed"},
 };
@@ -69,50 +72,54 @@ bool input_check_encoding(const char *encoding, struct error *err)
     return !encoding || (open_decoder(encoding, &decoder, err) && iconv_close(decoder) == 0);
 }
 
-/* Text in another encoding hardly ever passes for UTF-8 with characters beyond ASCII. The head may end within one. */
-static bool is_surely_utf8(struct text head)
-{
-    int64_t valid = utf8_valid_bytes(head), first_wide = 0;
-    while (first_wide < valid && (uint8_t)head.data[first_wide] < 128)
-        first_wide++;
-    return utf8_without_bom(head).bytes < head.bytes ||
-           (first_wide < valid && valid >= min64(head.bytes, READ_BYTES - 3));
-}
-
-static const char *encoding_of(struct text head, const char *asked)
+/* NULL if the file has no BOM. */
+static const char *encoding_of_bom(struct text head)
 {
     if (head.bytes >= 4 && (memcmp(head.data, "\xff\xfe\0\0", 4) == 0 || memcmp(head.data, "\0\0\xfe\xff", 4) == 0))
         return "UTF-32";
     if (text_starts_with(head, "\xff\xfe") || text_starts_with(head, "\xfe\xff"))
         return "UTF-16";
-    bool is_utf8 = !asked || strcasecmp(asked, "UTF-8") == 0 || strcasecmp(asked, "UTF8") == 0;
-    return is_utf8 || is_surely_utf8(head) ? NULL : asked;
+    return utf8_without_bom(head).bytes < head.bytes ? "UTF-8" : NULL;
 }
 
-static size_t unit_bytes(const char *encoding)
+/* The size of a line feed. The second one is measured, since a BOM may come before the first. */
+static size_t measure_unit(const char *encoding)
 {
-    return strcasestr(encoding, "UTF-32") ? 4 : strcasestr(encoding, "UTF-16") || strcasestr(encoding, "UCS-2") ? 2 : 1;
+    iconv_t encoder = iconv_open(encoding, "UTF-8");
+    if ((intptr_t)encoder == -1)
+        return 1;
+    char feeds[] = "\n\n", out[32], *from = feeds, *to = out;
+    size_t room = sizeof out;
+    iconv(encoder, &from, &(size_t){1}, &to, &room);
+    const char *second = to;
+    iconv(encoder, &from, &(size_t){1}, &to, &room);
+    iconv_close(encoder);
+    return (size_t)max64(to - second, 1);
 }
 
-/* Moves whole characters from `encoded` to the window. What is not a character becomes a stray. */
-static bool decode(struct input *in, struct error *err)
+/*
+ * Moves whole characters from `encoded` to the window. A unit that does not decode becomes a byte that UTF-8 never has,
+ * so that its line is refused and the lines after it can still be read.
+ */
+static void decode(struct input *in)
 {
-    enum { MOST_GROWTH = 12 }; /* a byte of TSCII can be four characters */
+    enum { MAX_GROWTH = 12 }; /* a byte of TSCII can be four characters */
     struct buffer *w = &in->window;
-    size_t left = (size_t)in->encoded.length, room = MOST_GROWTH * left;
+    size_t left = (size_t)in->encoded.length, room = MAX_GROWTH * (left + 1);
     w->data = memory_reserve(w->data, &w->capacity, w->length + (int64_t)room + 1, 1);
     char *from = in->encoded.data, *to = w->data + w->length;
-    while (iconv(in->decoder, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ &&
-           left >= unit_bytes(in->encoding)) {
-        from += unit_bytes(in->encoding);
-        left -= unit_bytes(in->encoding);
+    while (iconv(in->decoder, &from, &left, &to, &room) == (size_t)-1 && (errno == EILSEQ || in->exhausted)) {
+        size_t bad = left < in->unit_bytes ? left : in->unit_bytes;
+        from += bad;
+        left -= bad;
         *to++ = '\xff';
         room--;
     }
+    /* Some decoders hold a letter back, in case an accent follows. */
+    if (in->exhausted)
+        iconv(in->decoder, NULL, NULL, &to, &room);
     w->length = to - w->data;
     buffer_drop_front(&in->encoded, from - in->encoded.data);
-    return left == 0 || !in->exhausted ||
-           error_set(err, "%s ends within a character: it is cut short, or is not %s", input_name(in), in->encoding);
 }
 
 static bool refill(struct input *in, struct error *err)
@@ -124,8 +131,8 @@ static bool refill(struct input *in, struct error *err)
     if (!unpack_read(in->file, READ_BYTES, into, err))
         return false;
     in->exhausted = into->length < goal;
-    if (in->encoding && !decode(in, err))
-        return false;
+    if (in->encoding)
+        decode(in);
     end_lines_in_lf(in, &in->window, first);
     return true;
 }
@@ -146,25 +153,31 @@ static bool check_signature(const struct input *in, struct error *err)
 
 static bool start_decoding(struct input *in, const char *asked, struct error *err)
 {
-    const char *encoding = encoding_of(unread(in), asked);
-    if (!encoding)
+    const char *declared = encoding_of_bom(unread(in)), *encoding = declared ? declared : asked;
+    in->has_bom = declared;
+    if (!encoding || strcasecmp(encoding, "UTF-8") == 0 || strcasecmp(encoding, "UTF8") == 0)
         return true;
     if (!open_decoder(encoding, &in->decoder, err))
         return false;
     in->encoding = encoding;
+    in->unit_bytes = measure_unit(encoding);
     in->encoded = in->window;
     in->window = (struct buffer){0};
-    return decode(in, err);
+    decode(in);
+    return true;
 }
 
+/* A binary file is refused whole, so that those of its "lines" that happen to decode are never taken for text. */
 static bool check_head(struct input *in, struct error *err)
 {
-    struct text head = unread(in);
-    if (memchr(head.data, '\0', (size_t)head.bytes) && utf8_is_foreign(head))
+    struct text head = unread(in), rest = head, first_line = text_take_line(&rest);
+    const char *nul = memchr(head.data, '\0', (size_t)head.bytes);
+    if (nul && utf8_valid_bytes(first_line) < first_line.bytes)
         return error_set(err,
-                         "%s is a binary file, or UTF-16 without a BOM: give text, or --encoding UTF-16LE; masked "
-                         "shards need a corpus of their own",
-                         input_name(in));
+                         "%s is a binary file, or UTF-16 without a BOM (line %" PRId64
+                         " has a NUL): give text without NULs, or "
+                         "--encoding UTF-16LE; masked shards need a corpus of their own",
+                         input_name(in), text_count_endings((struct text){head.data, nul - head.data}) + 1);
     in->cr_ends_lines = !memchr(head.data, '\n', (size_t)head.bytes) && memchr(head.data, '\r', (size_t)head.bytes);
     end_lines_in_lf(in, &in->window, 0);
     return true;
@@ -213,10 +226,37 @@ bool input_check_length(int64_t line_bytes, struct error *err)
                      spell_bytes(INPUT_MOST_LINE_BYTES).text);
 }
 
-bool input_refuse_stray(struct text line, struct error *err)
+bool input_check_decoded(const struct input *in, struct text line, struct error *err)
 {
-    int64_t at = utf8_valid_bytes(line);
-    return error_set(err, "byte %" PRId64 " is %s", at + 1, line.data[at] ? "not UTF-8" : "a NUL");
+    int64_t valid = utf8_valid_bytes(line);
+    if (valid == line.bytes)
+        return true;
+    int64_t column = utf8_count((struct text){line.data, valid}) + 1;
+    const char *encoding = in->encoding ? in->encoding : "UTF-8";
+    /* The checksum that would show such damage is still to come. */
+    const char *unless = unpack_is_compressed(in->file) && !in->exhausted ? "unless the file is damaged, " : "";
+    if (line.data[valid] == '\0')
+        return error_set(err, "character %" PRId64 " is a NUL: %sremove it, or for UTF-16 give --encoding UTF-16LE",
+                         column, unless);
+    if (in->has_bom)
+        return error_set(err,
+                         "character %" PRId64 " is not %s, which the file's BOM declares and --encoding cannot "
+                         "override: %scorrect the line",
+                         column, encoding, unless);
+    return error_set(err,
+                     "character %" PRId64 " is not %s: %sname the file's encoding with --encoding%s, or save it as "
+                     "UTF-8",
+                     column, encoding, unless, in->encoding ? "" : " (such as WINDOWS-1252)");
+}
+
+bool input_check_text(struct input *in, struct text text, struct error *err)
+{
+    if (utf8_valid_bytes(text) == text.bytes)
+        return true;
+    do
+        in->line_number++;
+    while (input_check_decoded(in, text_take_line(&text), err));
+    return input_blame(in, err);
 }
 
 /* Reads until the window holds a whole line or too long a one, and measures it. */
@@ -231,15 +271,6 @@ static bool find_line(struct input *in, int64_t *bytes, struct error *err)
         if (!refill(in, err))
             return false;
     }
-}
-
-static bool check_line(struct text line, struct error *err)
-{
-    if (utf8_valid_bytes(line) == line.bytes)
-        return input_check_length(line.bytes, err);
-    struct error cause;
-    input_refuse_stray(line, &cause);
-    return error_set(err, "%s: if this is text, convert it, as with `iconv -f WINDOWS-1252 -t UTF-8`", cause.message);
 }
 
 bool input_line(struct input *in, struct text *line, struct error *err)
@@ -257,7 +288,7 @@ bool input_line(struct input *in, struct text *line, struct error *err)
         line->bytes--;
     in->start = min64(in->start + bytes + 1, in->window.length);
     in->line_number++;
-    return (input_check_length(bytes, err) && check_line(*line, err)) || input_blame(in, err);
+    return (input_check_length(bytes, err) && input_check_decoded(in, *line, err)) || input_blame(in, err);
 }
 
 void input_count_lines(struct input *in, int64_t lines)

@@ -45,19 +45,6 @@ void utf8_drop_strays(struct text text, struct buffer *into)
     }
 }
 
-bool utf8_is_foreign(struct text text)
-{
-    enum { FEW = 8, RARE = 1000 };
-    int64_t strays = text.bytes, wide_chars = 0;
-    for (struct text rest = text; rest.bytes > 0;) {
-        struct text valid = take_valid(&rest);
-        strays -= valid.bytes;
-        for (int64_t i = 0; i < valid.bytes; i++)
-            wide_chars += (uint8_t)valid.data[i] >= 0xC0;
-    }
-    return strays > wide_chars && strays * (strays > FEW ? RARE : 4) > text.bytes;
-}
-
 int64_t utf8_count(struct text text)
 {
     int64_t count = 0;

@@ -10,9 +10,6 @@ int64_t utf8_valid_bytes(struct text text);
 /* Appends the text without its strays. */
 void utf8_drop_strays(struct text text, struct buffer *into);
 
-/* Whether strays are too many for accidents, so that the text has another encoding or is binary. */
-bool utf8_is_foreign(struct text text);
-
 /* Whether the byte is a later one of a character. */
 static inline bool utf8_continues(char byte)
 {

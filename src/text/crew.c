@@ -14,14 +14,14 @@
 /* Opening a file counts as much as reading this. */
 enum { FILE_WEIGHT = 16384 };
 
-enum { MOST_SKIP_WARNINGS = 10, MOST_STRAY_WARNINGS = 3, LONGEST_NAP_US = 50000 };
+enum { MOST_SKIP_WARNINGS = 10, LONGEST_NAP_US = 50000 };
 
 /* What a rank's workers share. */
 struct shift {
     const struct crew *crew;
     bool has_pipe;
     atomic_bool stopping;
-    atomic_llong done_bytes, signs_of_life, working, skipped, strays, lines_with_strays;
+    atomic_llong done_bytes, signs_of_life, working, skipped;
 };
 
 struct worker {
@@ -68,12 +68,6 @@ bool worker_skips(struct worker *w, struct error *fault)
     if (w->shift->skipped++ < MOST_SKIP_WARNINGS)
         log_own_warning("skipped %s", fault->message);
     return true;
-}
-
-bool worker_note_strays(struct worker *w, int64_t bytes)
-{
-    w->shift->strays += bytes;
-    return w->shift->lines_with_strays++ < MOST_STRAY_WARNINGS;
 }
 
 static int64_t weight_of(const struct source *s)
@@ -154,11 +148,9 @@ static bool gather_results(struct crew *c, const struct shift *shift, const stru
         ok = ok && !w->failed;
         seams ^= w->seams;
     }
-    int64_t counts[] = {shift->skipped, shift->strays};
-    world_sum_counts(c->world, counts, COUNT_OF(counts));
+    c->skipped = shift->skipped;
+    world_sum_counts(c->world, &c->skipped, 1);
     world_xor(c->world, &seams, 1);
-    c->skipped = counts[0];
-    c->strays = counts[1];
     return world_agree(c->world, ok, err) &&
            (seams == 0 || error_fail(err, "the workers' parts of a file do not meet: it must be the same on every "
                                           "node, and stay so while it is read"));

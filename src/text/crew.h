@@ -24,8 +24,7 @@ struct crew {
     bool (*read)(void *context, struct worker *w, struct span span, struct error *err);
     bool skips_bad_records;
 
-    /* Results, over all ranks. */
-    int64_t skipped, strays;
+    int64_t skipped; /* the result: bad records, over all ranks */
 };
 
 /* Collective. Shows the progress. A failure soon stops every worker. */
@@ -45,6 +44,3 @@ void worker_note_seam(struct worker *w, int64_t record);
 
 /* Takes a message that names a bad record. Returns whether to go on without it; if not, adds how one could. */
 bool worker_skips(struct worker *w, struct error *fault);
-
-/* Counts bytes that were dropped. Returns whether they are among the first few, which are worth a warning. */
-bool worker_note_strays(struct worker *w, int64_t bytes);

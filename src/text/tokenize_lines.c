@@ -46,9 +46,10 @@ static void print_ids(FILE *out, struct text line, const struct ids *ids)
     putc_unlocked('\n', out);
 }
 
-bool tokenize_lines(const struct tokenizer *t, const char *path, bool offsets, FILE *out, struct error *err)
+bool tokenize_lines(const struct tokenizer *t, const char *path, const char *encoding, bool offsets, FILE *out,
+                    struct error *err)
 {
-    struct input *in = input_open(path, NULL, err);
+    struct input *in = input_open(path, encoding, err);
     if (!in)
         return false;
 

@@ -5,11 +5,8 @@
 #include "io/json.h"
 #include "support/support.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define BYTES(literal) \
@@ -91,60 +88,25 @@ static struct buffer random_lines(char ending)
     return text;
 }
 
-static const int filters[] = {ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_BZIP2, ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_ZSTD};
-
-static const char *compressed(int filter, const char *data, int64_t bytes)
-{
-    const char *path = scratch_path("no-extension");
-    struct archive *a = archive_write_new();
-    struct archive_entry *entry = archive_entry_new();
-    archive_entry_set_filetype(entry, AE_IFREG);
-    ck_assert_int_eq(archive_write_add_filter(a, filter), ARCHIVE_OK);
-    archive_write_set_options(a, "compression-level=1");
-    archive_write_set_format_raw(a);
-    ck_assert_int_eq(archive_write_open_filename(a, path), ARCHIVE_OK);
-    ck_assert_int_eq(archive_write_header(a, entry), ARCHIVE_OK);
-    ck_assert_int_eq(archive_write_data(a, data, (size_t)bytes), bytes);
-    archive_entry_free(entry);
-    archive_write_free(a);
-    return path;
-}
-
-static void assert_refused_when_cut(const char *path)
-{
-    struct stat whole;
-    ck_assert(stat(path, &whole) == 0);
-    const int64_t sizes[] = {whole.st_size - 1, whole.st_size / 2, 20};
-    for (int i = 0; i < COUNT_OF(sizes); i++) {
-        ck_assert(truncate(path, sizes[i]) == 0);
-        assert_refused(path, "cut short");
-    }
-}
-
-START_TEST(archives_are_read_whole_or_refused)
+START_TEST(lines_may_be_longer_than_the_window)
 {
     struct buffer text = random_lines('\n'), expected = random_lines('|');
-    const char *path = compressed(filters[_i], text.data, text.length);
-    assert_lines(path, expected.data);
-    assert_refused_when_cut(path);
-    assert_refused_when_cut(compressed(filters[_i], text.data, 1000));
+    assert_lines(scratch_file("text", text.data), expected.data);
     buffer_free(&text);
     buffer_free(&expected);
 }
 END_TEST
 
-START_TEST(joined_archives_are_read_to_the_end_or_refused)
+START_TEST(text_that_was_taken_is_checked_by_line)
 {
-    struct buffer joined = {0};
-    assert_ok(file_read(compressed(filters[_i], "a\n", 2), 1 << 20, &joined, &err), &err);
-    assert_ok(file_read(compressed(filters[_i], "b\n", 2), 1 << 20, &joined, &err), &err);
-    assert_ok(file_replace(scratch_path("joined"), joined.data, joined.length, &err), &err);
-    assert_lines(scratch_path("joined"), "a|b|");
-
-    joined.data[joined.length / 2] ^= 1;
-    assert_ok(file_replace(scratch_path("joined"), joined.data, joined.length, &err), &err);
-    assert_refused(scratch_path("joined"), "damaged");
-    buffer_free(&joined);
+    struct input *in = input_open(scratch_file("text", "a\n\ncaf\xe9\n\x81\n"), _i ? "WINDOWS-1252" : NULL, &err);
+    struct buffer text = {0};
+    assert_ok(in && input_take(in, 100, &text, &err), &err);
+    assert_ok(input_check_text(in, (struct text){text.data, 3}, &err), &err);
+    ck_assert(!input_check_text(in, (struct text){text.data, text.length}, &err));
+    assert_contains(err.message, _i ? "line 4: character 1 is not WINDOWS-1252" : "line 3: character 4 is not UTF-8");
+    input_close(in);
+    buffer_free(&text);
 }
 END_TEST
 
@@ -152,11 +114,13 @@ static const struct {
     struct text content;
     const char *cause;
 } not_text[] = {
-    {BYTES("fine\nsecret caf\xe9 au lait\n"), "line 2: byte 11 is not UTF-8"},
+    {BYTES("fine\nsecret caf\xe9 au lait\n"),
+     "line 2: character 11 is not UTF-8: name the file's encoding with --encoding"},
     {BYTES("secret \xed\xa0\x80"), "not UTF-8"},
     {BYTES("secret \xe4\xb8"), "not UTF-8"},
-    {BYTES("fine\n\nsecret\0secret secret"), "line 3: byte 7 is a NUL"},
-    {BYTES("\xff\xfes\0e"), "it is cut short, or is not UTF-16"},
+    {BYTES("fine\n\nsecret\0secret secret"), "line 3: character 7 is a NUL"},
+    {BYTES("\xff\xfes\0e"), "line 1: character 2 is not UTF-16, which the file's BOM declares"},
+    {BYTES("\x89PNG\r\n\x1a\n\0\0"), "is a binary file"},
     {BYTES("s\0e\0a\0"), "UTF-16 without a BOM"},
     {BYTES("PAR1\x15\x04"), "Parquet"},
     {BYTES("PK\x03\x04"), "zip"},
@@ -196,17 +160,30 @@ START_TEST(bad_json_is_placed_but_not_quoted)
 }
 END_TEST
 
+START_TEST(numbers_that_are_not_finite_are_null_in_a_record)
+{
+    const char *line = "{\"a\": NaN, \"b\": [Infinity,-Infinity], \"c\": \"\\\" NaN \\\\\", \"d\": 7, \"e\":NaN}";
+    json_t *record = json_parse_record(line, (int64_t)strlen(line), &err),
+           *expected = json_pack("{sn s[nn] ss si sn}", "a", "b", "c", "\" NaN \\", "d", 7, "e");
+    assert_ok(record, &err);
+    ck_assert(json_equal(record, expected));
+    json_decref(record);
+    json_decref(expected);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("input");
     TCase *c = test_case(suite, "input");
     tcase_add_loop_test(c, any_line_ending_gives_the_same_lines, 0, COUNT_OF(endings));
     tcase_add_test(c, a_dash_is_standard_input);
-    tcase_add_loop_test(c, archives_are_read_whole_or_refused, 0, COUNT_OF(filters));
-    tcase_add_loop_test(c, joined_archives_are_read_to_the_end_or_refused, 0, COUNT_OF(filters));
+    tcase_add_test(c, lines_may_be_longer_than_the_window);
+    tcase_add_loop_test(c, text_that_was_taken_is_checked_by_line, 0, 2);
     tcase_add_loop_test(c, what_is_not_text_is_refused_without_quoting_it, 0, COUNT_OF(not_text));
     tcase_add_test(c, missing_files_and_folders_are_refused);
     tcase_add_test(c, json_survives_a_file);
     tcase_add_test(c, bad_json_is_placed_but_not_quoted);
+    tcase_add_test(c, numbers_that_are_not_finite_are_null_in_a_record);
     return suite;
 }
