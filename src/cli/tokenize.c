@@ -6,8 +6,8 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 {
     (void)world;
     struct tokenizer *t = tokenizer_from_options(&a->options, err);
-    bool ok = t && tokenize_lines(t, a->operand_count ? a->operands[0] : "-", option_is_on(&a->options, OPT_OFFSETS),
-                                  stdout, err);
+    bool ok = t && tokenize_lines(t, a->operand_count ? a->operands[0] : "-", option(&a->options, OPT_ENCODING)->text,
+                                  option_is_on(&a->options, OPT_OFFSETS), stdout, err);
     tokenizer_free(t);
     return ok ? STATUS_FINISHED : err->status;
 }

@@ -6,11 +6,12 @@
 
 void intake_free(struct intake *in)
 {
-    free(in->ids.items);
-    free(in->sentence_ends);
+    ids_free(&in->ids);
+    free(in->sentences.items);
+    document_ids_free(&in->document);
 }
 
-/* The ids decide, so that copies of a text fall on one side even if their spacing, line endings or masks differ. */
+/* The ids decide, so that copies of a text fall on one side even if their encodings, line endings or masks differ. */
 static enum corpus_side side_of(struct intake *in, const struct corpus_document *d, int64_t tokens)
 {
     const int32_t *ids = d->ids;
@@ -33,60 +34,35 @@ bool intake_add(struct intake *in, const struct corpus_document *d, struct error
     return spool_add(in->spool, side_of(in, d, tokens), d, err);
 }
 
-/* Adds the sentences that have ended as one document, whose ids start at `ids`. */
-static bool add_sentences(struct intake *in, const int32_t *ids, struct error *err)
+/* Adds the sentences that have been gathered as one document, which starts at the token `*first`, and moves that on. */
+static bool add_gathered(struct intake *in, int64_t *first, struct error *err)
 {
-    struct corpus_document d = {ids, in->sentence_ends, .sentences = in->sentences};
-    in->sentences = 0;
+    struct corpus_document d = {in->document.ids.items + *first, in->sentences.items, .sentences = in->sentences.count};
+    *first += d.sentence_ends[d.sentences - 1];
+    in->sentences.count = 0;
     return intake_add(in, &d, err);
 }
 
-static void end_sentence(struct intake *in, int64_t end)
+/* A document that is too long for a corpus is added in parts, which end with a sentence where they can. */
+static bool take_document(void *context, const struct document *d, struct error *err)
 {
-    in->sentence_ends = memory_reserve(in->sentence_ends, &in->sentence_capacity, in->sentences + 1, sizeof end);
-    in->sentence_ends[in->sentences++] = end;
-}
-
-/* Adds the front of a document that the latest sentence has made too long, and keeps the rest. */
-static bool cut_document(struct intake *in, struct error *err)
-{
-    int64_t added = 0;
-    while (in->ids.count - added > CORPUS_MOST_DOCUMENT_TOKENS) {
-        if (in->sentences == 0)
-            end_sentence(in, CORPUS_MOST_DOCUMENT_TOKENS);
-        int64_t tokens = in->sentence_ends[in->sentences - 1];
-        if (!add_sentences(in, in->ids.items + added, err))
-            return false;
-        added += tokens;
+    struct intake *in = context;
+    document_ids_encode(&in->document, in->tokenizer, d);
+    int64_t first = 0;
+    for (int64_t i = 0; i < in->document.sentences.count; i++) {
+        int64_t end = in->document.sentences.items[i];
+        while (end - first > CORPUS_MOST_DOCUMENT_TOKENS) {
+            if (in->sentences.count == 0)
+                sentence_ends_add(&in->sentences, CORPUS_MOST_DOCUMENT_TOKENS);
+            if (!add_gathered(in, &first, err))
+                return false;
+        }
+        sentence_ends_add(&in->sentences, end - first);
     }
-    in->ids.count -= added;
-    memmove(in->ids.items, in->ids.items + added, (size_t)in->ids.count * sizeof *in->ids.items);
-    return true;
-}
-
-static bool take_sentence(void *context, struct text sentence, bool after_space, struct error *err)
-{
-    struct intake *in = context;
-    int64_t before = in->ids.count;
-    tokenizer_encode_sentence(in->tokenizer, sentence.data, sentence.bytes, after_space && before > 0, &in->ids);
-    if (in->ids.count == before)
-        return true;
-    if (in->ids.count > CORPUS_MOST_DOCUMENT_TOKENS && !cut_document(in, err))
-        return false;
-    end_sentence(in, in->ids.count);
-    return true;
-}
-
-static bool take_document_end(void *context, bool is_sound, struct error *err)
-{
-    struct intake *in = context;
-    in->ids.count = 0;
-    if (!is_sound)
-        in->sentences = 0;
-    return in->sentences == 0 || add_sentences(in, in->ids.items, err);
+    return in->sentences.count == 0 || add_gathered(in, &first, err);
 }
 
 struct document_sink intake_sink(struct intake *in)
 {
-    return (struct document_sink){in, take_sentence, take_document_end};
+    return (struct document_sink){in, take_document};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/spool.h"
-#include "text/documents.h"
+#include "text/document_ids.h"
 
 /* The caller sets the first three fields and zeroes the rest. */
 struct intake {
@@ -11,9 +11,10 @@ struct intake {
     struct spool *spool;
 
     int64_t unknown_tokens;
-    struct ids ids; /* of the document so far */
-    int64_t *sentence_ends, sentences, sentence_capacity;
-    char apart[64]; /* keeps two threads' intakes out of one cache line */
+    struct document_ids document;
+    struct sentence_ends sentences; /* of the part of it that is being added */
+    struct ids ids;                 /* of a masked sample, with its targets put back */
+    char apart[64];                 /* keeps two threads' intakes out of one cache line */
 };
 
 void intake_free(struct intake *in);

@@ -135,6 +135,11 @@ static void log_summary(const struct preparation *p)
         log_warning("many tokens are [UNK]: does the vocabulary suit this text's language and casing?");
     if (p->train.documents == 1 && !p->is_masked)
         log_warning("with one document there is no random next sentence: see --documents");
+    if (p->train.documents > 1 && !p->is_masked &&
+        p->train.sentences + p->held_out.sentences == p->train.documents + p->held_out.documents)
+        log_warning("every document is one sentence, so none has a next sentence and samples will be short: if the "
+                    "sentences belong together, say where documents end with --documents; if not, train with "
+                    "--objective mlm --pack");
     if (p->held_out.documents == 0 && p->holdout > 0)
         log_warning("--holdout %g picked no document, so training will skip evaluation: raise it", p->holdout);
 }

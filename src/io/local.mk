@@ -1,5 +1,6 @@
 libbertmill_a_SOURCES += \
     %D%/base64.c %D%/base64.h \
+    %D%/codecs.c %D%/codecs.h \
     %D%/delimited.c %D%/delimited.h \
     %D%/grid.c %D%/grid.h \
     %D%/h5.c %D%/h5.h \

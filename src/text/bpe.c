@@ -9,6 +9,7 @@
 #include <utf8proc.h>
 
 #define SPACE_LETTER "\xc4\xa0" /* how entries spell a space */
+#define LINE_FEED_LETTER "\xc4\x8a"
 
 /* Entries spell each byte as a letter: a visible one of Latin-1 as itself, and the others in turn from U+0100 on. */
 enum { LETTERS = 0x144 };
@@ -197,7 +198,8 @@ void bpe_encode(const struct tokenizer *t, struct text text, struct ids *out)
 
 bool bpe_continues_word(struct text piece)
 {
-    return !text_starts_with(piece, SPACE_LETTER) && !text_starts_with(piece, " ");
+    return !text_starts_with(piece, SPACE_LETTER) && !text_starts_with(piece, LINE_FEED_LETTER) &&
+           !text_starts_with(piece, " ");
 }
 
 /* Setting up */

@@ -1,6 +1,8 @@
 #include "text/chunks.h"
 
 #include "base/integer.h"
+#include "io/utf8.h"
+#include "text/unicode.h"
 
 struct cutter {
     const struct chunking *chunking;
@@ -32,6 +34,29 @@ static bool surely_starts_document(enum layout_kind kind, struct lookback seen, 
     }
 }
 
+/* How many bytes are left of the text without the white space at its end. 0 if no whole character is left. */
+static int64_t visible_bytes(struct text text)
+{
+    for (int64_t start = text.bytes - 1; start >= 0; start--) {
+        const char *at = text.data + start;
+        if (utf8_continues(*at))
+            continue;
+        if (!unicode_is_white(unicode_next(&at, text.data + text.bytes)))
+            return text.bytes;
+        text.bytes = start;
+    }
+    return 0;
+}
+
+/* The offset of a cut within a document, or -1. `lines` is a stretch without its unfinished last line. */
+static int64_t find_cut_within(enum layout_kind kind, struct text lines)
+{
+    lines.bytes = visible_bytes(lines);
+    /* A stretch has only the end of its first line, which may be that of a <doc> tag. */
+    bool may_be_tag = kind == LAYOUT_DOC_TAGS && text_ends_with(lines, ">") && text_count_endings(lines) == 0;
+    return lines.bytes == 0 || may_be_tag ? -1 : lines.bytes;
+}
+
 /* The offset of the stretch's cut, or -1 if it has none. */
 static int64_t find_cut(const struct chunking *c, struct text stretch, enum cut *cut)
 {
@@ -57,7 +82,8 @@ static int64_t find_cut(const struct chunking *c, struct text stretch, enum cut 
             seen = (struct lookback){0, seen.blank_lines ? 1 : seen.lines_in_a_row + 1, line.bytes};
     }
     *cut = CUT_WITHIN_DOCUMENT;
-    return stretch.bytes == c->stretch_bytes ? first - stretch.data : -1;
+    return stretch.bytes == c->stretch_bytes ? find_cut_within(kind, (struct text){stretch.data, end - stretch.data})
+                                             : -1;
 }
 
 /* Gets rid of the front of the text: as a chunk, if it is ours. */

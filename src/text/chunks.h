@@ -1,7 +1,9 @@
 /*
  * Cuts a text file into chunks that can be read apart. The cuts depend on the text alone, so any number of workers find
  * the same documents. The text is divided into stretches of equal size, and each but the first has at most one cut:
- * before the first line that surely starts a document; failing that, in a whole stretch, before its first line.
+ * before the first line that surely starts a document; failing that, in a whole stretch, before the white space that
+ * ends its last line. A word ends there in every tokenizer, so the two parts of that document have the ids of the
+ * whole.
  */
 #pragma once
 
@@ -15,7 +17,7 @@ enum { CHUNK_STRETCH_BYTES = 4 << 20 };
 enum cut { CUT_AT_FILE_EDGE, CUT_BETWEEN_DOCUMENTS, CUT_WITHIN_DOCUMENT };
 
 struct chunk {
-    struct text text; /* whole lines */
+    struct text text; /* whole lines, except that a line's last white space follows a cut within a document */
     enum cut before, after;
 };
 

@@ -1,13 +1,10 @@
 #include "text/documents.h"
 
-#include "base/log.h"
 #include "io/json.h"
 #include "io/utf8.h"
-#include "text/sentences.h"
+#include "text/wikiextractor.h"
 
-enum { MOST_PARAGRAPH_BYTES = 1 << 20 };
-
-#define NAME_THE_ENCODING "name the file's encoding, as in --encoding WINDOWS-1252"
+#include <stdlib.h>
 
 /* The state of reading one chunk. */
 struct reading {
@@ -16,70 +13,75 @@ struct reading {
     struct layout layout;
     struct error *err;
 
-    struct buffer title;     /* held back until more of its document follows */
-    struct buffer paragraph; /* wrapped lines, joined */
-    bool has_text;           /* beyond a title */
-    int64_t lines, bytes;    /* of the document so far, without blank lines */
-    int64_t blank_lines;     /* just before this line */
+    /* The document so far. */
+    struct buffer text;   /* each line has its line feed */
+    int64_t kept_bytes;   /* of `text`, up to the end of its last line that is not blank */
+    int64_t lines, bytes; /* without blank lines */
+    bool has_text;        /* beyond a title */
+
+    int64_t blank_lines; /* just before this line */
     bool within_tags;
     bool may_be_between_tags; /* as at the start of a chunk that was cut blindly */
     int64_t title_bytes;      /* of the <doc> tag's title */
 
-    struct buffer mended;       /* a line without its strays */
-    bool is_judged, is_foreign; /* the chunk, once it has shown a stray */
+    struct sentence_ends sentences;
 };
 
-/* From lines to sentences */
+/* From lines to documents */
 
-static bool put_sentences(struct reading *g, struct text text)
+/* A carriage return within the line is a line break too. */
+static void append_line(struct reading *g, struct text line)
+{
+    buffer_append(&g->text, line.data, line.bytes);
+    char *end = g->text.data + g->text.length;
+    for (char *at = end - line.bytes; (at = memchr(at, '\r', (size_t)(end - at)));)
+        *at = '\n';
+    buffer_append(&g->text, "\n", 1);
+}
+
+static void put_title(struct reading *g, struct text line)
+{
+    append_line(g, line);
+    g->kept_bytes = g->text.length - 1;
+    g->lines++;
+}
+
+static void put_line(struct reading *g, struct text line)
+{
+    put_title(g, line);
+    g->bytes += text_trim(line).bytes;
+    g->has_text = true;
+}
+
+/* It is part of the document only if it turns out to lie between two lines that are. */
+static void put_blank_line(struct reading *g, struct text line)
+{
+    if (g->lines > 0)
+        append_line(g, line);
+}
+
+static void forget_document(struct reading *g)
+{
+    g->text.length = g->kept_bytes = g->lines = g->bytes = 0;
+    g->has_text = false;
+}
+
+static bool hand_over(struct reading *g, struct text text, bool wrapped)
 {
     const struct document_sink *sink = &g->reader->sink;
-    for (bool after_space = true; text.bytes > 0;) {
-        struct text sentence = sentence_take(&text);
-        if (!sink->sentence(sink->context, sentence, after_space, g->err))
-            return false;
-        after_space = text.data > sentence.data + sentence.bytes;
-    }
-    return true;
-}
-
-static bool put_and_clear(struct reading *g, struct buffer *b)
-{
-    struct text text = {b->data, b->length};
-    b->length = 0;
-    return put_sentences(g, text);
-}
-
-static void hold_title(struct reading *g, struct text line)
-{
-    buffer_append(&g->title, line.data, line.bytes);
-    g->lines++;
-}
-
-/* Takes a trimmed line. A blank one ends a paragraph. */
-static bool put_line(struct reading *g, struct text line)
-{
-    if (line.bytes == 0)
-        return put_and_clear(g, &g->paragraph);
-    g->has_text = true;
-    g->lines++;
-    g->bytes += line.bytes;
-    if (!put_and_clear(g, &g->title))
-        return false;
-    if (!g->layout.wrapped)
-        return put_sentences(g, line);
-    buffer_append(&g->paragraph, line.data, line.bytes);
-    buffer_append(&g->paragraph, "\n", 1);
-    return g->paragraph.length < MOST_PARAGRAPH_BYTES || put_and_clear(g, &g->paragraph);
+    sentences_find(text, wrapped, &g->sentences);
+    return sink->take(sink->context, &(struct document){text, g->sentences}, g->err);
 }
 
 /* `marked`: the file says that this is a document, so it counts as dropped even if it has no title. */
 static bool end_document(struct reading *g, bool marked)
 {
-    g->reader->dropped += !g->has_text && (marked || g->title.length > 0);
-    g->title.length = g->lines = g->bytes = 0;
-    g->has_text = false;
-    return put_and_clear(g, &g->paragraph) && g->reader->sink.end_document(g->reader->sink.context, true, g->err);
+    g->reader->dropped += !g->has_text && (marked || g->lines > 0);
+    struct text text = {g->text.data, g->has_text ? g->kept_bytes : 0};
+    forget_document(g);
+    if (g->layout.kind == LAYOUT_DOC_TAGS)
+        text.bytes = wikiextractor_unescape(g->text.data, text.bytes);
+    return text.bytes == 0 || hand_over(g, text, g->layout.wrapped);
 }
 
 /* Takes the cause from `err`, and adds the place. Returns whether to go on. */
@@ -109,15 +111,14 @@ static bool starts_document(const struct reading *g, struct text line)
 
 static bool take_plain_line(struct reading *g, struct text line)
 {
-    bool starts = line.bytes > 0 && starts_document(g, line);
-    g->blank_lines = line.bytes == 0 ? g->blank_lines + 1 : 0;
+    bool starts = starts_document(g, text_trim(line));
     if (starts && !end_document(g, false))
         return false;
-    if (starts && g->layout.kind == LAYOUT_HEADING) {
-        hold_title(g, line);
-        return true;
-    }
-    return put_line(g, line);
+    if (starts && g->layout.kind == LAYOUT_HEADING)
+        put_title(g, line);
+    else
+        put_line(g, line);
+    return true;
 }
 
 /* WikiExtractor's <doc> files */
@@ -127,9 +128,8 @@ static bool take_plain_line(struct reading *g, struct text line)
 static bool skip_document(struct reading *g, const char *cause)
 {
     error_format(g->err, STATUS_BAD_INPUT, "%s", cause);
-    g->title.length = g->lines = g->bytes = 0;
-    g->has_text = false;
-    return skip_record(g) && g->reader->sink.end_document(g->reader->sink.context, false, g->err);
+    forget_document(g);
+    return skip_record(g);
 }
 
 /* The title is the tag's last attribute. 0 if there is none. */
@@ -140,13 +140,13 @@ static int64_t title_bytes_in(struct text tag)
     return found ? tag.data + tag.bytes - found - (int64_t)(strlen(key) + strlen("\">")) : 0;
 }
 
-static bool take_tagged_line(struct reading *g, struct text line)
+static bool take_tagged_line(struct reading *g, struct text written)
 {
-    if (line.bytes == 0)
-        return true;
+    struct text line = text_trim(written);
     bool is_open = g->within_tags && !g->may_be_between_tags;
     g->may_be_between_tags = false;
     if (layout_is_doc_tag(line)) {
+        forget_document(g);
         g->within_tags = true;
         g->title_bytes = title_bytes_in(line);
         return !is_open || skip_document(g, UNCLOSED);
@@ -158,11 +158,11 @@ static bool take_tagged_line(struct reading *g, struct text line)
         return end_document(g, true);
     }
     /* Lengths are compared because some releases escape the attribute and not the line. */
-    if (g->lines == 0 && line.bytes <= g->title_bytes) {
-        hold_title(g, line);
-        return true;
-    }
-    return put_line(g, line);
+    if (g->lines == 0 && line.bytes <= g->title_bytes)
+        put_title(g, written);
+    else
+        put_line(g, written);
+    return true;
 }
 
 /* JSON Lines */
@@ -171,7 +171,7 @@ static struct text text_in(const json_t *string)
 {
     if (!json_is_string(string))
         return text_of("");
-    return text_trim((struct text){json_string_value(string), (int64_t)json_string_length(string)});
+    return (struct text){json_string_value(string), (int64_t)json_string_length(string)};
 }
 
 static bool put_record(struct reading *g, const json_t *record)
@@ -184,19 +184,21 @@ static bool put_record(struct reading *g, const json_t *record)
         return skip_record(g);
     }
 
-    struct text text = text_in(value);
-    bool bare_title = strcmp(field, "title") != 0 && text_equals(text, text_in(json_object_get(record, "title")));
-    g->layout.wrapped = layout_is_wrapped(text);
-    while (!bare_title && text.bytes > 0)
-        if (!put_line(g, text_trim(text_take_line(&text))))
-            return false;
-    return end_document(g, true);
+    struct text text = text_in(value), title = text_trim(text_in(json_object_get(record, "title")));
+    if (text_trim(text).bytes == 0 || (strcmp(field, "title") != 0 && text_equals(text_trim(text), title))) {
+        g->reader->dropped++;
+        return true;
+    }
+    if (wikiextractor_wrote(record)) {
+        g->text.length = 0;
+        buffer_append(&g->text, text.data, text.bytes);
+        text = (struct text){g->text.data, wikiextractor_unescape(g->text.data, text.bytes)};
+    }
+    return hand_over(g, text, layout_is_wrapped(text));
 }
 
 static bool take_json_line(struct reading *g, struct text line)
 {
-    if (line.bytes == 0)
-        return true;
     json_t *record = json_parse_record(line.data, line.bytes, g->err);
     if (!record) {
         struct error cause = *g->err;
@@ -211,28 +213,11 @@ static bool take_json_line(struct reading *g, struct text line)
 
 /* Chunks */
 
-/* A few strays are dropped, as BERT's normalizer would drop them. Many are the letters of another encoding. */
-static bool mend_line(struct reading *g, struct text *line)
+static struct text without_ending(struct text line)
 {
-    if (!g->is_judged)
-        g->is_foreign = utf8_is_foreign(g->chunk.text);
-    g->is_judged = true;
-    struct error stray;
-    input_refuse_stray(*line, &stray);
-    if (g->is_foreign) {
-        *line = (struct text){0};
-        error_format(g->err, STATUS_BAD_INPUT, "%s, and there are many such: %s", stray.message, NAME_THE_ENCODING);
-        return skip_record(g);
-    }
-
-    g->mended.length = 0;
-    utf8_drop_strays(*line, &g->mended);
-    if (worker_note_strays(g->reader->worker, line->bytes - g->mended.length)) {
-        input_blame(g->reader->input, &stray);
-        log_own_warning("%s, and is ignored: unless it is a stray, %s", stray.message, NAME_THE_ENCODING);
-    }
-    *line = (struct text){g->mended.data, g->mended.length};
-    return true;
+    while (line.bytes > 0 && line.data[line.bytes - 1] == '\r')
+        line.bytes--;
+    return line;
 }
 
 static bool take_line(struct reading *g, struct text line)
@@ -240,20 +225,39 @@ static bool take_line(struct reading *g, struct text line)
     input_count_lines(g->reader->input, 1);
     if (!input_check_length(line.bytes, g->err))
         return input_blame(g->reader->input, g->err);
-    if (utf8_valid_bytes(line) < line.bytes && !mend_line(g, &line))
-        return false;
-    if (!line.data)
-        return true;
+    if (!input_check_decoded(g->reader->input, line, g->err))
+        return skip_record(g);
     /* Files joined by `cat` have a BOM on later lines too. */
-    line = text_trim(utf8_without_bom(line));
-    if (g->layout.kind == LAYOUT_JSON_LINES)
-        return take_json_line(g, line);
-    return g->layout.kind == LAYOUT_DOC_TAGS ? take_tagged_line(g, line) : take_plain_line(g, line);
+    line = without_ending(utf8_without_bom(line));
+    if (text_trim(line).bytes == 0) {
+        g->blank_lines++;
+        put_blank_line(g, line);
+        return true;
+    }
+    bool ok = g->layout.kind == LAYOUT_JSON_LINES ? take_json_line(g, text_trim(line))
+              : g->layout.kind == LAYOUT_DOC_TAGS ? take_tagged_line(g, line)
+                                                  : take_plain_line(g, line);
+    g->blank_lines = 0;
+    return ok;
+}
+
+/* Takes the white space that ends the line in which the chunk starts. */
+static void continue_document(struct reading *g, struct text rest_of_line)
+{
+    input_count_lines(g->reader->input, 1);
+    put_line(g, without_ending(rest_of_line));
+    g->lines++; /* what came before is no chapter heading */
+    g->within_tags = g->may_be_between_tags = g->layout.kind == LAYOUT_DOC_TAGS;
 }
 
 static bool end_chunk(struct reading *g)
 {
-    if (!g->within_tags || g->may_be_between_tags || g->chunk.after == CUT_WITHIN_DOCUMENT)
+    if (g->chunk.after == CUT_WITHIN_DOCUMENT) {
+        input_count_lines(g->reader->input, -1); /* the next chunk has the end of the last line, and counts it */
+        g->has_text = g->lines > 0;              /* it also has the text under a title */
+        return end_document(g, false);
+    }
+    if (!g->within_tags || g->may_be_between_tags)
         return end_document(g, false);
     if (g->chunk.after == CUT_AT_FILE_EDGE)
         return skip_document(g, "the file ends before </doc>, so it was cut short: copy or extract it again");
@@ -267,14 +271,15 @@ static bool end_chunk(struct reading *g)
 bool documents_read(struct document_reader *r, struct chunk chunk, struct error *err)
 {
     struct reading g = {.reader = r, .chunk = chunk, .layout = r->layout, .err = err};
-    g.within_tags = g.may_be_between_tags = r->layout.kind == LAYOUT_DOC_TAGS && chunk.before == CUT_WITHIN_DOCUMENT;
     r->text_bytes += chunk.text.bytes;
+    struct text rest = chunk.text;
+    if (chunk.before == CUT_WITHIN_DOCUMENT)
+        continue_document(&g, text_take_line(&rest));
     bool ok = true;
-    for (struct text rest = chunk.text; ok && rest.bytes > 0;)
+    while (ok && rest.bytes > 0)
         ok = take_line(&g, text_take_line(&rest));
     ok = ok && end_chunk(&g);
-    buffer_free(&g.title);
-    buffer_free(&g.paragraph);
-    buffer_free(&g.mended);
+    buffer_free(&g.text);
+    free(g.sentences.items);
     return ok;
 }

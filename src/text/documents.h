@@ -1,13 +1,18 @@
-/* Reads a chunk of text as documents of sentences. docs/data.md describes the formats. */
+/* Reads a chunk of text as documents. docs/data.md describes the formats, and defines a document's text in each. */
 #pragma once
 
 #include "text/chunks.h"
+#include "text/sentences.h"
 
-/* Takes the text in order. A failure ends the reading. A document may turn out to have no sentences. */
+struct document {
+    struct text text;               /* valid UTF-8, and not empty */
+    struct sentence_ends sentences; /* in bytes, as sentences_find gives them */
+};
+
+/* Takes the documents in order. Each is valid during the call. A failure ends the reading. */
 struct document_sink {
     void *context;
-    bool (*sentence)(void *context, struct text sentence, bool after_space, struct error *err);
-    bool (*end_document)(void *context, bool is_sound, struct error *err); /* one that is not is to be left out */
+    bool (*take)(void *context, const struct document *d, struct error *err);
 };
 
 /* One serves all the chunks of one span. */

@@ -11,9 +11,6 @@ enum { LEAST_WIDTH = 30, MOST_WIDTH = 160, RAGGED_EDGE = 16 };
 /* Enough to judge by, and little enough to do for each of a million files. */
 enum { SAMPLE_LINES = 400 };
 
-/* People who have this many files this small keep an article in each. */
-enum { MANY_FILES = 100, MOST_ARTICLE_BYTES = 100 * 1000 };
-
 static const char *const descriptions[LAYOUT_KINDS] = {
     [LAYOUT_LINE] = "each line is a document",
     [LAYOUT_BLANK] = "a blank line ends a document",
@@ -113,12 +110,10 @@ static bool lines_hold_several_sentences(struct text text)
     return lines > 1 && sentences >= 2 * lines;
 }
 
-static enum layout_kind guess_documents(struct text head, bool wrapped, int64_t files)
+static enum layout_kind guess_documents(struct text head, bool wrapped)
 {
     if (layout_is_heading(first_line(head)))
         return LAYOUT_HEADING;
-    if (files >= MANY_FILES && head.bytes <= MOST_ARTICLE_BYTES)
-        return LAYOUT_FILE;
     struct gaps gaps = find_gaps(head);
     if (gaps.rare && !wrapped && lines_hold_several_sentences(head))
         return LAYOUT_LINE;
@@ -181,10 +176,9 @@ static enum layout_kind format_by_body(struct text head)
     return 2 * records > lines ? LAYOUT_JSON_LINES : LAYOUT_AUTO;
 }
 
-bool layout_recognise(const char *name, struct text head, struct layout_hints hints, struct layout *layout,
+bool layout_recognise(const char *name, struct text head, enum layout_kind mode, struct layout *layout,
                       struct error *err)
 {
-    enum layout_kind mode = hints.mode;
     head = text_trim(head);
     *layout = (struct layout){.kind = format_by_start(head)};
     if (layout->kind != LAYOUT_AUTO)
@@ -198,7 +192,7 @@ bool layout_recognise(const char *name, struct text head, struct layout_hints hi
         return true;
     layout->wrapped = mode != LAYOUT_LINE && layout_is_wrapped(head);
     if (layout->kind == LAYOUT_AUTO)
-        layout->kind = guess_documents(head, layout->wrapped, hints.files);
+        layout->kind = guess_documents(head, layout->wrapped);
     return true;
 }
 

@@ -29,13 +29,8 @@ struct layout {
 /* Reads one of DOCUMENT_MODES. */
 bool layout_parse_mode(const char *word, enum layout_kind *mode, struct error *err);
 
-/* What is known of a file besides its contents. */
-struct layout_hints {
-    enum layout_kind mode; /* applies to plain text. With LAYOUT_AUTO, tables, markup and JSON arrays are refused */
-    int64_t files;         /* how many the job reads */
-};
-
-bool layout_recognise(const char *name, struct text head, struct layout_hints hints, struct layout *layout,
+/* `mode` applies to plain text. With LAYOUT_AUTO, tables, markup and JSON arrays are refused. */
+bool layout_recognise(const char *name, struct text head, enum layout_kind mode, struct layout *layout,
                       struct error *err);
 
 /* Says how the file is read and, if that is a guess, which option changes it. */

@@ -4,6 +4,7 @@ libbertmill_a_SOURCES += \
     %D%/chunks.c %D%/chunks.h \
     %D%/composing_bpe.c \
     %D%/crew.c %D%/crew.h \
+    %D%/document_ids.c %D%/document_ids.h \
     %D%/documents.c %D%/documents.h \
     %D%/layout.c %D%/layout.h \
     %D%/merges.c %D%/merges.h \
@@ -24,5 +25,6 @@ libbertmill_a_SOURCES += \
     %D%/unigram.c %D%/unigram.h \
     %D%/vocab.c %D%/vocab.h \
     %D%/vocab_training.c %D%/vocab_training.h \
+    %D%/wikiextractor.c %D%/wikiextractor.h \
     %D%/word_counts.c %D%/word_counts.h \
     %D%/wordpiece.c %D%/wordpiece.h

@@ -1,6 +1,7 @@
 #include "text/sentences.h"
 
 #include "base/integer.h"
+#include "base/memory.h"
 #include "io/utf8.h"
 #include "text/unicode.h"
 
@@ -12,12 +13,15 @@ static const char *const abbreviations[] = {
     "Gov", "Sen", "Rep", "No",  "Nos",  "Nr",  "Op",  "Vol", "vol", "Fig", "fig",  "Eq",  "pp",  "approx", "ca",  "cf",
     "vs",  "al",  "bzw", "Jan", "Feb",  "Mar", "Apr", "Aug", "Sep", "Oct", "Sept", "Nov", "Dec", "Mme",    "Bros"};
 
+enum { FULLWIDTH_STOP = 0xFF0E };
+
 /* These end a sentence even where no space follows. */
 static bool is_script_stop(int32_t code)
 {
     switch (code) {
     case 0x3002: /* Chinese and Japanese */
     case 0xFF01:
+    case FULLWIDTH_STOP:
     case 0xFF1F:
     case 0xFF61:
     case 0x0589: /* Armenian */
@@ -119,12 +123,29 @@ static const char *end_at_stop(const char *start, const char *stop, const char *
     return *stop == '.' && follows_abbreviation(start, stop) ? NULL : cut;
 }
 
+static bool is_digit(int32_t code)
+{
+    return utf8proc_category(code) == UTF8PROC_CATEGORY_ND;
+}
+
+/* Whether the fullwidth stop [stop, after) is a decimal point, or follows an initial or the number of a heading. */
+static bool is_fullwidth_dot(const char *start, const char *stop, const char *after, const char *end)
+{
+    const char *at = stop;
+    int32_t before = at > start ? step_back(start, &at) : 0;
+    if (is_digit(before) && after < end && is_digit(unicode_next(&after, end)))
+        return true;
+    return utf8proc_category(before) != UTF8PROC_CATEGORY_LO && follows_abbreviation(start, stop);
+}
+
 static const char *sentence_end(const char *start, const char *end)
 {
     const char *first_capital = start; /* as far as it has been looked for */
     for (const char *at = start; at < end;) {
         if ((uint8_t)*at >= 128) {
-            if (is_script_stop(unicode_next(&at, end)))
+            const char *stop = at;
+            int32_t code = unicode_next(&at, end);
+            if (is_script_stop(code) && !(code == FULLWIDTH_STOP && is_fullwidth_dot(start, stop, at, end)))
                 return skip(at, end, trails_script_stop);
         } else if (is_ascii_stop(*at++)) {
             first_capital = skip(first_capital, at, is_not_capital);
@@ -152,4 +173,31 @@ bool sentence_is_complete(struct text text)
             return is_ascii_stop(code) || is_script_stop(code);
     }
     return false;
+}
+
+void sentence_ends_add(struct sentence_ends *ends, int64_t end)
+{
+    ends->items = memory_reserve(ends->items, &ends->capacity, ends->count + 1, sizeof end);
+    ends->items[ends->count++] = end;
+}
+
+/* Removes a line from `rest`; or if lines are wrapped, all of them up to a blank one. The result is trimmed. */
+static struct text take_paragraph(struct text *rest, bool wrapped)
+{
+    struct text paragraph = text_trim(text_take_line(rest));
+    for (struct text line; wrapped && paragraph.bytes > 0 && (line = text_trim(text_take_line(rest))).bytes > 0;)
+        paragraph.bytes = line.data + line.bytes - paragraph.data;
+    return paragraph;
+}
+
+void sentences_find(struct text document, bool wrapped, struct sentence_ends *ends)
+{
+    ends->count = 0;
+    for (struct text rest = document; rest.bytes > 0;)
+        for (struct text paragraph = take_paragraph(&rest, wrapped); paragraph.bytes > 0;) {
+            struct text sentence = sentence_take(&paragraph);
+            sentence_ends_add(ends, sentence.data + sentence.bytes - document.data);
+        }
+    ends->count = max64(ends->count - 1, 0);
+    sentence_ends_add(ends, document.bytes);
 }

@@ -13,7 +13,7 @@ struct tally {
 
 struct job {
     const struct reading_options *options;
-    struct layout_hints hints;
+    enum layout_kind mode;
     const struct document_sink *sinks;
     struct tally *tallies;
 };
@@ -40,7 +40,7 @@ static void note_layout(const struct job *job, const struct document_reader *r, 
         return;
     *first = span.file + 1;
     if (span.file == 0)
-        layout_log(input_name(r->input), r->layout, job->hints.mode);
+        layout_log(input_name(r->input), r->layout, job->mode);
 }
 
 static bool read_span(void *context, struct worker *w, struct span span, struct error *err)
@@ -49,7 +49,7 @@ static bool read_span(void *context, struct worker *w, struct span span, struct 
     const struct reading_options *o = job->options;
     struct document_reader r = {job->sinks[worker_index(w)], o->text_field,
                                 input_open(span.source->path, o->encoding, err), .worker = w};
-    bool ok = r.input && layout_recognise(input_name(r.input), input_head(r.input), job->hints, &r.layout, err);
+    bool ok = r.input && layout_recognise(input_name(r.input), input_head(r.input), job->mode, &r.layout, err);
     if (ok) {
         note_layout(job, &r, span);
         struct chunking c = {r.input, r.layout, o->stretch_bytes ? o->stretch_bytes : CHUNK_STRETCH_BYTES, &r,
@@ -73,16 +73,16 @@ static void log_other_layouts(const struct job *job, const struct crew *crew)
                 first = min64(first, t->first_file[layout.kind][layout.wrapped]);
         first = world_min(crew->world, first);
         if (first > 1 && first != INT64_MAX)
-            layout_log(crew->sources->items[first - 1].path, layout, job->hints.mode);
+            layout_log(crew->sources->items[first - 1].path, layout, job->mode);
     }
 }
 
 bool texts_read(const struct reading_options *o, const struct sources *sources, const struct document_sink *sinks,
                 const struct world *world, struct reading_totals *totals, struct error *err)
 {
-    struct job job = {o, {.files = sources->count}, sinks, memory_alloc(o->threads, sizeof *job.tallies)};
+    struct job job = {o, LAYOUT_AUTO, sinks, memory_alloc(o->threads, sizeof *job.tallies)};
     struct crew crew = {sources, world, o->threads, &job, read_span, .skips_bad_records = o->skip_bad_records};
-    bool ok = layout_parse_mode(o->documents, &job.hints.mode, err) && crew_run(&crew, err);
+    bool ok = layout_parse_mode(o->documents, &job.mode, err) && crew_run(&crew, err);
     if (ok)
         log_other_layouts(&job, &crew);
 
@@ -92,7 +92,7 @@ bool texts_read(const struct reading_options *o, const struct sources *sources, 
         sums[1] += t->dropped;
     }
     world_sum_counts(world, sums, COUNT_OF(sums));
-    *totals = (struct reading_totals){sums[0], sums[1], crew.skipped, crew.strays};
+    *totals = (struct reading_totals){sums[0], sums[1], crew.skipped};
     free(job.tallies);
     return ok;
 }
@@ -103,8 +103,6 @@ void texts_log_losses(const struct reading_totals *t)
         log_info("  %-9s %s bare titles and empty documents", "dropped", spell_count(t->dropped).text);
     if (t->skipped > 0)
         log_info("  %-9s %s bad record%s", "skipped", spell_count(t->skipped).text, t->skipped == 1 ? "" : "s");
-    if (t->strays > 0)
-        log_info("  %-9s %s NULs and bytes that were not UTF-8", "ignored", spell_count(t->strays).text);
 }
 
 bool texts_refuse_empty(const struct reading_options *o, const struct reading_totals *t, const char *what,

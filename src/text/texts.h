@@ -20,7 +20,6 @@ struct reading_totals {
     int64_t bytes;   /* unpacked */
     int64_t dropped; /* documents that were a bare title, or empty */
     int64_t skipped; /* bad records */
-    int64_t strays;  /* bytes that were not UTF-8 */
 };
 
 /* Checks the options, and lists the files. */

@@ -217,19 +217,12 @@ void ids_free(struct ids *ids)
     *ids = (struct ids){0};
 }
 
-void tokenizer_encode_sentence(const struct tokenizer *t, const char *text, int64_t bytes, bool after_space,
-                               struct ids *out)
+/* BERT's words end at both, so only an added token could reach across such a cut. */
+bool tokenizer_splits_at_sentences(const struct tokenizer *t)
 {
-    if (!t->scheme->keeps_spaces) {
-        tokenizer_encode(t, text, bytes, out);
-        return;
-    }
-    struct buffer spaced = {0};
-    buffer_append(&spaced, " ", after_space);
-    buffer_append(&spaced, text, bytes);
-    for (char *c = spaced.data; c < spaced.data + spaced.length; c++)
-        if (*c == '\n')
-            *c = ' ';
-    tokenizer_encode(t, spaced.data, spaced.length, out);
-    buffer_free(&spaced);
+    for (const struct literal *l = t->literals; t->wordpiece && l < t->literals + t->literal_count; l++)
+        for (const char *c = tokenizer_token(t, l->id); *c; c++)
+            if ((uint8_t)*c <= ' ' || (uint8_t)*c >= 128)
+                return false;
+    return t->wordpiece;
 }

@@ -82,6 +82,6 @@ bool *tokenizer_continuations(const struct tokenizer *t);
 /* Appends the ids of UTF-8 text, without [CLS] or [SEP]. Spans are whole characters. Threads may share a tokenizer. */
 void tokenizer_encode(const struct tokenizer *t, const char *text, int64_t bytes, struct ids *out);
 
-/* The same for a sentence of a document, in which a line's end is just a space. */
-void tokenizer_encode_sentence(const struct tokenizer *t, const char *text, int64_t bytes, bool after_space,
-                               struct ids *out);
+/* Whether parts of a text always have the ids of the whole, if it is cut at a space or after punctuation beyond ASCII.
+ */
+bool tokenizer_splits_at_sentences(const struct tokenizer *t);

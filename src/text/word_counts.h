@@ -11,7 +11,6 @@ struct word_counts {
     const struct tokenizer *tokenizer;
     struct vocab words;
     int64_t *counts, capacity; /* [words.size] */
-    struct buffer document;    /* its sentences wait here, a line each, until it is known to be sound */
 };
 
 void word_counts_free(struct word_counts *c);

@@ -1,15 +1,20 @@
-"""Shards in HDF5's forms come out as h5py reads them, and Hugging Face's tokenizer loads a trained vocabulary."""
+"""A corpus holds the ids of `tokenizers` or of the shards that h5py reads, and a trained vocabulary loads there."""
 
+import html
+import itertools
 import json
+import random
 import subprocess
 
 import h5py
 import numpy as np
 import pytest
 from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 import program
 from conftest import DATA, SAMPLE, needs_data
+from hub import MODERNBERT, download
 from program import BERTMILL
 
 CLS, SEP = 2, 3
@@ -135,3 +140,40 @@ def test_hugging_face_loads_a_trained_vocabulary(casing, tmp_path):
     ids = reference.encode(text, add_special_tokens=False).ids
     assert list(map(int, ours.stdout.split())) == ids
     assert reference.token_to_id("[UNK]") not in ids
+
+
+DOCUMENT_PARTS = [
+    *["The mill", "turns", "Dr.", "don't", "3.14", "\uff13\uff0e\uff11", "def f(x):", "река", "水車", "한국어", "पानी"],
+    *["e\u0301", "\U0001f600", "[SEP]", "[MASK]", "<mask>", "&", "&lt;", "``", '"', "\u201d", ")"],
+    *[".", ". ", "? ", "\u3002", "\u3002", "\uff0e", "\uff01", "\u0964"],
+    *[" ", " ", " ", "  ", "        ", "\t", "\n", "\n", "\n\n", " \n", "\n    ", "\f", "\xa0", "\u3000", "\u200b"],
+]
+
+
+def write_documents(path, form):
+    """Returns the text of each."""
+    rng = random.Random(0)
+    bodies = ["".join(rng.choices(DOCUMENT_PARTS, k=rng.randrange(200))) for _ in range(300)]
+    if form == "jsonl":
+        texts = [f"{body}mill\r\n{body}" for body in bodies]
+        content = "".join(json.dumps({"text": text}) + "\n" for text in texts)
+    else:
+        texts = [f" = Mill = \n\n{body}mill. " for body in bodies]
+        tagged = "".join(f'<doc id="1" title="Mill">\n{html.escape(text)}\n\n</doc>\n' for text in texts)
+        content = tagged if form == "doc" else "\n\n".join(texts).replace("\n", "\r\n")
+    path.write_bytes(content.encode())
+    return texts
+
+
+@pytest.mark.parametrize("form", ["jsonl", "doc", "crlf"])
+@pytest.mark.parametrize(
+    "name", ["google-bert/bert-base-uncased", "FacebookAI/roberta-base", MODERNBERT, "albert/albert-base-v2"]
+)
+def test_a_document_has_the_ids_of_its_whole_text(name, form, tmp_path):
+    folder, texts = download(name), write_documents(tmp_path / "text", form)
+    settings = program.options(tokenizer=folder, holdout=0, out=tmp_path / "corpus.h5")
+    program.run([BERTMILL, "prepare", tmp_path / "text", *settings])
+    with h5py.File(tmp_path / "corpus.h5") as corpus:
+        ids, starts = corpus["train/tokens"][:].tolist(), corpus["train/document_starts"][:].tolist()
+    expected = AutoTokenizer.from_pretrained(folder)(texts, add_special_tokens=False).input_ids
+    assert [ids[start:end] for start, end in itertools.pairwise(starts)] == expected

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import unicodedata
 
-import h5py
 import pytest
 from transformers import AutoTokenizer, BertTokenizerFast
 
@@ -200,16 +199,3 @@ def test_merges_that_are_cut_short_are_refused(tmp_path):
     (tmp_path / "merges.txt").write_text("\n".join(lines_in(DATA / "tokenizers/roberta/merges.txt")[:40000]))
     command = [BERTMILL, "tokenize", "--tokenizer", tmp_path]
     assert b"cut short" in subprocess.run(command, input=b"a", capture_output=True, check=False).stderr
-
-
-def test_a_document_keeps_the_spaces_between_its_sentences(tmp_path):
-    """RoBERTa's pieces hold them, and prepare encodes a sentence at a time."""
-    folder = download("FacebookAI/roberta-base")
-    documents = ["The mill turns. It grinds corn!\nA new paragraph.", "\u6c34\u8f66\u3002\u78e8\u574a\u3002 Mills."]
-    (tmp_path / "text").write_text("".join(json.dumps({"text": text}) + "\n" for text in documents))
-    settings = ["--tokenizer", folder, "--holdout", "0", "--out", tmp_path / "corpus.h5"]
-    subprocess.run([BERTMILL, "prepare", tmp_path / "text", *settings], check=True)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    expected = tokenizer([text.replace("\n", " ") for text in documents], add_special_tokens=False).input_ids
-    with h5py.File(tmp_path / "corpus.h5") as corpus:
-        assert corpus["train/tokens"][:].tolist() == [token for ids in expected for token in ids]

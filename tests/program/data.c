@@ -55,6 +55,24 @@ START_TEST(a_stray_blank_line_does_not_merge_documents)
 }
 END_TEST
 
+START_TEST(documents_of_one_sentence_each_are_warned_of)
+{
+    struct outcome o =
+        shell("printf 'The sea.\\n\\nA river.%s' >text; " PREPARE "text --holdout 0 --out c.h5", _i ? " A stone." : "");
+    ck_assert_int_eq(o.status, 0);
+    ck_assert_int_eq(count_occurrences(o.err, "every document is one sentence"), !_i);
+}
+END_TEST
+
+START_TEST(tokenize_obeys_the_encoding_that_it_asks_for)
+{
+    const char *tokenize = "bertmill tokenize --tokenizer \"$source/data/sample/vocab.txt\"";
+    assert_refused("--encoding", "printf 'caf\\351' | %s", tokenize);
+    assert_status(0, "printf 'caf\\351' | %s --encoding LATIN1 >ids && printf café | %s | cmp - ids", tokenize,
+                  tokenize);
+}
+END_TEST
+
 START_TEST(a_killed_run_leaves_nothing_that_looks_complete)
 {
     make_inputs();
@@ -218,6 +236,8 @@ Suite *test_suite(void)
     tcase_add_test(c, the_corpus_is_the_same_on_any_number_of_ranks_and_threads);
     tcase_add_test(c, a_bad_record_on_a_later_rank_ends_them_all_with_its_line);
     tcase_add_test(c, a_stray_blank_line_does_not_merge_documents);
+    tcase_add_loop_test(c, documents_of_one_sentence_each_are_warned_of, 0, 2);
+    tcase_add_test(c, tokenize_obeys_the_encoding_that_it_asks_for);
     tcase_add_test(c, a_killed_run_leaves_nothing_that_looks_complete);
     tcase_add_test(c, inspect_counts_what_is_there_and_shows_samples);
     c = test_case(suite, "training");

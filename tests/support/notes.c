@@ -2,29 +2,17 @@
 
 #include <stdlib.h>
 
-struct page {
-    struct buffer notes;
-    int64_t document_start;
-};
-
-static bool note_sentence(void *context, struct text sentence, bool after_space, struct error *unused)
-{
-    (void)after_space, (void)unused;
-    struct page *p = context;
-    sentence = text_trim(sentence);
-    buffer_append(&p->notes, sentence.data, sentence.bytes);
-    buffer_append(&p->notes, "|", 1);
-    return true;
-}
-
-static bool note_document(void *context, bool is_sound, struct error *unused)
+static bool note_document(void *notes, const struct document *d, struct error *unused)
 {
     (void)unused;
-    struct page *p = context;
-    if (!is_sound)
-        p->notes.length = p->document_start;
-    buffer_append(&p->notes, "#", p->notes.length > p->document_start);
-    p->document_start = p->notes.length;
+    if (text_trim(d->text).bytes == 0)
+        return true;
+    for (int64_t i = 0, start = 0; i < d->sentences.count; start = d->sentences.items[i++]) {
+        struct text sentence = text_trim((struct text){d->text.data + start, d->sentences.items[i] - start});
+        buffer_append(notes, sentence.data, sentence.bytes);
+        buffer_append(notes, "|", 1);
+    }
+    buffer_append(notes, "#", 1);
     return true;
 }
 
@@ -33,18 +21,18 @@ bool notes_read(const char *path, struct reading_options options, struct buffer 
 {
     options.inputs = &path;
     options.input_count = 1;
-    struct page *pages = memory_alloc(options.threads, sizeof *pages);
+    struct buffer *pages = memory_alloc(options.threads, sizeof *pages);
     struct document_sink *sinks = memory_alloc(options.threads, sizeof *sinks);
     for (int i = 0; i < options.threads; i++)
-        sinks[i] = (struct document_sink){&pages[i], note_sentence, note_document};
+        sinks[i] = (struct document_sink){&pages[i], note_document};
     struct sources sources = {0};
     struct world alone = world_alone();
     bool ok = texts_list(&options, &sources, err) && texts_read(&options, &sources, sinks, &alone, totals, err);
 
     notes->length = 0;
-    for (struct page *p = pages; p < pages + options.threads; p++) {
-        buffer_append(notes, p->notes.data, p->notes.length);
-        buffer_free(&p->notes);
+    for (struct buffer *p = pages; p < pages + options.threads; p++) {
+        buffer_append(notes, p->data, p->length);
+        buffer_free(p);
     }
     sources_free(&sources);
     free(sinks);

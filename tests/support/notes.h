@@ -4,6 +4,6 @@
 
 #include "text/texts.h"
 
-/* Fills in the options' input. Documents that are not sound are left out. */
+/* Fills in the options' input. */
 bool notes_read(const char *path, struct reading_options options, struct buffer *notes, struct reading_totals *totals,
                 struct error *err);

@@ -22,6 +22,7 @@ static const char *const paragraphs[] = {
     "it was late . |he left. |nobody knew",
     "1. Mix it. |Bake it.",
     "下雨了。|他说：“走吧！”|真的吗？！|好",
+    "１．円周率は３．１４である．|値は３．|「そうだ．」|はい．|Ｊ．Ｓｍｉｔｈ",
     "Это А. С. Иванов. |Он ушёл.",
     "पानी है।|चलो",
     "See example.org/A.B?C=1 now.\fAnd more",
@@ -45,9 +46,9 @@ END_TEST
 
 START_TEST(splitting_never_changes_the_ids)
 {
-    static const char *const parts[] = {".",   "?",   "!", "。", "।",      "؟",     "។",      "\"",
-                                        "”",   "）",  " ", "\n", "\u00a0", "\f",    "\u0301", "\u200b",
-                                        "The", "sea", "s", "7",  "中",     "[SEP]", "]",      "\xe4"};
+    static const char *const parts[] = {".",   "?", "!",  "。",     "।",     "؟",      "។",      "\"", "”",
+                                        "）",  " ", "\n", "\u00a0", "\f",    "\u0301", "\u200b", "．", "The",
+                                        "sea", "s", "7",  "中",     "[SEP]", "]",      "\xe4"};
     struct tokenizer *t = tokenizer_load(source_path("data/sample/vocab.txt"), (struct casing){0}, &err);
     assert_ok(t, &err);
     struct buffer text = {0};
@@ -108,6 +109,14 @@ static const struct {
      "{\"title\": \"Sea\", \"body\": \"Sea\\n\\nWet. Caf\\u00e9.\", \"id\": 18446744073709551615}\n\n"
      "{\"title\": \"Bare\", \"body\": \"Bare\\n\\n\"}\n{\"body\": null}\n{\"body\": \"\"}\n{\"body\": \"Last\"}",
      "Sea|Wet.|Café.|#Last|#", 3},
+    {"auto", "<doc title=\"A &amp; B\">\nA &amp; B\n\n&quot;1 &lt; 2&quot; &amp;gt; R&D &nbsp;\n</doc>\n",
+     "A & B|\"1 < 2\" &gt; R&D &nbsp;|#", 0},
+    {"auto",
+     "{\"revid\": \"5\", \"url\": \"https://en.wikipedia.org/wiki?curid=1\", \"body\": \"A &amp; B\"}\n"
+     "{\"url\": \"https://en.wikipedia.org/wiki/A\", \"body\": \"A &amp; B\"}\n",
+     "A & B|#A &amp; B|#", 0},
+    {"auto", "A &amp; B\rC\n", "A &amp; B|C|#", 0},
+    {"auto", "{\"body\": \"NaN\", \"stars\": NaN}\n{\"body\": NaN}\n", "NaN|#", 1},
 };
 
 START_TEST(each_layout_gives_its_documents)
@@ -120,14 +129,18 @@ START_TEST(each_layout_gives_its_documents)
 }
 END_TEST
 
-START_TEST(one_of_many_small_files_is_one_document)
+START_TEST(documents_do_not_depend_on_the_number_of_files)
 {
     struct buffer notes = {0};
-    for (int i = 0; i < 100; i++)
-        scratch_file((char[]){'i', 'n', '/', (char)('0' + i / 10), (char)('0' + i % 10), '\0'},
-                     i ? "" : "Title\n\nOne. Two.\n\nThree.\n");
-    assert_ok(read_notes(scratch_path("in"), "auto", NULL, &notes), &err);
-    ck_assert_str_eq(notes.data, "Title|One.|Two.|Three.|#");
+    for (int i = 0; i < 200; i++) {
+        char *name = string_format("in/%d", i);
+        scratch_file(name, i ? "" : "Title\n\nOne. Two.\n\nThree.\n");
+        free(name);
+        if (i % 199 == 0) {
+            assert_ok(read_notes(scratch_path("in"), "auto", NULL, &notes), &err);
+            ck_assert_str_eq(notes.data, "Title|#One.|Two.|#Three.|#");
+        }
+    }
     buffer_free(&notes);
 }
 END_TEST
@@ -137,43 +150,39 @@ END_TEST
 static const struct {
     const char *content;
     int64_t bytes;
-    const char *encoding;
-    int strays;
+    const char *encoding, *documents;
+    const char *refusal; /* the documents are then those that --skip-bad-records leaves */
 } encodings[] = {
-    {BYTES("\xff\xfe"
-           "C\0a\0f\0\xe9\0\r\0\n\0"
-           "1\0"),
-     NULL, 0},
-    {BYTES("\xfe\xff\0C\0a\0f\0\xe9\0\r\0"
-           "1"),
-     "WINDOWS-1252", 0},
-    {BYTES("\xff\xfe\0\0C\0\0\0a\0\0\0f\0\0\0\xe9\0\0\0\n\0\0\0"
-           "1\0\0\0"),
-     NULL, 0},
-    {BYTES("C\0a\0f\0\xe9\0\n\0"
-           "1\0"),
-     "UTF-16LE", 0},
-    {BYTES("Caf\xe9\n1\n"), "WINDOWS-1252", 0},
-    {BYTES("\ufeffCaf\u00e9\n1"), "WINDOWS-1252", 0},
-    {BYTES("Caf\u00e9\n1"), "WINDOWS-1252", 0},
-    {BYTES("Caf\xe9\x9d\n1"), "WINDOWS-1252", 1},
-    {BYTES("\xff\xfe"
-           "C\0a\0f\0\x00\xdc\xe9\0\n\0"
-           "1\0"),
-     NULL, 1},
-    {BYTES("Ca\xff"
-           "f\u00e9\0\n\xe4"
-           "1        "),
-     NULL, 3},
+    {BYTES("\xff\xfeT\0\xe9\0\r\0\n\0Z\0"), NULL, "Té|Z|#", NULL},
+    {BYTES("\xfe\xff\0T\0\xe9\0\r\0Z"), "WINDOWS-1252", "Té|Z|#", NULL},
+    {BYTES("\xff\xfe\0\0T\0\0\0\xe9\0\0\0\n\0\0\0Z\0\0\0"), NULL, "Té|Z|#", NULL},
+    {BYTES("T\0\xe9\0\n\0Z\0"), "UTF-16LE", "Té|Z|#", NULL},
+    {BYTES("T\xe9\nZ\n"), "WINDOWS-1252", "Té|Z|#", NULL},
+    {BYTES("\ufeffT\u00e9\nZ"), "WINDOWS-1252", "Té|Z|#", NULL},
+    {BYTES("T\xc3\xa9\nZ"), "WINDOWS-1252", "TÃ©|Z|#", NULL},
+    {BYTES("Z\n\xe0"), "WINDOWS-1255", "Z|א|#", NULL},
+    {BYTES("T\xe9\x9d\nZ"), "WINDOWS-1252", "Z|#", "line 1: character 3 is not WINDOWS-1252"},
+    {BYTES("\xff\xfeT\0\n\0\x00\xdc\xe9\0\n\0Z\0"), NULL, "T|Z|#", "line 2: character 1 is not UTF-16"},
+    {BYTES("T\0\n\0\x00\xdc\xe9\0\n\0Z\0"), "utf16le", "T|Z|#", "line 2: character 1 is not utf16le"},
+    {BYTES("T\u00e9\n\u00e9\xa3\nZ"), NULL, "Té|Z|#",
+     "line 2: character 2 is not UTF-8: name the file's encoding with --encoding"},
+    {BYTES("T\nU\0V\nZ"), NULL, "T|Z|#", "line 2: character 2 is a NUL"},
 };
 
-START_TEST(any_encoding_gives_the_same_text_and_strays_are_counted)
+START_TEST(the_declared_encoding_is_obeyed_and_a_line_that_does_not_decode_is_a_bad_record)
 {
     struct buffer notes = {0};
-    assert_ok(file_replace(scratch_path("text"), encodings[_i].content, encodings[_i].bytes, &err), &err);
-    assert_ok(read_notes(scratch_path("text"), "auto", encodings[_i].encoding, &notes), &err);
-    ck_assert_str_eq(notes.data, "Café|1|#");
-    ck_assert_int_eq(totals.strays, encodings[_i].strays);
+    const char *path = scratch_path("text"), *refusal = encodings[_i].refusal;
+    assert_ok(file_replace(path, encodings[_i].content, encodings[_i].bytes, &err), &err);
+    struct reading_options o = {.documents = "auto", .encoding = encodings[_i].encoding, .threads = 1};
+    if (refusal) {
+        ck_assert(!notes_read(path, o, &notes, &totals, &err));
+        assert_contains(err.message, refusal);
+        o.skip_bad_records = true;
+    }
+    assert_ok(notes_read(path, o, &notes, &totals, &err), &err);
+    ck_assert_str_eq(notes.data, encodings[_i].documents);
+    ck_assert_int_eq(totals.skipped, refusal != NULL);
     buffer_free(&notes);
 }
 END_TEST
@@ -221,8 +230,8 @@ static const struct {
     {"a", "<doc id=\"1\">\nsecret\n<doc id=\"2\">\n", "a, line 3: <doc> opens before"},
     {"a", "secret\n</doc>\n", "a, line 1: text outside"},
     {"a", "<mediawiki>secret", "WikiExtractor"},
-    {"a", "secret\n\xe0 \xe9 \xe8 \xe7 \xf4 \xe0 \xe9 \xe8 \xe7\n",
-     "a, line 2: byte 1 is not UTF-8, and there are many such"},
+    {"a", "secret\n\xe0 secret\n", "a, line 2: character 1 is not UTF-8"},
+    {"a", "{\"body\": \"secret \\ud83d\"}\n", "half a surrogate pair"},
     {"a.CSV", "id,text\n1,secret\n", "a table"},
 };
 
@@ -266,9 +275,10 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, paragraphs_split_into_sentences, 0, COUNT_OF(paragraphs));
     tcase_add_test(c, splitting_never_changes_the_ids);
     tcase_add_loop_test(c, each_layout_gives_its_documents, 0, COUNT_OF(layouts));
-    tcase_add_test(c, one_of_many_small_files_is_one_document);
+    tcase_add_test(c, documents_do_not_depend_on_the_number_of_files);
     tcase_add_loop_test(c, bad_files_are_refused_by_line_without_quoting_them, 0, COUNT_OF(bad_files));
-    tcase_add_loop_test(c, any_encoding_gives_the_same_text_and_strays_are_counted, 0, COUNT_OF(encodings));
+    tcase_add_loop_test(c, the_declared_encoding_is_obeyed_and_a_line_that_does_not_decode_is_a_bad_record, 0,
+                        COUNT_OF(encodings));
     tcase_add_test(c, titles_can_be_the_text);
     tcase_add_test(c, limits_are_refused_with_their_line);
     tcase_add_test(c, folders_are_walked_in_order);

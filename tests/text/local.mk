@@ -1,5 +1,5 @@
 TEXT_TESTS = %D%/input.test %D%/tokenizer.test %D%/documents.test %D%/corpus.test %D%/splitting.test \
-    %D%/shards.test %D%/vocab.test
+    %D%/shards.test %D%/vocab.test %D%/compressed.test %D%/whole_documents.test
 check_PROGRAMS += $(TEXT_TESTS)
 TESTS += $(TEXT_TESTS)
 
@@ -17,3 +17,7 @@ TESTS += $(TEXT_TESTS)
 %C%_shards_test_LDADD = $(TEST_LIBS)
 %C%_vocab_test_SOURCES = %D%/vocab.c
 %C%_vocab_test_LDADD = $(TEST_LIBS)
+%C%_compressed_test_SOURCES = %D%/compressed.c
+%C%_compressed_test_LDADD = $(TEST_LIBS)
+%C%_whole_documents_test_SOURCES = %D%/whole_documents.c
+%C%_whole_documents_test_LDADD = $(TEST_LIBS)

@@ -105,9 +105,7 @@ START_TEST(long_documents_are_cut_alike_and_lose_no_text)
                   &err);
         ck_assert(strcmp(one.data, many.data) == 0);
         drop_marks(&one);
-        /* A title that is cut off from its text counts as bare. */
-        if (!strstr(layouts[_i].before, "Title"))
-            ck_assert(strcmp(one.data, whole.data) == 0);
+        ck_assert(strcmp(one.data, whole.data) == 0);
     }
     buffer_free(&whole);
     buffer_free(&one);
@@ -125,6 +123,34 @@ START_TEST(a_large_packed_file_is_shared_too)
     ck_assert(strcmp(split.data, whole.data) == 0);
     buffer_free(&whole);
     buffer_free(&split);
+}
+END_TEST
+
+/* Only the checksum is wrong, and only the last worker comes to it. */
+START_TEST(damage_is_noticed_however_a_packed_file_is_shared)
+{
+    write_documents("small", 1, -1, "");
+    run("for i in $(seq 30); do sed \"s/has/$i/\" small; done | gzip -1 | head -c -8 >packed && "
+        "echo | gzip | tail -c 8 >>packed");
+    struct buffer notes = {0};
+    for (int threads = 1; threads < 9; threads += 3) {
+        ck_assert(!read_with("packed", 1, threads, 100000, &notes));
+        assert_contains(err.message, "packed is damaged");
+    }
+    buffer_free(&notes);
+}
+END_TEST
+
+START_TEST(lines_are_counted_across_cuts_within_a_document)
+{
+    char *place = string_format("text, line %d:", (int)write_documents("text", 2, DOCUMENTS - 1, "caf\xe9\r\n"));
+    struct buffer notes = {0};
+    for (int threads = 1; threads < 9; threads += 3) {
+        ck_assert(!read_with("text", 2, threads, 90, &notes));
+        assert_contains(err.message, place);
+    }
+    free(place);
+    buffer_free(&notes);
 }
 END_TEST
 
@@ -171,6 +197,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, any_number_of_workers_find_the_documents_that_one_does, 0, COUNT_OF(layouts));
     tcase_add_loop_test(c, long_documents_are_cut_alike_and_lose_no_text, 0, COUNT_OF(layouts));
     tcase_add_test(c, a_large_packed_file_is_shared_too);
+    tcase_add_test(c, damage_is_noticed_however_a_packed_file_is_shared);
+    tcase_add_test(c, lines_are_counted_across_cuts_within_a_document);
     tcase_add_loop_test(c, a_bad_record_is_named_by_its_line_or_counted_and_left_out, 0, COUNT_OF(flaws));
     return suite;
 }

@@ -103,7 +103,7 @@ START_TEST(repeated_and_blank_lines_keep_their_ids)
     char *ids = NULL;
     size_t bytes = 0;
     FILE *out = open_memstream(&ids, &bytes);
-    assert_ok(tokenize_lines(t, scratch_file("text", "a b\n\n[PAD]"), false, out, &err), &err);
+    assert_ok(tokenize_lines(t, scratch_file("text", "a b\n\n[PAD]"), NULL, false, out, &err), &err);
     fclose(out);
     ck_assert_str_eq(ids, "8 7\n\n0\n");
     free(ids);
