@@ -7,7 +7,9 @@
 #include "io/json.h"
 #include "train/run.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 bool task_results_exist(const struct job *job, const struct record *record)
 {
@@ -28,6 +30,20 @@ static bool write_json(const char *folder, const char *name, const json_t *value
     return ok;
 }
 
+static bool write_predictions(const char *folder, const struct task_data *d, struct error *err)
+{
+    char *path = path_join(folder, RUN_PREDICTIONS), *partial = file_partial_name(path);
+    FILE *file = fopen(partial, "w");
+    bool ok = file && task_write_predictions(&d->dev, d->judge.best_results, file);
+    ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
+    if (!ok)
+        unlink(partial);
+    ok = ok && file_commit(partial, path, err);
+    free(partial);
+    free(path);
+    return ok;
+}
+
 /* The results come last, and stand for both. */
 static bool write_here(const struct task_results *r, struct error *err)
 {
@@ -35,8 +51,7 @@ static bool write_here(const struct task_results *r, struct error *err)
     const struct job *job = r->job;
     const struct record *record = r->record;
     struct judge *judge = &d->judge;
-    json_t *results = judge->assess(judge->context, judge->best_results),
-           *predictions = task_predictions(&d->dev, judge->best_results);
+    json_t *results = judge->assess(judge->context, judge->best_results);
     task_warn_of(results);
     double total_s = clock_now_s() - r->start_s,
            other_s = total_s - d->reading_s - judge->training_s - judge->evaluation_s;
@@ -49,9 +64,8 @@ static bool write_here(const struct task_results *r, struct error *err)
         "this job took %.1fs: reading %.1fs, training %.1fs, evaluation %.1fs, and %.1fs to load and save the model",
         total_s, d->reading_s, judge->training_s, judge->evaluation_s, other_s);
     claim_confirm(job->claim);
-    bool ok = write_json(job->folder, RUN_PREDICTIONS, predictions, err) &&
+    bool ok = write_predictions(job->folder, d, err) &&
               write_json(job->folder, RUN_RESULTS, results, err);
-    json_decref(predictions);
     json_object_del(results, "seconds");
     facts_print(results, r->options);
     return ok;

@@ -92,21 +92,26 @@ static struct match compare(struct buffer answer, struct buffer prediction)
     return (struct match){0, 2 * (double)shared / (double)words};
 }
 
-/* An answer that has no words does not count. Without any, only a prediction that has none is right. */
+/*
+ * The official scripts differ over an answer that has no words, such as "." or "the". In SQuAD 1.1's and ReCoRD's, a
+ * prediction without words matches it exactly, with an F1 of 0. SQuAD 2.0's leaves such an answer out, and where no
+ * answer is left, only a prediction without words is right.
+ */
 struct match answers_match(const struct questions *q, int64_t index, struct text prediction)
 {
     struct string_list answers = q->items[index].answers;
     struct buffer predicted = normalize(prediction);
     struct match best = {0};
-    bool has_words = false;
+    bool has_words = false, is_squad_2 = q->may_be_unanswerable || answers.count == 0;
     for (int32_t i = 0; i < answers.count; i++) {
         struct buffer answer = normalize(questions_text(q, answers.first + i));
-        struct match m = answer.length > 0 ? compare(answer, predicted) : (struct match){0};
+        struct match m =
+            answer.length > 0 ? compare(answer, predicted) : (struct match){!is_squad_2 && predicted.length == 0, 0};
         best = (struct match){fmax(best.exact, m.exact), fmax(best.f1, m.f1)};
         has_words |= answer.length > 0;
         buffer_free(&answer);
     }
-    if (!has_words && predicted.length == 0)
+    if (is_squad_2 && !has_words && predicted.length == 0)
         best = (struct match){1, 1};
     buffer_free(&predicted);
     return best;

@@ -62,20 +62,22 @@ struct judge task_judge(struct task_set *s)
     return j;
 }
 
-json_t *task_predictions(const struct task_set *s, const float *results)
+bool task_write_predictions(const struct task_set *s, const float *results, FILE *file)
 {
-    json_t *all = NULL;
-    for (int64_t i = 0; i < s->count; i++) {
+    bool ok = true, is_by_id = false;
+    for (int64_t i = 0; ok && i < s->count; i++) {
+        watchdog_progress();
         json_t *one = s->task->predict(s, results, i), *answer = json_object_get(one, "answer");
         char digits[JSON_KEY_DIGITS];
-        all = all ? all : answer ? json_object() : json_array();
-        if (answer)
-            json_object_set(all, json_as_key(json_object_get(one, "id"), digits), answer);
-        else
-            json_array_append(all, one);
+        is_by_id = answer != NULL;
+        json_t *entry = is_by_id ? json_pack("{sO}", json_as_key(json_object_get(one, "id"), digits), answer)
+                                 : json_pack("[O]", one);
+        ok = fputs(i > 0 ? ",\n  " : is_by_id ? "{\n  " : "[\n  ", file) >= 0 &&
+             json_dumpf(entry, file, JSON_EMBED | JSON_REAL_PRECISION(9)) == 0;
+        json_decref(entry);
         json_decref(one);
     }
-    return all;
+    return ok && fputs(is_by_id ? "\n}\n" : "\n]\n", file) >= 0;
 }
 
 double task_threshold(const json_t *settings, double otherwise)

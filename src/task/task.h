@@ -71,8 +71,8 @@ void task_close(struct task_set *s);
 /* One that tunes the threshold whenever it assesses. Release it with judge_close. */
 struct judge task_judge(struct task_set *s);
 
-/* A new reference, for predictions.json: answers by id, or else a list. */
-json_t *task_predictions(const struct task_set *s, const float *results);
+/* Writes predictions.json a row at a time: answers by id, or else a list. Sets errno on failure. */
+bool task_write_predictions(const struct task_set *s, const float *results, FILE *file);
 
 /* For the tasks */
 

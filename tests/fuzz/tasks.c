@@ -27,8 +27,11 @@ static void use_set(struct task_set *s)
         example_write_targets(e, i, scores);
         judge.digest(s, i, scores, judge.results + i * s->result_floats);
     }
-    json_t *assessed = judge.assess(s, judge.results), *predictions = task_predictions(s, judge.results);
+    FILE *file = tmpfile();
+    fuzz_check(file && task_write_predictions(s, judge.results, file) && fseek(file, 0, SEEK_SET) == 0);
+    json_t *assessed = judge.assess(s, judge.results), *predictions = json_loadf(file, 0, NULL);
     fuzz_check(json_is_real(json_object_iter_value(json_object_iter(assessed))) && predictions);
+    fclose(file);
     json_decref(predictions);
     json_decref(assessed);
     free(scores);
