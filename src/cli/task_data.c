@@ -7,17 +7,8 @@
 
 #include <math.h>
 
-/* A source that was fine-tuned on the same labels lends their order, so that its head can stay. */
-static void begin_settings(struct record *record, const struct task *task, const struct model_source *source)
-{
-    record->task = json_pack("{ss}", "name", task->name);
-    json_t *labels = task == &classify_task ? json_object_get(source->record.task, "labels") : NULL;
-    if (labels)
-        json_object_set(record->task, "labels", labels);
-}
-
 /* A single value has no order to keep, so its name may differ. */
-static bool has_same_head(const struct record *a, const struct record *b)
+static bool has_same_head(const struct record *a, const struct record *b, bool labels_fit)
 {
     struct head head = a->model.head;
     const json_t *labels =
@@ -25,7 +16,7 @@ static bool has_same_head(const struct record *a, const struct record *b)
     return a->model.family == b->model.family && head.kind == b->model.head.kind &&
            head.outputs == b->model.head.outputs &&
            json_equal(json_object_get(a->task, "name"), json_object_get(b->task, "name")) &&
-           (!labels || json_equal(labels, json_object_get(b->task, "labels")));
+           (!labels || labels_fit || json_equal(labels, json_object_get(b->task, "labels")));
 }
 
 /* A new run takes its window before it has a head. Under another, the best checkpoint would have another score. */
@@ -54,6 +45,14 @@ static bool read_sets(struct task_data *d, const struct task *task, const struct
                                                        (json_int_t)r.longest_answer));
     if (record->step == 0 && option_given(o, OPT_PROBLEM))
         r.head.kind = (enum head_kind)(HEAD_SINGLE_LABEL + option(o, OPT_PROBLEM)->count);
+    const struct record *source = &job->origin.source.record;
+    if (record->step == 0 && json_equal(json_object_get(source->task, "name"), json_object_get(record->task, "name"))) {
+        r.source_head = source->model.head;
+        r.source_settings = source->task;
+    }
+    /* A run that began without this setting left no rows out, and must go on with the same examples. */
+    if (record->step > 0 && !r.table.missing_labels && !json_object_get(record->task, "missing_labels"))
+        r.table.missing_labels = "none";
 
     r.purpose = FOR_TRAINING;
     r.path = option(o, OPT_TRAIN)->text;
@@ -126,7 +125,7 @@ bool task_data_make(struct task_data *d, const struct task *task, struct job *jo
     double start_s = clock_now_s();
     job_take_options(job, o);
     if (record->step == 0)
-        begin_settings(record, task, &job->origin.source);
+        record->task = json_pack("{ss}", "name", task->name);
     json_t *settings = json_deep_copy(record->task);
     uint64_t fingerprints = record->stages[0].data_fingerprint ^ random_mix(record->best.dev_fingerprint);
     d->tokenizer = tokenizer_parse(record->tokenizer_json, (struct casing){0}, err);
@@ -138,7 +137,7 @@ bool task_data_make(struct task_data *d, const struct task *task, struct job *jo
         ok = error_set(
             err, "the run has finished, so that change would do nothing: raise --epochs too, or use bertmill evaluate");
     json_decref(settings);
-    job->origin.source.drops_task_head = !has_same_head(record, &job->origin.source.record);
+    job->origin.source.drops_task_head = !has_same_head(record, &job->origin.source.record, d->train.labels_fit_source);
     d->reading_s = clock_now_s() - start_s;
     return ok;
 }

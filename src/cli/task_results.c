@@ -64,8 +64,7 @@ static bool write_here(const struct task_results *r, struct error *err)
         "this job took %.1fs: reading %.1fs, training %.1fs, evaluation %.1fs, and %.1fs to load and save the model",
         total_s, d->reading_s, judge->training_s, judge->evaluation_s, other_s);
     claim_confirm(job->claim);
-    bool ok = write_predictions(job->folder, d, err) &&
-              write_json(job->folder, RUN_RESULTS, results, err);
+    bool ok = write_predictions(job->folder, d, err) && write_json(job->folder, RUN_RESULTS, results, err);
     json_object_del(results, "seconds");
     facts_print(results, r->options);
     return ok;

@@ -8,10 +8,21 @@
 
 enum separator { SEPARATOR_AUTO, SEPARATOR_TAB, SEPARATOR_COMMA, SEPARATOR_SEMICOLON, SEPARATOR_PIPE, SEPARATOR_NONE };
 
+/* A whole file, which can be split in several ways. */
+struct delimited {
+    struct buffer text;
+    int64_t start, first_line; /* of the rows */
+    enum separator declared;   /* by Excel's first line, such as "sep=;" */
+};
+
+/* Release `d->text` even after a failure. */
+bool delimited_read(struct delimited *d, struct input *in, struct error *err);
+
 /*
- * Reads the whole file, without its blank rows. An automatic `separator` is replaced by the one that was found; with
- * none, each line is a cell. Call grid_free even after a failure.
+ * Replaces the grid by the rows that start within `bytes`, without the blank ones. With SEPARATOR_NONE every line up to
+ * the last text is a row, as it was written. Returns 0, or the line of a row whose quotes are broken; the grid then
+ * shows only how wide the first rows are.
  */
-bool delimited_read(struct input *in, enum separator *separator, struct grid *g, struct error *err);
+int64_t delimited_split(const struct delimited *d, enum separator separator, int64_t bytes, struct grid *g);
 
 const char *separator_name(enum separator separator);

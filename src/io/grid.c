@@ -15,7 +15,7 @@ void grid_free(struct grid *g)
 void grid_add_row(struct grid *g, int64_t line)
 {
     g->rows = memory_reserve(g->rows, &g->row_capacity, g->row_count + 1, sizeof *g->rows);
-    g->rows[g->row_count++] = (struct grid_row){g->cell_count, 0, line};
+    g->rows[g->row_count++] = (struct grid_row){g->cell_count, .line = line};
 }
 
 void grid_add_cell(struct grid *g, struct text cell)

@@ -11,7 +11,8 @@ struct grid {
     int64_t cell_count, cell_capacity;
     struct grid_row {
         int64_t first_cell, width;
-        int64_t line; /* where it starts in its file, from 1; 0 if that is not known */
+        int64_t line;   /* where it starts in its file, from 1; 0 if that is not known */
+        int64_t number; /* for the grid's user, who may leave rows out */
     } * rows;
     int64_t row_count, row_capacity;
 };

@@ -61,16 +61,30 @@ static void report(const struct task_set *s, const struct task_request *r)
                  head.kind == HEAD_REGRESSION ? "value" : "label", head.outputs > 1 ? "s" : "");
 }
 
+/* What finetune was told answers the same questions about later files. */
+static void remember_options(const struct table_options *o, json_t *settings)
+{
+    json_object_update_new(settings, json_pack("{ss* ss* ss so* so*}", "separator",
+                                               o->separator ? separator_name(o->separator) : NULL, "label_separator",
+                                               o->label_separator, "missing_labels",
+                                               o->missing_labels ? o->missing_labels : "auto", "header",
+                                               o->header ? json_boolean(o->header == CHOICE_YES) : NULL, "merge_labels",
+                                               o->merges_labels ? json_boolean(o->merges_labels == CHOICE_YES) : NULL));
+}
+
 static bool read_set(struct task_set *s, const struct task_request *r, struct error *err)
 {
     struct classify *own = s->own = memory_alloc(1, sizeof *own);
     if (!columns_read_table(&own->columns, &own->table, r, err) ||
         !labels_read(&own->labels, &own->table, &own->columns, r, err))
         return false;
-    if (r->head.outputs == 0)
+    if (r->head.outputs == 0) {
         columns_remember(&own->columns, &own->table, s->settings);
+        remember_options(&r->table, s->settings);
+    }
     s->examples = examples_begin(r->tokenizer, r->token_types, own->columns.texts.count == 2);
     s->examples.head = own->labels.head;
+    s->labels_fit_source = own->labels.fit_source;
     s->count = own->table.grid.row_count;
     s->result_floats = own->labels.head.outputs;
     for (int64_t row = 0; row < s->count; row++)
@@ -114,9 +128,11 @@ static void tune(const struct task_set *s, const float *results)
 
 static json_t *score(const struct task_set *s, const float *results)
 {
+    const struct classify *own = s->own;
     struct outcomes o = outcomes_of(s, results);
     json_t *scores = s->examples.head.kind == HEAD_REGRESSION ? outcomes_score_values(&o) : outcomes_score_labels(&o);
     json_object_set_new(scores, "examples", json_integer(s->count));
+    json_object_set_new(scores, "unlabelled_rows", json_integer(own->labels.unlabelled_rows));
     json_object_set_new(scores, "cut_examples", json_integer(s->cut_examples));
     return scores;
 }

@@ -1,6 +1,5 @@
 #include "task/columns.h"
 
-#include "base/log.h"
 #include "io/json.h"
 #include "task/names.h"
 
@@ -26,9 +25,9 @@ static void take(struct choosing *w, struct column_list *list, int32_t column)
     w->is_taken[column] = true;
 }
 
-static void give_back(struct choosing *w, struct column_list *list)
+static void keep_first(struct choosing *w, struct column_list *list, int32_t count)
 {
-    while (list->count > 0)
+    while (list->count > count)
         w->is_taken[list->items[--list->count]] = false;
 }
 
@@ -83,19 +82,38 @@ static bool take_named(struct choosing *w, struct column_list *list, const char 
     return true;
 }
 
-/* All of them, or none. */
+/* The names that the model was trained on: all of them, or none. */
 static void take_remembered(struct choosing *w, struct column_list *list, const json_t *names)
 {
-    if (list->count > 0 || !w->t->has_header)
+    if (list->count > 0)
         return;
     for (size_t i = 0; i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         int32_t column = name ? find(w, text_of(name)) : -1;
         if (column < 0) {
-            give_back(w, list);
+            keep_first(w, list, 0);
             return;
         }
         take(w, list, column);
+    }
+}
+
+/* The places that the model was trained on, in a file with the same columns or with all of them but the labels'. */
+static void take_places(struct choosing *w, struct column_list *list, const json_t *settings, const char *key)
+{
+    const json_t *places = json_object_get(settings, key), *labels = json_object_get(settings, "label_columns");
+    int64_t lacking = json_integer_value(json_object_get(settings, "columns")) - w->t->names.size;
+    if (list->count > 0 || (lacking != 0 && (lacking != (int64_t)json_array_size(labels) || places == labels)))
+        return;
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        int64_t place = json_integer_value(json_array_get(places, i)), column = place - 1;
+        for (size_t k = 0; lacking && k < json_array_size(labels); k++)
+            column -= json_integer_value(json_array_get(labels, k)) < place;
+        if (column < 0 || column >= w->t->names.size || w->is_taken[column]) {
+            keep_first(w, list, 0);
+            return;
+        }
+        take(w, list, (int32_t)column);
     }
 }
 
@@ -156,7 +174,7 @@ static bool looks_like_labels(struct column_facts f)
 }
 
 /* `wanted` is 0 if the model may take one text or two. */
-static bool choose_texts(struct choosing *w, int64_t wanted)
+static bool choose_texts(struct choosing *w, const struct task_request *r, int64_t wanted)
 {
     struct column_list *texts = &w->c->texts;
     if (wanted == 1)
@@ -171,11 +189,18 @@ static bool choose_texts(struct choosing *w, int64_t wanted)
     take_all_that(w, texts, holds_varied_phrases);
     take_all_that(w, texts, holds_phrases);
     take_all_that(w, texts, holds_words);
-    return texts->count == max64(wanted, 1) ||
-           ask(w,
-               wanted == 2 ? "the model takes a pair of texts, and which they are cannot be told"
-                           : "which column is the text, or which two are a pair, cannot be told",
-               "text-field");
+    /* From left to right is no safe order for a model that was trained on another. */
+    const json_t *places = json_object_get(r->settings, "text_columns");
+    bool is_sure = texts->count == max64(wanted, 1) &&
+                   (json_array_size(places) < 2 ||
+                    json_integer_value(json_array_get(places, 0)) < json_integer_value(json_array_get(places, 1)));
+    for (int32_t column = 0; wanted == 0 && column < w->t->names.size; column++)
+        is_sure &= w->is_taken[column] || !names_hold(PAIR_NAMES, name_of(w->t, column)) ||
+                   !holds_varied_phrases(table_survey(w->t, column, 0));
+    return is_sure || ask(w,
+                          wanted == 2 ? "the model takes a pair of texts, and which they are cannot be told"
+                                      : "which column is the text, or which two are a pair, cannot be told",
+                          "text-field");
 }
 
 static bool holds_switches(struct column_facts f)
@@ -204,29 +229,26 @@ static bool choose_labels(struct choosing *w)
            ask(w, "which columns have the labels cannot be told", "label-field");
 }
 
-static void mention_unused_text(const struct choosing *w)
-{
-    for (int32_t column = 0; w->c->texts.count == 1 && column < w->t->names.size; column++)
-        if (!w->is_taken[column] && holds_varied_phrases(table_survey(w->t, column, 0)))
-            log_warning("%s: \"%.40s\" holds text too, and is not used: for a pair, give both in --text-field",
-                        w->t->name, name_of(w->t, column).data);
-}
-
-static void keep_first(struct choosing *w, struct column_list *list)
-{
-    while (list->count > 1)
-        w->is_taken[list->items[--list->count]] = false;
-}
-
-/* Before anything is judged by its looks. */
-static void take_by_name(struct choosing *w)
+/* Without a header, places stand in for names, if the text there looks as it did in training. */
+static void take_as_in_training(struct choosing *w, const struct task_request *r)
 {
     struct columns *c = w->c;
-    take_usual(w, &c->labels, FIRST_LABEL_NAMES);
-    take_usual(w, &c->labels, LABEL_NAMES);
-    take_usual(w, &c->id, ID_NAMES);
-    if (c->id.count == 0 && find(w, text_of("")) == 0)
-        take(w, &c->id, 0);
+    if (w->t->has_header) {
+        take_remembered(w, &c->texts, json_object_get(r->settings, "text_fields"));
+        take_remembered(w, &c->labels, json_object_get(r->settings, "label_fields"));
+        take_remembered(w, &c->id, json_object_get(r->settings, "id_fields"));
+    } else if (c->texts.count == 0) {
+        take_places(w, &c->texts, r->settings, "text_columns");
+        struct column_facts f = table_survey(w->t, c->texts.items[0], 0);
+        if (c->texts.count == 0 ||
+            (json_flag_at(r->settings, "text_is_phrases", true) ? f.phrases == 0 : !holds_words(f))) {
+            keep_first(w, &c->texts, 0);
+            return;
+        }
+        take_places(w, &c->id, r->settings, "id_columns");
+        if (r->purpose != FOR_PREDICTING)
+            take_places(w, &c->labels, r->settings, "label_columns");
+    }
 }
 
 static bool choose(struct choosing *w, const struct task_request *r)
@@ -238,11 +260,17 @@ static bool choose(struct choosing *w, const struct task_request *r)
         !take_named(w, &c->labels, r->table.label_fields, "label-field", MOST_HEAD_OUTPUTS) ||
         !take_named(w, &c->id, r->table.id_field, "id-field", 1))
         return false;
-    take_remembered(w, &c->texts, json_object_get(r->settings, "text_fields"));
-    take_remembered(w, &c->labels, json_object_get(r->settings, "label_fields"));
+    if (r->path)
+        take_as_in_training(w, r);
     bool has_labels = c->labels.count > 0;
-    take_by_name(w);
-    if (c->texts.count == 0 && !choose_texts(w, wanted))
+    take_usual(w, &c->labels, FIRST_LABEL_NAMES);
+    take_usual(w, &c->labels, LABEL_NAMES);
+    take_usual(w, &c->id, ID_NAMES);
+    if (c->id.count == 0 && find(w, text_of("")) == 0)
+        take(w, &c->id, 0);
+    if (w->t->names.size == 1 && c->texts.count == 0 && !w->is_taken[0])
+        take(w, &c->texts, 0);
+    if (c->texts.count == 0 && !choose_texts(w, r, wanted))
         return false;
     if (c->texts.count > 2 || (wanted && c->texts.count != wanted))
         return ask(w, wanted == 2 ? "the model takes a pair of texts" : "the model takes one text", "text-field");
@@ -252,9 +280,7 @@ static bool choose(struct choosing *w, const struct task_request *r)
         c->labels.count = 0;
     if (!w->t->has_header)
         take_all_that(w, &c->id, looks_like_ids);
-    keep_first(w, &c->id);
-    if (r->purpose == FOR_TRAINING && !r->table.text_fields)
-        mention_unused_text(w);
+    keep_first(w, &c->id, 1);
     return true;
 }
 
@@ -264,6 +290,11 @@ static bool check_row(const struct columns *c, const struct table *t, int64_t ro
     for (const struct column_list *list = lists; list < lists + COUNT_OF(lists); list++) {
         for (int32_t i = 0; i < list->count; i++) {
             const char *cell = grid_cell(&t->grid, row, list->items[i]);
+            if (cell && list == lists && strcmp(cell, NULL_MARK) == 0) {
+                error_format(err, STATUS_BAD_INPUT,
+                             "its text is null or NaN: remove it, or write \"\" for an empty text");
+                return table_blame(t, row, err);
+            }
             if (cell && (list->items == c->labels.items || *cell != *LIST_MARK))
                 continue;
             error_format(err, STATUS_BAD_INPUT,
@@ -307,6 +338,8 @@ char *columns_describe(const struct columns *c, const struct table *t)
     struct buffer text = {0};
     if (t->is_json)
         buffer_printf(&text, "JSON");
+    else if (t->separator == SEPARATOR_NONE)
+        buffer_printf(&text, "a text to a line, %s header", t->has_header ? "a" : "no");
     else
         buffer_printf(&text, "separator %s, %s header", separator_name(t->separator), t->has_header ? "a" : "no");
     buffer_printf(&text, "; text: ");
@@ -318,25 +351,32 @@ char *columns_describe(const struct columns *c, const struct table *t)
     return text.data;
 }
 
-static json_t *names_json(const struct table *t, struct column_list list)
+static void remember_list(const struct table *t, struct column_list list, const char *names_key, const char *places_key,
+                          json_t *settings)
 {
-    json_t *names = json_array();
-    for (int32_t i = 0; t->has_header && i < list.count; i++)
-        json_array_append_new(names, json_string(name_of(t, list.items[i]).data));
-    return names;
+    json_t *names = json_array(), *places = json_array();
+    for (int32_t i = 0; i < list.count; i++) {
+        json_array_append_new(places, json_integer(list.items[i] + 1));
+        if (t->has_header)
+            json_array_append_new(names, json_string(name_of(t, list.items[i]).data));
+    }
+    json_object_update_new(settings, json_pack("{so so}", names_key, names, places_key, places));
 }
 
 void columns_remember(const struct columns *c, const struct table *t, json_t *settings)
 {
-    json_object_set_new(settings, "texts", json_integer(c->texts.count));
-    json_object_set_new(settings, "text_fields", names_json(t, c->texts));
-    json_object_set_new(settings, "label_fields", names_json(t, c->labels));
+    json_object_update_new(settings,
+                           json_pack("{si si sb}", "texts", c->texts.count, "columns", t->names.size, "text_is_phrases",
+                                     holds_phrases(table_survey(t, c->texts.items[0], 0))));
+    remember_list(t, c->texts, "text_fields", "text_columns", settings);
+    remember_list(t, c->labels, "label_fields", "label_columns", settings);
+    remember_list(t, c->id, "id_fields", "id_columns", settings);
 }
 
 json_t *columns_id(const struct columns *c, const struct table *t, int64_t row)
 {
     if (c->id.count == 0)
-        return json_integer(row);
+        return json_integer(t->grid.rows[row].number);
     /* A whole number stays one, if it can be spelled again as it was. */
     struct text id = table_value(t, row, c->id.items[0]);
     json_t *number = json_integer(strtoll(id.data, NULL, 10));

@@ -54,10 +54,15 @@ static bool read_set(struct task_set *s, const struct task_request *r, struct er
     json_object_set_new(s->settings, "texts", json_integer(1));
     if (!columns_read_table(&own->columns, &own->table, &lines, err))
         return false;
+    /* A blank line has nothing to fill in. The others keep their numbers. */
+    struct grid *g = &own->table.grid;
+    for (int64_t row = 0; row < g->row_count; row++)
+        if (!r->path || grid_count_filled(g, row, 0) > 0)
+            g->rows[s->count++] = g->rows[row];
+    g->row_count = s->count;
     own->tokenizer = r->tokenizer;
     s->examples = examples_begin(r->tokenizer, r->token_types, false);
     s->examples.head = r->head;
-    s->count = own->table.grid.row_count;
     for (int64_t row = 0; row < s->count; row++)
         if (!add_row(s, r, row, err))
             return table_blame(&own->table, row, err);

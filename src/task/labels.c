@@ -1,9 +1,11 @@
 #include "task/labels.h"
 
 #include "base/log.h"
+#include "io/json.h"
 #include "task/label_cells.h"
 #include "task/names.h"
 #include "task/problem.h"
+#include "task/unlabelled.h"
 #include "text/unicode.h"
 
 #include <float.h>
@@ -15,11 +17,13 @@ enum { MOST_LABEL_BYTES = 200, MOST_NAMED = 10 };
 struct reading {
     struct labels *l;
     const struct table *t;
+    const struct task_request *r;
     struct column_list columns;
-    struct notation notation;
-    int64_t row;
-    struct vocab spellings; /* as the file has them */
-    int32_t *outputs;       /* by spelling */
+    char separator;         /* between the labels of a cell; 0 if a cell is one */
+    bool is_by_place;       /* a cell lists a 0 or a 1 for every label */
+    enum choice merges;     /* --merge-labels, now or in training */
+    struct vocab spellings; /* of the labels, as the file has them; or the names of their columns */
+    int32_t *outputs;       /* by spelling, once they are matched */
 };
 
 static void append(struct labels *l, int64_t row, struct target target)
@@ -31,157 +35,229 @@ static void append(struct labels *l, int64_t row, struct target target)
     l->items[l->firsts[row + 1]++] = target;
 }
 
+/* Classes */
+
+static bool read_row(struct reading *w, int64_t row, struct error *err)
+{
+    w->l->firsts[row + 1] = w->l->firsts[row];
+    struct text rest = table_value(w->t, row, w->columns.items[0]);
+    rest = w->separator ? cell_labels(rest) : rest;
+    for (int32_t place = 0; w->columns.count > 1 ? place < w->columns.count : rest.bytes > 0; place++) {
+        char digits[16];
+        snprintf(digits, sizeof digits, "%d", place);
+        struct text label = w->columns.count > 1 ? table_value(w->t, row, w->columns.items[place])
+                                                 : cell_take_label(&rest, w->separator);
+        bool is_switch = w->columns.count > 1 || w->is_by_place;
+        if (label.bytes == 0 || (is_switch && value_as_switch(label) == 0))
+            continue;
+        if (is_switch && value_as_switch(label) < 0)
+            return error_set(err, "with a column for each label, each cell must be 0 or 1, or be in --missing-label");
+        if (label.bytes > MOST_LABEL_BYTES)
+            return error_set(err, "its label has over %d bytes: is --label-field right?", MOST_LABEL_BYTES);
+        int32_t id = w->columns.count > 1 ? place : vocab_intern(&w->spellings, is_switch ? text_of(digits) : label);
+        append(w->l, row, (struct target){w->outputs ? w->outputs[id] : id, 1});
+    }
+    int64_t count = w->l->firsts[row + 1] - w->l->firsts[row];
+    return w->l->head.kind == HEAD_MULTI_LABEL || count == 1 ||
+           error_set(err, "it has %s label: mend or remove it, or give --problem multi-label",
+                     count ? "more than one" : "no");
+}
+
+/* Until the spellings are matched, the targets are spellings. */
+static bool read_classes(struct reading *w, struct error *err)
+{
+    for (int64_t row = 0; row < w->t->grid.row_count; row++)
+        if (!read_row(w, row, err))
+            return table_blame(w->t, row, err);
+    return true;
+}
+
 /* Names */
 
-static void note_spelling(void *reading, struct text name)
+/* Interns what is left of a label without its case, Unicode form, full stop or fraction of zeros. */
+static int32_t intern_form(const struct reading *w, struct vocab *forms, struct text label)
 {
-    vocab_intern(&((struct reading *)reading)->spellings, name);
+    if (w->merges == CHOICE_NO)
+        return vocab_intern(forms, label);
+    char *plain = unicode_plain_form(label.data);
+    struct text form = value_without_zero_fraction(text_of(plain));
+    form.bytes -= form.bytes > 1 && text_ends_with(form, ".");
+    int32_t id = vocab_intern(forms, form);
+    free(plain);
+    return id;
+}
+
+/* Of two spellings with this form. Among numbers, 1 and 1.0 are one label, but 250.0 and 250.00 may be two codes. */
+static bool are_two_codes(const struct reading *w, struct text form, struct text a, struct text b)
+{
+    double number = 0;
+    return w->merges == CHOICE_AUTO && value_is_number(form, &number) && !text_equals(a, form) && !text_equals(b, form);
+}
+
+/* A label of a new model. */
+struct new_label {
+    const char *name;
+    int32_t spelling; /* its commonest */
+};
+
+/* Groups the spellings by their `forms`. "Good" and "good" are one label, but "A" and "a" may be two. */
+static bool find_classes(const struct reading *w, struct vocab *forms, struct new_label *classes, struct error *err)
+{
+    const struct vocab *spellings = &w->spellings;
+    bool are_columns = w->columns.count > 1 || w->l->head.kind == HEAD_REGRESSION, are_whole = !are_columns, ok = true;
+    double number = 0;
+    for (int32_t i = 0; are_whole && i < spellings->size; i++)
+        are_whole = value_is_number(vocab_token(spellings, i), &number) && number == floor(number);
+    int64_t *counts = memory_alloc(spellings->size, sizeof *counts);
+    for (int64_t i = 0; w->l->items && i < w->l->firsts[w->t->grid.row_count]; i++)
+        counts[w->l->items[i].output]++;
+    for (int32_t i = 0; ok && i < spellings->size; i++) {
+        struct text label = vocab_token(spellings, i);
+        int32_t before = forms->size, id = are_columns ? vocab_intern(forms, label) : intern_form(w, forms, label);
+        struct text form = vocab_token(forms, id), other = vocab_token(spellings, classes[id].spelling);
+        bool is_sure = value_is_number(form, &number) ? are_whole && !are_two_codes(w, form, label, other)
+                                                      : form.bytes > 2 || text_equals(form, text_of("no"));
+        ok = id == before || w->merges == CHOICE_YES || is_sure ||
+             error_set(err,
+                       "%s: \"%.40s\" and \"%.40s\" may be one label or two: give --merge-labels or --no-merge-labels",
+                       w->t->name, other.data, label.data);
+        if (id == before || counts[i] > counts[classes[id].spelling])
+            classes[id] = (struct new_label){label.data, i};
+    }
+    for (int32_t i = 0; are_whole && i < forms->size; i++)
+        classes[i].name = vocab_token(forms, i).data;
+    free(counts);
+    return ok;
+}
+
+/* Published models name their labels, where their data sets number them. Ours have the names of their training set. */
+static bool match_by_number(struct reading *w, const json_t *settings)
+{
+    const struct vocab *names = &w->l->names;
+    double number = 0;
+    bool ok = !json_object_get(settings, "texts") && w->columns.count == 1 && w->l->head.kind != HEAD_REGRESSION;
+    for (int32_t i = 0; ok && i < names->size; i++)
+        ok = !value_is_number(vocab_token(names, i), &number);
+    for (int32_t i = 0; ok && i < w->spellings.size; i++) {
+        ok = value_is_number(vocab_token(&w->spellings, i), &number) && number == floor(number) && number >= 0 &&
+             number < names->size;
+        w->outputs[i] = ok ? (int32_t)number : 0;
+    }
+    return ok;
+}
+
+/* Gives each spelling its output among a model's labels. Others are added to the names. True if it went by number. */
+static bool match_spellings(struct reading *w, const json_t *settings)
+{
+    struct vocab *names = &w->l->names, forms = {0};
+    const json_t *labels = json_object_get(settings, "labels");
+    vocab_free(names);
+    free(w->outputs);
+    w->outputs = memory_alloc(w->spellings.size, sizeof *w->outputs);
+    int32_t *by_form = memory_alloc((int64_t)json_array_size(labels) + w->spellings.size, sizeof *by_form);
+    for (size_t i = 0; i < json_array_size(labels); i++) {
+        struct text name = text_of(json_string_value(json_array_get(labels, i)));
+        by_form[intern_form(w, &forms, name)] = vocab_intern(names, name);
+    }
+    bool is_by_number = match_by_number(w, settings);
+    for (int32_t i = 0; !is_by_number && i < w->spellings.size; i++) {
+        struct text label = vocab_token(&w->spellings, i);
+        int32_t before = forms.size, form = intern_form(w, &forms, label);
+        bool is_as_written = form == before || vocab_find(names, label) != VOCAB_ABSENT ||
+                             are_two_codes(w, vocab_token(&forms, form), label, vocab_token(names, by_form[form]));
+        w->outputs[i] = is_as_written ? vocab_intern(names, label) : by_form[form];
+        by_form[form] = form == before ? w->outputs[i] : by_form[form];
+    }
+    vocab_free(&forms);
+    free(by_form);
+    return is_by_number;
+}
+
+/* Whether the matched spellings are exactly the model's `count` labels. */
+static bool matches_one_to_one(const struct reading *w, int32_t count)
+{
+    bool *is_used = memory_alloc(w->l->names.size, sizeof *is_used);
+    int32_t used = 0;
+    for (int32_t i = 0; i < w->spellings.size; i++) {
+        used += !is_used[w->outputs[i]];
+        is_used[w->outputs[i]] = true;
+    }
+    free(is_used);
+    return used == count && w->l->names.size == count;
 }
 
 /* Numbers by their value, and before words. */
 static int in_order(const void *left, const void *right)
 {
-    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
+    const char *a = ((const struct new_label *)left)->name, *b = ((const struct new_label *)right)->name;
     double x = INFINITY, y = INFINITY;
     x = value_is_number(text_of(a), &x) ? x : INFINITY;
     y = value_is_number(text_of(b), &y) ? y : INFINITY;
     return x != y ? (x > y) - (x < y) : strcmp(a, b);
 }
 
-static bool are_the_same(const struct vocab *found, const json_t *known)
+/* In the order of the source's labels if they match, so that its head can stay. Otherwise all but columns are sorted.
+ */
+static json_t *order_classes(struct reading *w, struct new_label *classes, int32_t count)
 {
-    bool same = json_array_size(known) == (size_t)found->size;
-    for (size_t i = 0; same && i < json_array_size(known); i++)
-        same = vocab_find(found, text_of(json_string_value(json_array_get(known, i)))) != VOCAB_ABSENT;
-    return same;
+    struct labels *l = w->l;
+    l->fit_source = w->r->source_head.kind == l->head.kind && w->r->source_head.outputs == count;
+    if (l->fit_source)
+        match_spellings(w, w->r->source_settings);
+    l->fit_source = l->fit_source && matches_one_to_one(w, count);
+    if (!l->fit_source && w->columns.count == 1)
+        qsort(classes, (size_t)count, sizeof *classes, in_order);
+    json_t *names = json_array();
+    for (int32_t i = 0; i < count; i++)
+        json_array_append_new(names, json_null());
+    for (int32_t i = 0; i < count; i++)
+        json_array_set_new(names, (size_t)(l->fit_source ? w->outputs[classes[i].spelling] : i),
+                           json_string(classes[i].name));
+    return names;
 }
 
-/* Columns keep their order, and other labels are sorted. */
-static void settle_names(const struct vocab *found, bool sorts, json_t *settings)
+static bool decide_outputs(struct reading *w, struct error *err)
 {
-    if (found->size > 0 && are_the_same(found, json_object_get(settings, "labels")))
-        return;
-    const char **names = memory_alloc(found->size, sizeof *names);
-    for (int32_t i = 0; i < found->size; i++)
-        names[i] = vocab_token(found, i).data;
-    if (sorts)
-        qsort((void *)names, (size_t)found->size, sizeof *names, in_order);
-    json_t *list = json_array();
-    for (int32_t i = 0; i < found->size; i++)
-        json_array_append_new(list, json_string(names[i]));
-    json_object_set_new(settings, "labels", list);
-    free((void *)names);
-}
-
-/* They may be meant to differ, as A and a may, so they are not merged. */
-static void warn_of_look_alikes(const struct reading *w)
-{
+    struct head *head = &w->l->head;
     struct vocab forms = {0};
-    for (int32_t i = 0; forms.size == i && i < w->spellings.size; i++) {
-        char *plain = unicode_plain_form(vocab_token(&w->spellings, i).data);
-        struct text form = text_of(plain);
-        form.bytes -= text_ends_with(form, ".");
-        int32_t first = vocab_intern(&forms, form);
-        if (first < i)
-            log_warning("%s: \"%.40s\" and \"%.40s\" count as two labels: if they are one, spell them alike",
-                        w->t->name, vocab_token(&w->spellings, first).data, vocab_token(&w->spellings, i).data);
-        free(plain);
-    }
-    vocab_free(&forms);
-}
-
-static int32_t find_in_any_case(const struct labels *l, struct text name)
-{
-    int32_t found = vocab_find(&l->names, name);
-    for (int32_t i = 0; found == VOCAB_ABSENT && i < l->head.outputs; i++)
-        found = names_equal(vocab_token(&l->names, i), name) ? i : found;
-    return found;
-}
-
-/* Published models name their labels, where their data sets number them. Ours have the names of their training set. */
-static bool match_by_number(struct reading *w, const json_t *settings)
-{
-    double number = 0;
-    bool ok = !json_object_get(settings, "texts") && w->columns.count == 1;
-    for (int32_t i = 0; ok && i < w->l->head.outputs; i++)
-        ok = !value_is_number(vocab_token(&w->l->names, i), &number);
-    for (int32_t i = 0; ok && i < w->spellings.size; i++) {
-        ok = value_is_number(vocab_token(&w->spellings, i), &number) && number == floor(number) && number >= 0 &&
-             number < (double)w->l->head.outputs;
-        w->outputs[i] = ok ? (int32_t)number : 0;
-    }
+    struct new_label *classes = memory_alloc(w->spellings.size, sizeof *classes);
+    bool ok = find_classes(w, &forms, classes, err);
+    head->outputs = forms.size;
+    if (ok && head->outputs < (head->kind == HEAD_SINGLE_LABEL ? 2 : 1))
+        ok = error_set(err, "%s has %s, which leaves nothing to learn: is --label-field right?", w->t->name,
+                       head->outputs ? "one label throughout" : "no label");
+    if (ok && head->outputs > MOST_HEAD_OUTPUTS)
+        ok = error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MOST_HEAD_OUTPUTS);
+    if (ok && forms.size < w->spellings.size)
+        log_info(
+            "%s: its %d spellings are %d labels, since case, Unicode form and a final \".\" or \".0\" do not count",
+            w->t->name, w->spellings.size, forms.size);
     if (ok)
-        log_info("%s: its labels are taken as the numbers of the model's, with 0 for \"%.40s\"", w->t->name,
-                 vocab_token(&w->l->names, 0).data);
+        json_object_set_new(w->r->settings, "labels", order_classes(w, classes, forms.size));
+    free(classes);
+    vocab_free(&forms);
     return ok;
 }
 
-static void match_spellings(struct reading *w, const json_t *settings)
-{
-    struct labels *l = w->l;
-    const json_t *names = json_object_get(settings, "labels");
-    for (size_t i = 0; i < json_array_size(names); i++)
-        vocab_intern(&l->names, text_of(json_string_value(json_array_get(names, i))));
-    w->outputs = memory_alloc(w->spellings.size, sizeof *w->outputs);
-    if (match_by_number(w, settings))
-        return;
-    for (int32_t i = 0; i < w->spellings.size; i++) {
-        struct text name = vocab_token(&w->spellings, i);
-        int32_t output = find_in_any_case(l, name);
-        w->outputs[i] = output != VOCAB_ABSENT ? output : vocab_intern(&l->names, name);
-    }
-}
-
-static bool report_unseen(const struct reading *w, enum purpose purpose, struct error *err)
+static bool report_unseen(const struct reading *w, struct error *err)
 {
     const struct labels *l = w->l;
-    int64_t unseen = l->names.size - l->head.outputs;
+    int64_t unseen = l->names.size - l->head.outputs, seen = 0;
+    for (int32_t i = 0; i < w->spellings.size; i++)
+        seen += w->outputs[i] < l->head.outputs;
+    if (unseen == 0)
+        return true;
+    /* A wrong column may hold anything, so the error quotes none. */
+    if (w->r->purpose != FOR_SCORING || seen == 0)
+        return error_set(err,
+                         "%s has %s labels that the model has not: is it of the same task, and is --label-field right?",
+                         w->t->name, spell_count(unseen).text);
     struct buffer names = {0};
     for (int32_t i = 0; i < min64(unseen, MOST_NAMED); i++)
         buffer_printf(&names, "%s\"%.40s\"", i ? ", " : "", vocab_token(&l->names, (int32_t)l->head.outputs + i).data);
-    buffer_printf(&names, "%s", unseen > MOST_NAMED ? " and more" : "");
-    /* A wrong column may hold anything, so the error quotes none. */
-    bool ok =
-        unseen == 0 || (purpose == FOR_SCORING && unseen < w->spellings.size) ||
-        error_set(err, "%s has %s labels that the model has not: is it of the same task, and is --label-field right?",
-                  w->t->name, spell_count(unseen).text);
-    if (ok && unseen > 0)
-        log_warning("%s has labels that were not seen in training, and that count as missed: %s", w->t->name,
-                    names.data);
+    log_warning("%s has labels that were not seen in training, and that count as missed: %s%s", w->t->name, names.data,
+                unseen > MOST_NAMED ? " and more" : "");
     buffer_free(&names);
-    return ok;
-}
-
-/* Classes */
-
-static void add_label(void *reading, struct text name)
-{
-    struct reading *w = reading;
-    append(w->l, w->row, (struct target){w->outputs[vocab_find(&w->spellings, name)], 1});
-}
-
-static bool check_row(const struct reading *w, struct error *err)
-{
-    int64_t count = w->l->firsts[w->row + 1] - w->l->firsts[w->row];
-    for (int32_t i = 0; w->columns.count > 1 && i < w->columns.count; i++) {
-        struct text value = table_value(w->t, w->row, w->columns.items[i]);
-        if (value.bytes > 0 && value_as_switch(value) < 0)
-            return error_set(err, "with a column for each label, each cell must be 0 or 1");
-    }
-    if (w->l->head.kind == HEAD_MULTI_LABEL || count == 1)
-        return true;
-    return error_set(err, "it has %s label: mend or remove it, or give --problem multi-label",
-                     count ? "more than one" : "no");
-}
-
-static bool read_classes(struct reading *w, struct error *err)
-{
-    for (w->row = 0; w->row < w->t->grid.row_count; w->row++) {
-        w->l->firsts[w->row + 1] = w->l->firsts[w->row];
-        labels_of_row(w->t, w->columns, w->row, w->notation, add_label, w);
-        if (!check_row(w, err))
-            return table_blame(w->t, w->row, err);
-    }
     return true;
 }
 
@@ -215,117 +291,88 @@ static bool may_have_thousands(const struct table *t, int32_t column)
     return has_comma;
 }
 
-/* Columns that have the outputs' names are put in their order. */
-static void order_columns(struct reading *w, const json_t *names)
+/* Columns go to the outputs by name if all of them have such a name, and otherwise in their order. */
+static bool read_values(struct reading *w, struct error *err)
 {
-    w->outputs = memory_alloc(w->columns.count, sizeof *w->outputs);
-    bool by_name = are_the_same(&w->spellings, names);
-    for (int32_t i = 0; i < w->columns.count; i++)
-        w->outputs[i] =
-            w->columns
-                .items[by_name ? vocab_find(&w->spellings, text_of(json_string_value(json_array_get(names, (size_t)i))))
-                               : i];
-    w->columns.items = w->outputs;
-}
-
-static void warn_of_totals(const struct reading *w)
-{
-    const struct labels *l = w->l;
-    int64_t last = w->t->grid.row_count - 1;
-    double sum = 0, total = l->items[l->firsts[last]].value;
-    for (int64_t row = 0; row < last; row++)
-        sum += l->items[l->firsts[row]].value;
-    if (last > 2 && fabs(total - sum) < 1e-4 * fabs(sum))
-        log_warning("%s: its last value is the sum of the others: if that row is a total, remove it", w->t->name);
-}
-
-static bool read_values(struct reading *w, const json_t *names, struct error *err)
-{
-    if (w->columns.count != w->l->head.outputs)
+    struct labels *l = w->l;
+    int32_t count = w->columns.count;
+    if (count != l->head.outputs)
         return error_set(err, "%s: the model gives %d values: name as many columns in --label-field", w->t->name,
-                         (int)w->l->head.outputs);
-    order_columns(w, names);
-    for (int32_t i = 0; i < w->columns.count; i++)
+                         (int)l->head.outputs);
+    l->items = memory_reserve(l->items, &l->capacity, w->t->grid.row_count * count, sizeof *l->items);
+    bool is_by_name = matches_one_to_one(w, count);
+    for (int32_t i = 0; i < count; i++) {
         if (may_have_thousands(w->t, w->columns.items[i]))
             return error_set(err,
                              "%s: the commas in its values may mark decimals or thousands: write them with a point",
                              w->t->name);
-    for (int64_t row = 0; row < w->t->grid.row_count; row++) {
-        w->l->firsts[row + 1] = w->l->firsts[row];
-        for (int32_t i = 0; i < w->columns.count; i++) {
-            struct target target = {.output = i};
+        for (int64_t row = 0; row < w->t->grid.row_count; row++) {
+            struct target target = {.output = is_by_name ? w->outputs[i] : i};
             if (!parse_value(table_value(w->t, row, w->columns.items[i]), &target.value)) {
                 error_format(err, STATUS_BAD_INPUT, "its label is not a number of a usual size: mend or remove it");
                 return table_blame(w->t, row, err);
             }
-            append(w->l, row, target);
+            l->items[row * count + target.output] = target;
+            l->firsts[row + 1] = (row + 1) * count;
         }
     }
-    warn_of_totals(w);
     return true;
 }
 
 /* The whole */
 
-static bool find_spellings(struct reading *w, struct error *err)
+/* Settles the kind of problem, the rows that have labels, and how a cell lists them. */
+static bool find_layout(struct reading *w, struct table *t, const struct columns *c, struct error *err)
 {
-    bool are_columns = w->columns.count > 1 || w->l->head.kind == HEAD_REGRESSION;
-    for (int32_t i = 0; are_columns && i < w->columns.count; i++)
-        if (vocab_intern(&w->spellings, vocab_token(&w->t->names, w->columns.items[i])) != i)
-            return error_set(err, "%s: two columns of labels have one name", w->t->name);
-    for (int64_t row = 0; !are_columns && row < w->t->grid.row_count; row++) {
-        labels_of_row(w->t, w->columns, row, w->notation, note_spelling, w);
-        if (w->spellings.size > 0 && vocab_token(&w->spellings, w->spellings.size - 1).bytes > MOST_LABEL_BYTES) {
-            error_format(err, STATUS_BAD_INPUT, "its label has over %d bytes: is --label-field right?",
-                         MOST_LABEL_BYTES);
-            return table_blame(w->t, row, err);
-        }
+    const struct task_request *r = w->r;
+    enum head_kind *kind = &w->l->head.kind;
+    int32_t column = w->columns.items[0];
+    if (*kind == HEAD_NONE && r->table.label_separator)
+        *kind = HEAD_MULTI_LABEL;
+    if (!unlabelled_drop(t, c, r, *kind, false, err) ||
+        (*kind == HEAD_NONE && !problem_infer(t, w->columns, kind, err)))
+        return false;
+    /* Among several labels, an empty cell is how a CSV file says that none applies. Lists say that with []. */
+    bool are_lists = w->columns.count == 1 && cells_are_lists(t, column);
+    if ((*kind != HEAD_MULTI_LABEL ? w->columns.count == 1 || *kind == HEAD_REGRESSION : are_lists) &&
+        !unlabelled_drop(t, c, r, *kind, true, err))
+        return false;
+    char found = cells_first_separator(t, column);
+    const char *told =
+        r->table.label_separator ? r->table.label_separator : json_string_at(r->settings, "label_separator", NULL);
+    if (w->columns.count == 1 && (*kind == HEAD_MULTI_LABEL || found == *LIST_MARK)) {
+        w->separator = (char)(told && found != *LIST_MARK ? *told : found ? found : ',');
+        w->is_by_place = cells_are_by_place(t, column, w->separator);
     }
     return true;
 }
 
-static bool decide_outputs(struct reading *w, json_t *settings, struct error *err)
+static bool read_all(struct reading *w, struct error *err)
 {
-    struct head *head = &w->l->head;
-    head->outputs = w->spellings.size;
-    settle_names(&w->spellings, w->columns.count == 1, settings);
-    warn_of_look_alikes(w);
-    if (head->outputs < (head->kind == HEAD_SINGLE_LABEL ? 2 : 1))
-        return error_set(err, "%s has %s, which leaves nothing to learn: is --label-field right?", w->t->name,
-                         head->outputs ? "one label throughout" : "no label");
-    return head->outputs <= MOST_HEAD_OUTPUTS ||
-           error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MOST_HEAD_OUTPUTS);
+    const struct task_request *r = w->r;
+    bool are_values = w->l->head.kind == HEAD_REGRESSION;
+    for (int32_t i = 0; (are_values || w->columns.count > 1) && i < w->columns.count; i++)
+        if (vocab_intern(&w->spellings, vocab_token(&w->t->names, w->columns.items[i])) != i)
+            return error_set(err, "%s: two columns of labels have one name", w->t->name);
+    if ((!are_values && !read_classes(w, err)) || (r->head.outputs == 0 && !decide_outputs(w, err)))
+        return false;
+    if (match_spellings(w, r->settings))
+        log_info("%s: its labels are taken as the numbers of the model's, with 0 for \"%.40s\"", w->t->name,
+                 vocab_token(&w->l->names, 0).data);
+    return are_values ? read_values(w, err) : report_unseen(w, err) && read_classes(w, err);
 }
 
-static bool read_all(struct reading *w, const struct task_request *r, struct error *err)
-{
-    struct head *head = &w->l->head;
-    if (head->kind == HEAD_NONE && r->table.label_separator)
-        head->kind = HEAD_MULTI_LABEL;
-    if (head->kind == HEAD_NONE && !problem_infer(w->t, w->columns, &head->kind, err))
-        return false;
-    const char *separator = r->table.label_separator
-                                ? r->table.label_separator
-                                : json_string_value(json_object_get(r->settings, "label_separator"));
-    if (head->kind == HEAD_MULTI_LABEL ||
-        (w->columns.count == 1 && text_starts_with(table_value(w->t, 0, w->columns.items[0]), LIST_MARK)))
-        w->notation = notation_find(w->t, w->columns.items[0], separator);
-    if (head->outputs == 0 && r->table.label_separator)
-        json_object_set_new(r->settings, "label_separator", json_string(separator));
-    if (!find_spellings(w, err) || (head->outputs == 0 && !decide_outputs(w, r->settings, err)))
-        return false;
-    if (head->kind == HEAD_REGRESSION)
-        return read_values(w, json_object_get(r->settings, "labels"), err);
-    match_spellings(w, r->settings);
-    return report_unseen(w, r->purpose, err) && read_classes(w, err);
-}
-
-bool labels_read(struct labels *l, const struct table *t, const struct columns *c, const struct task_request *r,
+bool labels_read(struct labels *l, struct table *t, const struct columns *c, const struct task_request *r,
                  struct error *err)
 {
-    *l = (struct labels){.head = r->head, .firsts = memory_alloc(t->grid.row_count + 1, sizeof *l->firsts)};
-    struct reading w = {l, t, .columns = c->labels};
-    bool ok = c->labels.count == 0 || read_all(&w, r, err);
+    int64_t rows = t->grid.row_count;
+    *l = (struct labels){.head = r->head, .firsts = memory_alloc(rows + 1, sizeof *l->firsts)};
+    const json_t *merged = json_object_get(r->settings, "merge_labels");
+    struct reading w = {l, t, r, c->labels, .merges = r->table.merges_labels};
+    if (w.merges == CHOICE_AUTO && merged)
+        w.merges = json_is_true(merged) ? CHOICE_YES : CHOICE_NO;
+    bool ok = c->labels.count == 0 || (find_layout(&w, t, c, err) && read_all(&w, err));
+    l->unlabelled_rows = rows - t->grid.row_count;
     vocab_free(&w.spellings);
     free(w.outputs);
     return ok;

@@ -9,12 +9,14 @@ struct labels {
     struct target *items; /* each row's labels, with a value of 1, or its values */
     int64_t *firsts;      /* [rows + 1] */
     int64_t capacity;
+    bool fit_source; /* a new model has the labels of its source, in their order, though maybe spelled otherwise */
+    int64_t unlabelled_rows; /* which were left out of the table */
 };
 
 /*
- * For a new model it also decides the head, and puts the labels' names among the settings. Call labels_free even after
- * a failure.
+ * Takes the rows that have no label out of the table. For a new model it also decides the head, and puts the labels'
+ * names among the settings. Call labels_free even after a failure.
  */
-bool labels_read(struct labels *l, const struct table *t, const struct columns *c, const struct task_request *r,
+bool labels_read(struct labels *l, struct table *t, const struct columns *c, const struct task_request *r,
                  struct error *err);
 void labels_free(struct labels *l);

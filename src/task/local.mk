@@ -13,7 +13,9 @@ libbertmill_a_SOURCES += \
     %D%/questions.c %D%/questions.h \
     %D%/record.c \
     %D%/record_file.c \
+    %D%/separator.c \
     %D%/squad.c \
     %D%/squad_file.c \
     %D%/table.c %D%/table.h \
-    %D%/task.c %D%/task.h
+    %D%/task.c %D%/task.h \
+    %D%/unlabelled.c %D%/unlabelled.h

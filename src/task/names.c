@@ -24,3 +24,12 @@ bool names_hold(const char *list, struct text name)
             return true;
     return false;
 }
+
+bool names_hold_json(const json_t *array, struct text name)
+{
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)) &&
+            names_equal(text_of(json_string_value(json_array_get(array, i))), name))
+            return true;
+    return false;
+}

@@ -3,6 +3,8 @@
 
 #include "io/text.h"
 
+#include <jansson.h>
+
 #define TEXT_NAMES "text,sentence,comment_text,review,tweet,content,body,document,comment,message"
 #define PAIR_NAMES \
     "sentence1,sentence2,text1,text2,text_a,text_b,sentence_a,sentence_b,premise,hypothesis," \
@@ -20,3 +22,6 @@ bool names_equal(struct text a, struct text b);
 
 /* `list` may be NULL. */
 bool names_hold(const char *list, struct text name);
+
+/* The same for a JSON array of strings, which may be NULL too. */
+bool names_hold_json(const json_t *array, struct text name);

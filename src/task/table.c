@@ -8,12 +8,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { MOST_KEYS = 4096 };
-
 struct text table_value(const struct table *t, int64_t row, int32_t column)
 {
     const char *cell = grid_cell(&t->grid, row, column);
-    return text_trim(text_of(cell ? cell : ""));
+    return text_trim(text_of(cell && strcmp(cell, NULL_MARK) != 0 ? cell : ""));
 }
 
 bool table_blame(const struct table *t, int64_t row, struct error *err)
@@ -43,6 +41,16 @@ int value_as_switch(struct text value)
     return -1;
 }
 
+struct text value_without_zero_fraction(struct text value)
+{
+    double number = 0;
+    int64_t end = value.bytes;
+    while (end > 0 && value.data[end - 1] == '0')
+        end--;
+    return end > 1 && value.data[end - 1] == '.' && value_is_number(value, &number) ? (struct text){value.data, end - 1}
+                                                                                    : value;
+}
+
 bool value_has_letter(struct text value)
 {
     for (int64_t i = 0; i < value.bytes; i++)
@@ -52,7 +60,7 @@ bool value_has_letter(struct text value)
 }
 
 /* Some scripts have no spaces, and their characters take three bytes. */
-static bool is_phrase(struct text value)
+bool value_is_phrase(struct text value)
 {
     enum { LEAST_WIDE_CHARACTERS = 5 };
     bool has_space = false;
@@ -79,7 +87,7 @@ struct column_facts table_survey(const struct table *t, int32_t column, int64_t 
         f.numbers += is_number;
         f.fractions += is_number && number != floor(number);
         f.switches += value_as_switch(value) >= 0;
-        f.phrases += is_phrase(value);
+        f.phrases += value_is_phrase(value);
         vocab_intern(&seen, value);
     }
     f.distinct = seen.size;
@@ -89,7 +97,7 @@ struct column_facts table_survey(const struct table *t, int32_t column, int64_t 
 
 /* JSON */
 
-/* False for an object or a list. */
+/* False for null, an object or a list. */
 static bool append_scalar(struct buffer *cell, const json_t *value)
 {
     if (json_is_string(value))
@@ -100,7 +108,7 @@ static bool append_scalar(struct buffer *cell, const json_t *value)
         buffer_printf(cell, "%.15g", json_real_value(value));
     else if (json_is_boolean(value))
         buffer_printf(cell, "%s", json_is_true(value) ? "true" : "false");
-    return value && !json_is_object(value) && !json_is_array(value);
+    return json_is_string(value) || json_is_number(value) || json_is_boolean(value);
 }
 
 static void add_json_cell(struct grid *g, const json_t *value)
@@ -112,7 +120,9 @@ static void add_json_cell(struct grid *g, const json_t *value)
         buffer_append(&cell, LIST_MARK, i > 0);
         is_there = append_scalar(&cell, json_array_get(value, i));
     }
-    grid_add_cell(g, (struct text){is_there ? cell.data : NULL, cell.length});
+    if (json_is_null(value))
+        buffer_append(&cell, NULL_MARK, 1);
+    grid_add_cell(g, (struct text){is_there || json_is_null(value) ? cell.data : NULL, cell.length});
     buffer_free(&cell);
 }
 
@@ -125,8 +135,10 @@ static bool take_record(void *table, json_t *record, int64_t line, struct error 
         const json_t *value = json_object_iter_value(at);
         if (json_is_string(value) && strlen(json_string_value(value)) < json_string_length(value))
             return error_set(err, "a text holds a NUL character");
-        if (vocab_intern(&t->names, text_of(json_object_iter_key(at))) >= MOST_KEYS)
+        int32_t column = vocab_intern(&t->names, text_of(json_object_iter_key(at)));
+        if (column >= MOST_KEYS)
             return error_set(err, "the records have over %d keys: write each row as an object of its own", MOST_KEYS);
+        t->is_quoted[column] |= json_is_string(value);
     }
     grid_add_row(&t->grid, line);
     for (int32_t column = 0; column < t->names.size; column++)
@@ -153,10 +165,15 @@ bool table_read(struct table *t, const struct task_request *r, struct error *err
         return true;
     }
     struct input *in = input_open(r->path, r->encoding, err);
+    struct delimited d = {0};
     t->has_header = t->is_json = in && records_are_likely(in);
-    bool ok = in && (t->is_json ? records_read(in, take_record, t, err)
-                                : delimited_read(in, &t->separator, &t->grid, err) && table_take_header(t, r, err));
+    bool ok =
+        in && (t->is_json ? records_read(in, take_record, t, err)
+                          : delimited_read(&d, in, err) && table_split(t, &d, r, err) && table_take_header(t, r, err));
+    buffer_free(&d.text);
     input_close(in);
+    for (int64_t row = 0; row < t->grid.row_count; row++)
+        t->grid.rows[row].number = row;
     return ok && (t->grid.row_count > 0 || error_set(err, "%s has no rows", t->name));
 }
 

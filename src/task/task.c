@@ -72,7 +72,10 @@ bool task_write_predictions(const struct task_set *s, const float *results, FILE
         is_by_id = answer != NULL;
         json_t *entry = is_by_id ? json_pack("{sO}", json_as_key(json_object_get(one, "id"), digits), answer)
                                  : json_pack("[O]", one);
-        ok = fputs(i > 0 ? ",\n  " : is_by_id ? "{\n  " : "[\n  ", file) >= 0 &&
+        ok = fputs(i > 0      ? ",\n  "
+                   : is_by_id ? "{\n  "
+                              : "[\n  ",
+                   file) >= 0 &&
              json_dumpf(entry, file, JSON_EMBED | JSON_REAL_PRECISION(9)) == 0;
         json_decref(entry);
         json_decref(one);

@@ -13,6 +13,8 @@ struct table_options {
     enum choice header;
     const char *text_fields, *label_fields, *id_field; /* names or numbers, parted by commas */
     const char *label_separator;
+    const char *missing_labels; /* the marks for no label, parted by commas; or "none" */
+    enum choice merges_labels;  /* whether spellings such as "Good" and "good" are one label */
 };
 
 struct task_request {
@@ -27,10 +29,11 @@ struct task_request {
 
     /*
      * The model's. With no outputs the model is new, and its training set decides: the head, unless its kind is given,
-     * and the settings. Labels that are among the settings already keep their order, if they are the file's.
+     * and the settings. Its labels take the order of those of the model that it starts from, if they match.
      */
-    struct head head;
+    struct head head, source_head;
     json_t *settings;
+    const json_t *source_settings;
 };
 
 /* The examples of one file. */
@@ -42,6 +45,7 @@ struct task_set {
     int64_t result_floats; /* of an example */
     uint64_t fingerprint;  /* of its texts and answers */
     int64_t cut_examples, cut_tokens, all_tokens; /* of its texts, for what does not fit */
+    bool labels_fit_source; /* those of a new model match the labels of the model that it starts from */
     void *own;
 };
 

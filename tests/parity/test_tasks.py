@@ -202,6 +202,19 @@ def test_a_published_classifier_predicts_as_in_transformers():
     assert [x["probabilities"][x["label"]] for x in ours] == pytest.approx([x["score"] for x in theirs], abs=1e-4)
 
 
+@pytest.mark.parametrize("names", [("0", "1"), ("negative", "positive")])
+def test_a_published_classifier_keeps_its_head_under_other_spellings(names, tmp_path):
+    texts = ["a dull and tiresome film", "a wonderful film", "I hated every minute", "I loved every minute"]
+    (tmp_path / "rows").write_text("text,label\n" + "".join(f"{x},{names[i % 2]}\n" for i, x in enumerate(texts)))
+    settings = {"id2label": {0: "NEGATIVE", 1: "POSITIVE"}}
+    write_random_model(tmp_path / "model", "Bert", "ForSequenceClassification", settings=settings)
+    finetune("single", tmp_path / "model", tmp_path / "rows", tmp_path / "run", steps=1, batch=4, lr=0)
+    tuned = json.loads((tmp_path / "run/predictions.json").read_text())
+    for before, after in zip(predict(tmp_path / "model", tmp_path / "rows"), tuned, strict=True):
+        assert tuple(after["probabilities"]) == names
+        assert list(after["probabilities"].values()) == pytest.approx(list(before["probabilities"].values()), abs=1e-6)
+
+
 @needs_data
 def test_a_published_reader_answers_as_in_transformers(tmp_path):
     folder = download("distilbert/distilbert-base-cased-distilled-squad")

@@ -160,13 +160,34 @@ START_TEST(what_calls_for_a_second_look_is_said)
     assert_contains(log, "not seen in training, and that count as missed: \"mill\"");
     assert_contains(log, "--seq-len 10 cuts off ");
     assert_contains(log, "predicts the same for every example");
+}
+END_TEST
 
-    scratch_file("alike-train", "text,label\na b,cafe\xcc\x81\nc d,tea\ne f,Caf\xc3\xa9.\n");
-    log = shell(FINETUNE " --steps 1 --out alike", "classify", "alike", "single").err;
-    assert_contains(log, "\"cafe\xcc\x81\" and \"Caf\xc3\xa9.\" count as two labels");
-    scratch_file("total-train", "text,score\na b,0.5\nc d,1\ne f,2\nTotal,3.5\n");
-    log = shell(FINETUNE " --steps 1 --out total", "classify", "total", "single").err;
-    assert_contains(log, "if that row is a total, remove it");
+START_TEST(an_export_reads_files_as_finetune_was_told)
+{
+    make_tasks();
+    assert_status(
+        0, "for p in train dev; do sed '1d; s/^r[0-9]*,/So it goes,/; 2s/[a-z]*$/skip/' single-$p >pair-$p; done");
+    assert_status(
+        0,
+        FINETUNE
+        " --text-field 2,1 --no-header --missing-label skip --epochs 4 --out run && bertmill export run --out model",
+        "classify", "pair", "pair");
+    struct outcome again = shell("bertmill evaluate model --data pair-dev --device cpu --json");
+    assert_contains(again.err, "text: column 2, column 1");
+    ck_assert_double_eq(number_in(again.out, "unlabelled_rows"), 1);
+    ck_assert_double_eq(number_in(again.out, "examples"), DEV_ROWS - 1);
+    ck_assert_double_eq_tol(number_in(again.out, "accuracy"), number_in(contents_of("run/results.json"), "accuracy"),
+                            1e-3);
+    /* The row that was left out keeps its number. */
+    assert_contains(contents_of("run/predictions.json"), "[\n  {\"id\": 1, ");
+
+    assert_status(0, "sed -i 's/,river$/,RIVER/' pair-train");
+    assert_contains(shell(FINETUNE
+                          " --from model --text-field 2,1 --no-header --missing-label skip --steps 1 --out more",
+                          "classify", "pair", "pair")
+                        .err,
+                    "is for the same task, and is kept");
 }
 END_TEST
 
@@ -181,6 +202,7 @@ START_TEST(a_pretrained_model_fills_masks_and_is_evaluated_as_in_its_run)
     scratch_file("lines", "The old [MASK] is, or was [MASK].\n\nOne [MASK]\n");
     const char *lines = shell("bertmill predict run lines --device cpu").out;
     ck_assert_int_eq(count_occurrences(lines, "\n"), 2);
+    assert_contains(lines, "\n{\"id\": 2, ");
     ck_assert_int_eq(count_occurrences(lines, "\"probability\""), 3L * 5);
 }
 END_TEST
@@ -243,6 +265,7 @@ Suite *test_suite(void)
     tcase_add_test(c, the_best_checkpoint_is_kept_and_is_the_runs_model);
     tcase_add_test(c, a_run_is_finished_only_with_true_results);
     tcase_add_test(c, what_calls_for_a_second_look_is_said);
+    tcase_add_test(c, an_export_reads_files_as_finetune_was_told);
     tcase_add_test(c, a_pretrained_model_fills_masks_and_is_evaluated_as_in_its_run);
     tcase_add_test(c, bad_input_is_refused_and_changes_nothing);
     if (!cuda_backend())

@@ -2,6 +2,8 @@
 #include "task/answers.h"
 #include "task/sets.h"
 
+#include <stdlib.h>
+
 static const struct {
     const char *answer, *prediction;
     double exact, f1;
@@ -15,6 +17,8 @@ static const struct {
     {"\xd0\x9c\xd0\xb8\xd1\x80", "\xd0\xbc\xd0\xb8\xd1\x80", 1, 1},
     {"caf\xc3\xa9", "cafe", 0, 0},
     {"mill", "", 0, 0},
+    {".", "", 1, 0},
+    {"The", "mill", 0, 0},
     {NULL, "the", 1, 1},
     {NULL, "mill", 0, 0},
 };
@@ -28,6 +32,38 @@ START_TEST(answers_match_as_squad_has_it)
     struct match m = answers_match(&q, 0, text_of(matches[_i].prediction));
     ck_assert_double_eq(m.exact, matches[_i].exact);
     ck_assert_double_eq_tol(m.f1, matches[_i].f1, 1e-12);
+    questions_free(&q);
+}
+END_TEST
+
+/* Of the two answers, the first has no words. */
+START_TEST(an_empty_prediction_is_scored_by_the_files_version)
+{
+    char *text = string_format("{\"version\": \"%s\", \"data\": [{\"context\": \"a mill.\", \"question\": \"b\", "
+                               "\"answers\": {\"text\": [\".\", \"mill\"]}}]}",
+                               _i ? "v2.0" : "1.1");
+    struct questions q;
+    struct error err;
+    assert_ok(questions_read(&q, squad_take, scratch_file("questions", text), NULL, FOR_SCORING, &err), &err);
+    struct match m = answers_match(&q, 0, text_of(""));
+    ck_assert_double_eq(m.exact, _i ? 0 : 1);
+    ck_assert_double_eq(m.f1, 0);
+    questions_free(&q);
+    free(text);
+}
+END_TEST
+
+START_TEST(a_file_on_one_line_may_be_longer_than_a_line_of_text)
+{
+    const char *path = scratch_file("questions", "{\"context\": \"a mill\", \"question\": \"b\",");
+    FILE *file = fopen(path, "a");
+    ck_assert_ptr_nonnull(file);
+    fprintf(file, "%*s\"answers\": []}", INPUT_MOST_LINE_BYTES, "");
+    ck_assert_int_eq(fclose(file), 0);
+    struct questions q;
+    struct error err;
+    assert_ok(questions_read(&q, squad_take, path, NULL, FOR_SCORING, &err), &err);
+    ck_assert_int_eq(q.count, 1);
     questions_free(&q);
 }
 END_TEST
@@ -114,6 +150,9 @@ Suite *test_suite(void)
     Suite *suite = suite_create("scores");
     TCase *c = test_case(suite, "scores");
     tcase_add_loop_test(c, answers_match_as_squad_has_it, 0, COUNT_OF(matches));
+    tcase_add_loop_test(c, an_empty_prediction_is_scored_by_the_files_version, 0, 2);
+    if (wants_long_tests("a file of 250 MB on one line"))
+        tcase_add_test(c, a_file_on_one_line_may_be_longer_than_a_line_of_text);
     tcase_add_test(c, classes_are_scored_beside_the_majority);
     tcase_add_test(c, the_threshold_of_several_labels_is_tuned);
     tcase_add_test(c, values_are_scored_by_correlation);

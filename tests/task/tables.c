@@ -1,9 +1,15 @@
 /* Tables as people save them are read alike, and what cannot be told is asked. */
+#include "io/json.h"
 #include "task/labels.h"
 #include "task/sets.h"
 
 #define PLAIN "old mill=a|long river=b|wet stone=a|the wind=b|"
 #define ROWS(S) "old mill" S "a\nlong river" S "b\nwet stone" S "a\nthe wind" S "b\n"
+#define TWICE(X) X X
+/* Eight rows, with the labels A and B in turn. */
+#define EIGHT(A, B) TWICE("old mill," A "\nlong river," B "\nwet stone," A "\nthe wind," B "\n")
+#define READ(A, B) TWICE("old mill=" A "|long river=" B "|wet stone=" A "|the wind=" B "|")
+#define HEAD "text,label\n"
 #define SEVERAL "old mill=a+b|long river=b|wet stone=|"
 
 struct sample_table {
@@ -78,6 +84,43 @@ static const struct sample_table readable[] = {
 
     {"text,score\na,0.5\nb,-2\n", "a=0.5|b=-2|", .kind = HEAD_REGRESSION},
     {"text,u,v\na,0.5,1\nb,2,3\n", "a=0.5+1|b=2+3|", .kind = HEAD_REGRESSION, {.label_fields = "u,v"}},
+
+    /* Marks for no label, and classes that look like them. */
+    {HEAD "a b,NA\n" EIGHT("0", "1"), READ("0", "1"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD ",-\n" EIGHT("a", "b") "c d,\n", READ("a", "b"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("0", "2") "a b,-1.0\n", READ("0", "2"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("0", "1") EIGHT("-1", "1"), READ("0", "1") READ("-1", "1"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("1", "1") "a b,-1\n", READ("1", "1") "a b=-1|", .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("-2", "2") "a b,-1\n", READ("-2", "2") "a b=-1|", .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("+", "-"), READ("+", "-"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("EU", "NA"), READ("EU", "NA"), .kind = HEAD_SINGLE_LABEL, {.missing_labels = "none"}},
+    {HEAD EIGHT("EU", "NA") EIGHT("-", ""), READ("EU", "NA"), .kind = HEAD_SINGLE_LABEL, {.missing_labels = "-,blank"}},
+    {HEAD EIGHT("a", "b") "a rare one,c\n", READ("a", "b") "a rare one=c|", .kind = HEAD_SINGLE_LABEL},
+    {"text,score\na,0.5\nb,\nc,-1\nd,n/a\n", "a=0.5|c=-1|", .kind = HEAD_REGRESSION},
+    {"{\"text\": \"a\", \"y\": 0.5}\n{\"text\": \"b\", \"y\": null}\n", "a=0.5|", .kind = HEAD_REGRESSION},
+    {HEAD EIGHT("[1]", "[]") "a b,\n", READ("1", ""), .kind = HEAD_MULTI_LABEL},
+    {"text,u,v\n" EIGHT("0,1", "1,0") "a b,-1,-1\n",
+     READ("v", "u"),
+     .kind = HEAD_MULTI_LABEL,
+     {.label_fields = "u,v", .missing_labels = "-1"}},
+    {EIGHT("a", "b") HEAD EIGHT("a", "b"),
+     TWICE(READ("a", "b")),
+     .kind = HEAD_SINGLE_LABEL,
+     {.missing_labels = "label"}},
+
+    /* Spellings. */
+    {HEAD "a b,Good.\n" EIGHT("good", "bad"), "a b=good|" READ("good", "bad"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD "a b,cafe\xcc\x81\n" EIGHT("caf\xc3\xa9", "tea"), "a b=caf\xc3\xa9|" READ("caf\xc3\xa9", "tea"),
+     .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("250.0", "V10") EIGHT("E11", "V10"), READ("250.0", "V10") READ("E11", "V10"),
+     .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("250.0", "250.00"), READ("250.0", "250.00"), .kind = HEAD_SINGLE_LABEL, {.merges_labels = CHOICE_NO}},
+    {HEAD EIGHT("a", "b") "a b,A\n", READ("a", "b") "a b=a|", .kind = HEAD_SINGLE_LABEL, {.merges_labels = CHOICE_YES}},
+    {HEAD EIGHT("0.5", "4.5"), READ("0.5", "4.5"), .kind = HEAD_REGRESSION},
+
+    /* GLUE's SNLI, with two stray quotes. */
+    {"sentence1\tsentence2\tlabel1\tgold_label\n\"a\tb\tx\tx\nc\td\"\tx\tx\ty\ty\ty\ne\tf\ty\ty\n",
+     "\"a&b=x|c&d\"=y|e&f=y|", .kind = HEAD_SINGLE_LABEL},
 };
 
 static const struct sample_table refused[] = {
@@ -99,12 +142,29 @@ static const struct sample_table refused[] = {
     {"What did you think of our service?,Coded as\na b,0\nc d,1\n", .expected = "give --header"},
     {"Thanks a lot\tjoy,relief\na b\tjoy\nc d\tjoy\ne f\tjoy\ng h\tjoy\n", .expected = "give --header"},
     {"text,label\na,Bill|Refund\nb,Bill|Invoice\nc,Other\n", .expected = "give --problem"},
-    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\", \"label\": 0, \"age\": NaN}\n",
-     .expected = "line 2: write null for NaN"},
+    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": null, \"label\": 0}\n", .expected = "line 2: its text is null"},
+    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"caf\xe9\", \"label\": 0}\n", .expected = "--encoding"},
     {"{\"text\": \"a\", \"label\": 1, \"id\": 12345678901234567890}\n", .expected = "write it in quotes"},
     {"text,label\na,x\nb,x\n", .expected = "one label throughout"},
-    {"text,score\na,0.5\nb,\n", .expected = "line 3: its label is not a number"},
-    {"text,score\na,0.5\nb,1.5\nc,2.5\nd,n/a\n", .expected = "give --problem"},
+    {"text,score\na,0.5\nb,1.5\nc,2.5\nd,high\n", .expected = "give --problem"},
+    {HEAD EIGHT("0", "1") "a b,-1\n", .expected = "line 10: \"-1\" may be a real label"},
+    {HEAD EIGHT("EU", "US") "a b,NA\nc d,-\n", .expected = "give --missing-label='-,NA'"},
+    {HEAD EIGHT("a", "b") EIGHT("", "b"), .expected = "give --missing-label='blank'"},
+    {HEAD EIGHT("0", "1") "a b,unsure\n", .expected = "line 10: \"unsure\" may be"},
+    {HEAD EIGHT("0", "1") "Grand total,4\n", .expected = "line 10: \"4\" may be"},
+    {"text,score\n" EIGHT("0.5", "2") "All,10\n", .expected = "line 10: \"10\" may be"},
+    {"text,score\n" EIGHT("0.5", "2") "Mean,1.25\n", .expected = "line 10: \"1.25\" may be"},
+    {HEAD ",(a or b)\n" EIGHT("a", "b"), .expected = "line 2: \"(a or b)\" may be"},
+    {EIGHT("a", "b") HEAD EIGHT("a", "b"), .expected = "line 9: \"label\" may be"},
+    {EIGHT("a", "b") "words,mood\n", .expected = "line 9: \"mood\" may be"},
+    {"a b,a\n" HEAD EIGHT("a", "b"), .expected = "line 1 above it looks like a row"},
+    {"text,u,v\n" EIGHT("0,1", "1,-1"), "give --problem", .options.label_fields = "u,v"},
+    {HEAD EIGHT("250.1", "401.9"), .expected = "codes of classes, or values: give --problem"},
+    {"{\"text\": \"a\", \"label\": \"1.5\"}\n", .expected = "codes of classes, or values: give --problem"},
+    {HEAD EIGHT("250.0", "250.00"), .expected = "give --merge-labels or --no-merge-labels"},
+    {HEAD EIGHT("a", "A"), .expected = "give --merge-labels or --no-merge-labels"},
+    {"text,hypothesis,label\na b,c d,0\ne f,g h,1\n", .expected = "give --text-field"},
+    {"text\tlabel\na\tx\nb\tc\ty\nd\ty\n", .expected = "line 3: it has 3 cells"},
     {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\"}\n", .expected = "line 2: it has no plain value for \"label\""},
     {"```json\n{\"text\": \"a\", \"label\": 1}\n```\n", .expected = "not valid JSON"},
     {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \n", .expected = "line 2: not valid JSON"},
@@ -182,6 +242,8 @@ static const struct sample_table later[] = {
     {"text,label\na,POSITIVE\nb,negative\n", .expected = "a=POSITIVE|b=NEGATIVE|"},
     {"text,label\na,1\nb,0\n", .expected = "a=POSITIVE|b=NEGATIVE|"},
     {"text,label\na,POSITIVE\nb,unsure\n", .expected = "a=POSITIVE|b=unsure|"},
+    {"text,label\na,1\nb,-1\nc,\nd,N/A\n", .expected = "a=POSITIVE|"},
+    {"text,label\na,-1\nb,-1\n", .expected = NULL},
     {"text,label\na,good\nb,bad\n", .expected = NULL},
     {"text,label\na,1\nb,2\n", .expected = NULL},
 };
@@ -226,6 +288,120 @@ START_TEST(a_later_file_is_read_by_the_names_of_training)
 }
 END_TEST
 
+/* For a model of one text, whose labels are bad and good. Each row is expected as id:text|. */
+static const struct {
+    const char *name, *content, *expected;
+} to_predict[] = {
+    {"a.txt", "old mill\n\n  \nwet stone\n\n \n", "0:old mill|1:|2:  |3:wet stone|"},
+    {"a.txt", "\"Old mill\nriver\nof 12\"\n", "0:\"Old mill|1:river|2:of 12\"|"},
+    {"a.txt", "Well, an old mill\nYes, a river\n", "0:Well, an old mill|1:Yes, a river|"},
+    {"a.txt", "a, b; c\nd, e; f\n", "0:a, b; c|1:d, e; f|"},
+    {"a.txt", "old mill\nreview\n", "0:old mill|1:review|"},
+    {"a.txt", "text\nWell, a mill\nYes, a river\ntext\n", "0:Well, a mill|1:Yes, a river|2:text|"},
+    {"a.txt", "old mill, good\nwet stone, bad\nthe wind, good\n", "0:old mill|1:wet stone|2:the wind|"},
+    {"a.txt", "id, text\nx, old mill\n", "x: old mill|"},
+    {"a.txt", "7,old mill\n8,wet stone\n9,the wind\n", "7:old mill|8:wet stone|9:the wind|"},
+    {"a.csv", "\"Well, a mill\"\n\"a\nb\"\n", "0:Well, a mill|1:a\nb|"},
+    {"a.csv", "Well, an old mill\nYes, a river\n", "give --separator comma or --separator none"},
+    {"a.txt", "Well,an old mill\nYes,a river\n", "give --separator comma or --separator none"},
+    {"a.txt", "text\n\"Old mill\nof 12\"\n", "give --separator comma or --separator none"},
+    {"a.csv", "id,words\n1,a, b\n2,c, d, e\n3,f, g, h, i\n", "line 2: it has 3 cells"},
+};
+
+START_TEST(a_text_to_a_line_is_not_csv)
+{
+    struct task_request request = request_for(scratch_file(to_predict[_i].name, to_predict[_i].content), NULL);
+    request.purpose = FOR_PREDICTING;
+    json_object_update_new(request.settings, json_pack("{si s[ss]}", "texts", 1, "labels", "bad", "good"));
+    struct reading r = {0};
+    struct error err;
+    bool ok = columns_read_table(&r.columns, &r.table, &request, &err);
+    for (int64_t row = 0; ok && row < r.table.grid.row_count; row++) {
+        char digits[JSON_KEY_DIGITS];
+        json_t *id = columns_id(&r.columns, &r.table, row);
+        buffer_printf(&r.text, "%s:%s|", json_as_key(id, digits),
+                      grid_cell(&r.table.grid, row, r.columns.texts.items[0]));
+        json_decref(id);
+    }
+    if (ok)
+        ck_assert_str_eq(r.text.data, to_predict[_i].expected);
+    else
+        assert_contains(err.message, to_predict[_i].expected);
+    reading_free(&r);
+}
+END_TEST
+
+/* A later file is read with no option. */
+static const struct {
+    const char *training;
+    struct table_options options;
+    enum purpose purpose;
+    const char *later, *expected;
+} told[] = {
+#define PAIRS "0,a b,c d\n1,e f,g h\n0,i j,k l\n"
+    {PAIRS, {.text_fields = "3,2"}, FOR_SCORING, PAIRS, "c d&a b=0|g h&e f=1|k l&i j=0|"},
+    {PAIRS, {.text_fields = "3,2", .header = CHOICE_NO}, FOR_PREDICTING, "a b\tc d\ne f\tg h\n", "c d&a b=|g h&e f=|"},
+    {PAIRS, {.text_fields = "3,2"}, FOR_SCORING, "0,0,a b,c d\n0,1,e f,g h\n", "give --text-field"},
+    {"a b,0,1\nc d,1,0\n", {.label_fields = "3"}, FOR_SCORING, "a b,0,1\nc d,1,0\n", "a b=1|c d=0|"},
+    {ROWS("\t"), {.text_fields = "1"}, FOR_PREDICTING, "7\told mill\n8\twet stone\n", "old mill=|wet stone=|"},
+    {"a,b c;1\nd,e f;0\n", {.separator = SEPARATOR_SEMICOLON}, FOR_SCORING, "a,b c;1\nd,e f;0\n", "a,b c=1|d,e f=0|"},
+    {ROWS(";"), {.separator = SEPARATOR_SEMICOLON}, FOR_SCORING, ROWS(","), PLAIN},
+    {"2020,1\na b,0\nc d,1\n", {.header = CHOICE_YES}, FOR_SCORING, "2020,1\na b,0\nc d,1\n", "a b=0|c d=1|"},
+    {"review,a\nc d,b\ne f,b\n", {.header = CHOICE_NO}, FOR_SCORING, "review,a\nc d,b\n", "review=a|c d=b|"},
+    {HEAD EIGHT("a", "b") "a b,skip\n", {.missing_labels = "skip"}, FOR_SCORING, HEAD "a,skip\nb,b\nc,-\n", "b=b|"},
+    {HEAD EIGHT("EU", "NA"), {.missing_labels = "none"}, FOR_SCORING, HEAD "a,NA\n", "a=NA|"},
+    {HEAD EIGHT("a", "b"), {.merges_labels = CHOICE_NO}, FOR_SCORING, HEAD "a,a\nb,B\n", "a=a|b=B|"},
+    {HEAD EIGHT("1.0", "V1"), {0}, FOR_SCORING, HEAD "a,1.0\nb,1.00\n", "a=1.0|b=1.00|"},
+};
+
+START_TEST(what_finetune_was_told_is_used_for_later_files)
+{
+    struct task_request request = request_for(scratch_file("table", told[_i].training), NULL);
+    request.table = told[_i].options;
+    struct task_set s;
+    struct error err;
+    assert_ok(task_read(&s, &classify_task, &request, &err), &err);
+    request.head = s.examples.head;
+    task_close(&s);
+    request.table = (struct table_options){0};
+    request.purpose = told[_i].purpose;
+    request.path = scratch_file("later", told[_i].later);
+    struct reading r;
+    if (read_table(&r, &request, &err))
+        ck_assert_str_eq(r.text.data, told[_i].expected);
+    else
+        assert_contains(err.message, told[_i].expected);
+    reading_free(&r);
+}
+END_TEST
+
+/* From a published model whose labels are POSITIVE and NEGATIVE, in that order. */
+static const struct {
+    const char *content, *first_label;
+    bool fits;
+} continued[] = {
+    {HEAD EIGHT("negative", "positive"), "positive", true},
+    {HEAD EIGHT("1", "0"), "0", true},
+    {HEAD EIGHT("spam", "positive"), "positive", false},
+    {HEAD EIGHT("2", "1"), "1", false},
+};
+
+START_TEST(labels_that_match_the_sources_keep_its_order)
+{
+    struct task_request request = request_for(scratch_file("table", continued[_i].content), NULL);
+    json_t *source = json_pack("{s[ss]}", "labels", "POSITIVE", "NEGATIVE");
+    request.source_settings = source;
+    request.source_head = (struct head){HEAD_SINGLE_LABEL, 2};
+    struct reading r;
+    struct error err;
+    assert_ok(read_table(&r, &request, &err), &err);
+    ck_assert_int_eq(r.labels.fit_source, continued[_i].fits);
+    ck_assert_str_eq(vocab_token(&r.labels.names, 0).data, continued[_i].first_label);
+    reading_free(&r);
+    json_decref(source);
+}
+END_TEST
+
 static const struct {
     const char *name;
     int64_t rows;
@@ -237,6 +413,7 @@ static const struct {
     {"classify/goemotions-dev.tsv", 5426, {HEAD_MULTI_LABEL, 28}, false},
     {"classify/rte-dev.jsonl", 277, {HEAD_SINGLE_LABEL, 2}, true},
     {"classify/onestopenglish.jsonl.gz", 567, {HEAD_SINGLE_LABEL, 3}, false},
+    {"glue/mrpc-dev.tsv", 408, {HEAD_SINGLE_LABEL, 2}, true},
 };
 
 START_TEST(public_files_need_no_option)
@@ -261,6 +438,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, what_cannot_be_told_is_asked, 0, COUNT_OF(refused));
     tcase_add_loop_test(c, a_later_file_has_the_models_labels, 0, COUNT_OF(later));
     tcase_add_test(c, a_later_file_is_read_by_the_names_of_training);
+    tcase_add_loop_test(c, a_text_to_a_line_is_not_csv, 0, COUNT_OF(to_predict));
+    tcase_add_loop_test(c, what_finetune_was_told_is_used_for_later_files, 0, COUNT_OF(told));
+    tcase_add_loop_test(c, labels_that_match_the_sources_keep_its_order, 0, COUNT_OF(continued));
     if (test_data_path(""))
         tcase_add_loop_test(c, public_files_need_no_option, 0, COUNT_OF(shared));
     else
