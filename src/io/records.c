@@ -17,13 +17,6 @@ bool records_are_likely(const struct input *in)
     return text_starts_with(head, "{") && text_starts_with(text_trim(text_after(head, 1)), "\"");
 }
 
-/* Whole numbers stay so, unless one is too large. */
-static json_t *parse(struct text text, struct error *err)
-{
-    json_t *value = json_parse(text.data, text.bytes, err);
-    return value ? value : json_parse_record(text.data, text.bytes, err);
-}
-
 /* Not by input_line, whose lines have a limit: a whole data set is often saved on one line. */
 static bool read_text(struct input *in, struct buffer *text, struct error *err)
 {
@@ -32,10 +25,7 @@ static bool read_text(struct input *in, struct buffer *text, struct error *err)
         if (!input_take(in, INPUT_HEAD_BYTES, text, err))
             return false;
     } while (input_position(in) != INT64_MAX);
-    struct text valid = {text->data, utf8_valid_bytes((struct text){text->data, text->length})};
-    return valid.bytes == text->length ||
-           error_set(err, "%s, line %" PRId64 ": a byte is not text in this encoding: give the file's --encoding",
-                     input_name(in), 1 + text_count_endings(valid));
+    return input_check_text(in, (struct text){text->data, text->length}, err);
 }
 
 /* Takes the reference. */
@@ -58,9 +48,10 @@ bool records_read(struct input *in, record_taker *take, void *context, struct er
         if (text_trim(line).bytes == 0)
             continue;
         watchdog_progress();
-        json_t *value = parse(line, err);
+        json_t *value = json_parse_record(line.data, line.bytes, err);
         if (!value && is_first) {
-            ok = take_value(take, context, parse(whole, err), 0, err) || error_context(err, "%s", input_name(in));
+            ok = take_value(take, context, json_parse_record(whole.data, whole.bytes, err), 0, err) ||
+                 error_context(err, "%s", input_name(in));
             break;
         }
         ok = take_value(take, context, value, number, err) ||

@@ -28,7 +28,7 @@ static void free_tokenizer(void)
 
 static bool prepare(const char *input, const char *out, double holdout)
 {
-    struct prepare_request r = {{&input, 1, "text", "blank", .threads = 2}, tokenizer, out, holdout};
+    struct prepare_request r = {{&input, 1, "text", "blank", .threads = 2}, tokenizer, out, holdout, .overwrite = true};
     struct world alone = world_alone();
     return corpus_prepare(&r, &alone, &err);
 }

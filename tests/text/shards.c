@@ -34,8 +34,11 @@ static void save(const char *name, struct buffer *b)
 static bool prepare(double holdout, bool skips, struct corpus *c)
 {
     const char *input = scratch_path("in"), *out = scratch_path("corpus.h5");
-    struct prepare_request r = {
-        {&input, 1, "text", "auto", .skip_bad_records = skips, .threads = 2}, tokenizer, out, holdout};
+    struct prepare_request r = {{&input, 1, "text", "auto", .skip_bad_records = skips, .threads = 2},
+                                tokenizer,
+                                out,
+                                holdout,
+                                .overwrite = true};
     struct world alone = world_alone();
     return corpus_prepare(&r, &alone, &err) && corpus_open(c, out, &err) && corpus_verify(c, &err);
 }

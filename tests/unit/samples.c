@@ -157,7 +157,7 @@ static void open_wikipedia(struct corpus *corpus)
     struct tokenizer *t = tokenizer_load(test_data_path("vocab/bert-base-uncased.txt"), (struct casing){0}, &err);
     assert_ok(t, &err);
     const char *input = test_data_path("text/wikipedia"), *path = scratch_path("wikipedia.h5");
-    struct prepare_request request = {{&input, 1, "text", "auto", .threads = 1}, t, path, 0};
+    struct prepare_request request = {{&input, 1, "text", "auto", .threads = 1}, t, path, .holdout = 0};
     struct world alone = world_alone();
     assert_ok(corpus_prepare(&request, &alone, &err) && corpus_open(corpus, path, &err), &err);
     tokenizer_free(t);
