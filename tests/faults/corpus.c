@@ -59,7 +59,7 @@ START_TEST(a_run_saves_the_steps_before_the_damage_and_goes_on_once_that_is_mend
 {
     make_quick_inputs();
     sparse_corpus_write(scratch_path("large.h5"), LARGE_DOCUMENTS);
-    flip_bits("large.h5", CORPUS_TRAIN, CORPUS_IDS, 0, 70L * CORPUS_BLOCK_BYTES);
+    flip_bits("large.h5", CORPUS_TRAIN, CORPUS_IDS, 35L * CORPUS_BLOCK_BYTES, 70L * CORPUS_BLOCK_BYTES);
     const char *train = "ranks 2" TRAIN "--data large.h5 --steps 200";
     assert_refused("large.h5 is damaged", "%s", train);
     int steps = metric("run", "train", "step").count;
@@ -67,7 +67,7 @@ START_TEST(a_run_saves_the_steps_before_the_damage_and_goes_on_once_that_is_mend
     assert_state("run", "failed", steps, 1);
     assert_status(0, "bertmill inspect run:%d --verify", steps);
 
-    flip_bits("large.h5", CORPUS_TRAIN, CORPUS_IDS, 0, 70L * CORPUS_BLOCK_BYTES);
+    flip_bits("large.h5", CORPUS_TRAIN, CORPUS_IDS, 35L * CORPUS_BLOCK_BYTES, 70L * CORPUS_BLOCK_BYTES);
     assert_status(0, "%s && %s --out whole", train, train);
     assert_identical("run", "whole");
 }
