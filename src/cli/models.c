@@ -1,6 +1,7 @@
 #include "cli/models.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "cli/changes.h"
 #include "cli/installed.h"
 #include "cli/rules.h"
@@ -70,6 +71,15 @@ bool model_settle_generator(const struct options *o, struct model_config *config
     return check_generator_size(o, config, err);
 }
 
+void model_settle_types(const struct options *o, struct model_config *config)
+{
+    if (!config->omits_types || o->command == FINETUNE || !strchr(option(o, OPT_OBJECTIVE)->text, '+'))
+        return;
+    log_info("--objective %s trains token types, so from now on the model is given them",
+             option(o, OPT_OBJECTIVE)->text);
+    config->omits_types = false;
+}
+
 void model_apply_dropout(const struct options *o, struct model_config *config)
 {
     if (option_is_set(o, OPT_DROPOUT) && !option(o, OPT_DROPOUT)->is_auto)
@@ -77,11 +87,41 @@ void model_apply_dropout(const struct options *o, struct model_config *config)
             config->ffn_dropout = option(o, OPT_DROPOUT)->real;
 }
 
-/* A recipe may name a shape, and serve with --from too. All else in a config then comes from the weights' own. */
+/* A recipe may name a shape, and serve with --from too. Such a name stands for the sizes alone. */
 static bool have_same_sizes(const struct model_config *a, const struct model_config *b)
 {
     return a->layers == b->layers && a->hidden == b->hidden && a->heads == b->heads && a->ffn == b->ffn &&
            memcmp(&a->blocks, &b->blocks, sizeof a->blocks) == 0;
+}
+
+/*
+ * That the config file of --model says nothing else than `model` does. Its vocabulary gives way to the tokenizer's, as
+ * it does without --from; and neither spare positions nor the spread of first weights bear on what a model computes.
+ */
+static bool check_same_function(const struct options *o, const char *name, struct model_config asked,
+                                struct model_config model, struct error *err)
+{
+    /* The place of the norms is for --norm to say. */
+    if (family_of(&model)->pre_norm && family_of(&asked)->pre_norm_twin == model.family)
+        asked.family = model.family;
+    model_config_fit_tokens(&asked, model.vocabulary, model.first_position - 1);
+    asked.positions = max64(asked.positions, model.positions);
+    asked.init_deviation = model.init_deviation;
+    model.head = asked.head;
+    model.generator = asked.generator;
+    model_apply_dropout(o, &asked);
+    model_apply_dropout(o, &model);
+    json_t *theirs = model_config_json(&asked), *own = model_config_json(&model);
+    void *at = json_object_iter(theirs);
+    while (at && json_equal(json_object_iter_value(at), json_object_get(own, json_object_iter_key(at))))
+        at = json_object_iter_next(theirs, at);
+    bool ok = !at || error_set(err,
+                               "--model %s has another \"%s\" than the model that the run starts from: leave --model "
+                               "out, or export that model and edit the config.json there",
+                               name, json_object_iter_key(at));
+    json_decref(own);
+    json_decref(theirs);
+    return ok;
 }
 
 bool model_check_finished(const struct model_source *source, const char *name, struct error *err)
@@ -99,10 +139,16 @@ static bool check_source(const struct options *o, const struct model_source *sou
         return false;
     if (!option_is_set(o, OPT_MODEL))
         return true;
+    const char *name = option(o, OPT_MODEL)->text;
     struct model_config shape;
-    return read_shape(option(o, OPT_MODEL)->text, &shape, err) &&
-           (have_same_sizes(&shape, &r->model) ||
-            error_set(err, "%s is not of the shape of --model %s: leave that out", from, option(o, OPT_MODEL)->text));
+    if (!read_shape(name, &shape, err))
+        return false;
+    if (!have_same_sizes(&shape, &r->model))
+        return error_set(err, "%s is not of the shape of --model %s: leave that out", from, name);
+    /* --window overrules the config's windows, as it may have done in the run that made the model. */
+    bool fits_first = option_given(o, OPT_WINDOW) && r->first_model.layers &&
+                      check_same_function(o, name, shape, r->first_model, err);
+    return !value_is_path(name) || fits_first || check_same_function(o, name, shape, r->model, err);
 }
 
 bool model_choose(const struct options *o, struct record *record, struct model_source *source,
@@ -115,6 +161,7 @@ bool model_choose(const struct options *o, struct record *record, struct model_s
         return error_context(err, "--from");
     record->model = source->record.model;
     record->model.head = (struct head){0};
+    record->inherited = json_deep_copy(source->record.inherited);
     record->tokenizer_json = string_copy(source->record.tokenizer_json);
     return true;
 }
@@ -142,7 +189,9 @@ static bool check_same_shape(const struct options *given, const struct options *
     model_config_fit_tokens(&config, first.vocabulary, first.first_position - 1);
     model_apply_dropout(stored, &config);
     model_apply_dropout(stored, &first);
-    if ((option_is_set(stored, OPT_FROM) ? have_same_sizes : model_config_equal)(&config, &first))
+    if (option_is_set(stored, OPT_FROM) && have_same_sizes(&config, &first))
+        return same_name || !value_is_path(name) || check_same_function(stored, name, config, first, err);
+    if (model_config_equal(&config, &first))
         return true;
     if (!same_name && option_is_set(stored, OPT_MODEL))
         return change_refuse(given, stored, OPT_MODEL, err);

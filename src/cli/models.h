@@ -18,6 +18,9 @@ bool model_check_finished(const struct model_source *source, const char *name, s
 /* For a new run, once its objective is settled. A generator that --from has is kept. */
 bool model_settle_generator(const struct options *o, struct model_config *config, struct error *err);
 
+/* Likewise. Pretraining on pairs gives the second text type 1, whatever the tokenizer of --from did. */
+void model_settle_types(const struct options *o, struct model_config *config);
+
 void model_apply_dropout(const struct options *o, struct model_config *config);
 
 const char *model_default_objective(const struct model_config *config);

@@ -1,14 +1,13 @@
 #include "cli/tokenizers.h"
 
 #include "base/file.h"
-#include "train/run.h"
 #include "train/source.h"
 
 #include <string.h>
 
 static bool names_a_model(const char *path)
 {
-    bool is_run = folder_holds(path, RUN_CHECKPOINTS) || (!path_exists(path) && strchr(path, ':'));
+    bool is_run = source_is_run_folder(path) || (!path_exists(path) && strchr(path, ':'));
     return is_run || h5_is_hdf5(path);
 }
 

@@ -31,6 +31,9 @@ static const struct size_key {
 static const struct size_key embedding_key = {"embedding_size", offsetof(struct model_config, embedding), 0, 1 << 15};
 #define PAD_KEY "pad_token_id"
 
+/* Only in checkpoints. A Hugging Face folder says this in its tokenizer's files. */
+#define OMITS_TYPES_KEY "bertmill_omits_token_types"
+
 /* All lie in [0, 1). */
 static const struct fraction_key {
     const char *name;
@@ -49,10 +52,15 @@ static const struct fraction_key ffn_dropout_key = {"mlp_dropout", offsetof(stru
 /* Where a family has these, they are false by default. */
 static const char *const bias_keys[BIAS_SITE_COUNT] = {"norm_bias", "attention_bias", "mlp_bias", "classifier_bias"};
 
-/* Keys that may be absent or have this one value. An "auto_map" names Python code that computes the model. */
+/*
+ * Keys that may be absent or have this one value. An "auto_map" names Python code that computes the model. With these
+ * and the families' own, every key by which transformers 4 or 5 changes a model's outputs is obeyed or refused.
+ */
 #define FIXED_KEYS \
     "{\"is_decoder\": false, \"add_cross_attention\": false, \"tie_word_embeddings\": true, \"pruned_heads\": {}," \
-    " \"num_hidden_groups\": 1, \"inner_group_num\": 1, \"auto_map\": null}"
+    " \"num_hidden_groups\": 1, \"inner_group_num\": 1, \"auto_map\": null, \"is_causal\": false," \
+    " \"quantization_config\": null, \"per_layer_config\": null, \"configuration_files\": null," \
+    " \"transformers_weights\": null}"
 #define FIXED_UNLESS_ROTARY "{\"position_embedding_type\": \"absolute\"}"
 
 /* The first name of each is the one that is written. */
@@ -118,6 +126,11 @@ static bool parse_size(struct model_config *c, struct dialect d, const json_t *j
     int64_t size = value ? json_integer_value(value) : key->fallback;
     if (name && (size < 1 || size > key->most))
         return error_set(err, "\"%s\" must be a whole number from 1 to %" PRId64, name, key->most);
+    /* Where a family has renamed one of these, transformers lets BERT's name overrule the family's. */
+    const json_t *alias =
+        name && key->offset != offsetof(struct model_config, ffn) ? json_object_get(json, key->name) : NULL;
+    if (alias && json_integer_value(alias) != size)
+        return error_set(err, "\"%s\" and \"%s\" are one setting, but differ: remove one", key->name, name);
     *(int64_t *)field(c, key->offset) = size;
     return true;
 }
@@ -184,7 +197,9 @@ static bool check_fixed_keys(const json_t *json, const char *keys, struct error 
         const json_t *value = json_object_get(json, json_object_iter_key(at));
         char *wanted = json_dumps(json_object_iter_value(at), JSON_ENCODE_ANY);
         ok = !value || json_equal(value, json_object_iter_value(at)) ||
-             error_set(err, "\"%s\" must be %s: bertmill trains no other kind", json_object_iter_key(at), wanted);
+             (json_is_null(value) && json_is_false(json_object_iter_value(at))) ||
+             error_set(err, "\"%s\" must be %s: bertmill trains no other kind, so take a model without that setting",
+                       json_object_iter_key(at), wanted);
         free(wanted);
     }
     json_decref(fixed);
@@ -235,6 +250,7 @@ bool model_config_parse(struct model_config *c, const json_t *json, struct error
          (!f->may_lack_biases || parse_biases(c, json, err)) && check_widths(c, d, err) &&
          block_config_parse(c, json, err) && attention_config_parse(c, json, err) &&
          generator_config_parse(c, json, err) && head_config_parse(c, json, err);
+    c->omits_types = json_flag_at(json, OMITS_TYPES_KEY, false);
     dialect_close(d);
     return ok;
 }
@@ -306,6 +322,8 @@ json_t *model_config_json(const struct model_config *c)
     for (int i = 0; family_of(c)->may_lack_biases && i < BIAS_SITE_COUNT; i++)
         put(d, json, bias_keys[i], json_boolean(!c->lacks_bias[i]));
     dialect_close(d);
+    if (c->omits_types)
+        json_object_set_new(json, OMITS_TYPES_KEY, json_true());
     block_config_write(c, json);
     attention_config_write(c, json);
     generator_config_write(c, json);

@@ -29,6 +29,7 @@ struct generator_config {
 struct model_config {
     int64_t layers, hidden, heads, ffn;
     int64_t vocabulary, positions, token_types;
+    bool omits_types; /* it has token types, but its tokenizer gives a task's second text type 0 too */
     enum activation activation;
     double norm_epsilon, init_deviation;
     double hidden_dropout, attention_dropout;
@@ -54,6 +55,12 @@ static inline const struct family *family_of(const struct model_config *c)
 static inline int64_t embedding_width(const struct model_config *c)
 {
     return c->embedding ? c->embedding : c->hidden;
+}
+
+/* The token types that a task's examples may have. */
+static inline int64_t model_input_types(const struct model_config *c)
+{
+    return c->omits_types ? 1 : c->token_types;
 }
 
 /* How often it pools. */

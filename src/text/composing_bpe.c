@@ -67,7 +67,7 @@ static void encode(const struct tokenizer *t, struct text text, struct ids *out)
 
 static bool read_json(struct tokenizer *t, const json_t *root, struct error *err)
 {
-    return tokenizer_check_framing(root, false, err) && bpe_read_model(t, root, err);
+    return tokenizer_check_framing(t, root, false, err) && bpe_read_model(t, root, err);
 }
 
 static void write_json(const struct tokenizer *t, json_t *root)
@@ -79,7 +79,7 @@ static void write_json(const struct tokenizer *t, json_t *root)
 
 const struct scheme composing_bpe_scheme = {
     .model_type = "BPE",
-    .class_name = "PreTrainedTokenizerFast",
+    .class_name = GENERIC_CLASS,
     .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"},
     .keeps_spaces = true,
     .has_normalized_literals = true,

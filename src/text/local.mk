@@ -15,6 +15,7 @@ libbertmill_a_SOURCES += \
     %D%/texts.c %D%/texts.h \
     %D%/tokenize_lines.c %D%/tokenize_lines.h \
     %D%/tokenizer.c %D%/tokenizer.h \
+    %D%/tokenizer_added.c \
     %D%/tokenizer_config.c \
     %D%/tokenizer_export.c \
     %D%/tokenizer_json.c \

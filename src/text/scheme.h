@@ -22,6 +22,14 @@ struct tokenizer {
     struct literal *literals;
     int64_t literal_count, literal_capacity;
 
+    /* What its files say beside the ids of a text. */
+    struct {
+        bool is_json, truncates_left;
+        bool lacks_framing, has_one_type; /* of the post_processor */
+        int64_t cls, sep;                 /* the ids that the post_processor gives them, or VOCAB_ABSENT */
+    } file;
+    struct tokenizer_folder folder;
+
     /* Only the scheme's own is not NULL. */
     struct wordpiece *wordpiece;
     struct bpe *bpe;
@@ -57,6 +65,9 @@ struct scheme {
     /* Adds to a tokenizer.json all that follows its "added_tokens". */
     void (*write)(const struct tokenizer *t, json_t *root);
 
+    /* Whether `class_name` would build another tokenizer than this one. NULL for never. */
+    bool (*differs_from_class)(const struct tokenizer *t);
+
     /* Text that holds no literal. Spans count from its start. */
     void (*encode)(const struct tokenizer *t, struct text text, struct ids *out);
     bool (*continues_word)(struct text piece);
@@ -70,7 +81,13 @@ extern const struct scheme wordpiece_scheme, angled_wordpiece_scheme, bpe_scheme
 /* What tells the second BPE from the first. */
 #define COMPOSING_NORMALIZER "NFC"
 
+/* transformers' class that takes a tokenizer.json as it is. */
+#define GENERIC_CLASS "PreTrainedTokenizerFast"
+
 /* tokenizer.c */
+
+/* The class in which transformers gives this tokenizer's ids. */
+const char *tokenizer_class_name(const struct tokenizer *t);
 
 /* Says where the last id comes from, if that is wanted. */
 static inline void ids_locate_last(struct ids *ids, struct byte_span span)
@@ -115,16 +132,27 @@ bool tokenizer_expect_flag(const json_t *object, const char *key, bool supported
 bool tokenizer_read_pieces(struct tokenizer *t, json_t *entries, struct error *err);
 json_t *tokenizer_pieces_json(const struct tokenizer *t);
 
-/* That it frames a pair of texts as BERT does. */
-bool tokenizer_check_framing(const json_t *root, bool has_types, struct error *err);
+/* From an entry of "added_tokens". */
+bool tokenizer_read_added_token(struct tokenizer *t, const json_t *added, struct error *err);
+
+/* That it frames texts as BERT does. Unless `needs_types`, both texts of a pair may have type 0. */
+bool tokenizer_check_framing(struct tokenizer *t, const json_t *root, bool needs_types, struct error *err);
 json_t *tokenizer_framing_json(const struct tokenizer *t, const char *type);
 
 /* tokenizer_config.c: takes a folder's settings, before the tokenizer is complete. Names any that bertmill lacks. */
 bool tokenizer_apply_config(struct tokenizer *t, const char *folder, bool *casing_is_stated, struct error *err);
 
+/* tokenizer_added.c */
+
+/* Adds a special_tokens_map.json to a tokenizer_config.json, as transformers does. */
+void tokenizer_merge_special_tokens(json_t *config, json_t *map);
+
+/* From that config and from added_tokens.json, which may be NULL. Leaves the config's tokens as plain strings. */
+bool tokenizer_take_added_tokens(struct tokenizer *t, json_t *config, json_t *added, struct error *err);
+
 /* bpe.c: RoBERTa's vocab.json and merges.txt, as a tokenizer.json. NULL on failure. */
 json_t *bpe_read_files(const char *vocab_path, const char *merges_path, struct error *err);
 
-/* sentencepiece.c: a spiece.model, which says nothing of casing. Not yet complete; NULL on failure. */
+/* sentencepiece.c: a SentencePiece model. Not yet complete; NULL on failure. */
 bool sentencepiece_is_model(const char *path);
 struct tokenizer *sentencepiece_read(const char *path, struct error *err);

@@ -10,6 +10,7 @@ struct tokenizer *tokenizer_create(const struct scheme *scheme)
 {
     struct tokenizer *t = memory_alloc(1, sizeof *t);
     t->scheme = scheme;
+    t->file.cls = t->file.sep = VOCAB_ABSENT;
     scheme->open(t);
     return t;
 }
@@ -21,6 +22,7 @@ void tokenizer_free(struct tokenizer *t)
     t->scheme->close(t);
     vocab_free(&t->vocab);
     free(t->literals);
+    json_decref(t->folder.settings);
     free(t);
 }
 
@@ -39,6 +41,16 @@ int32_t tokenizer_size(const struct tokenizer *t)
 struct special_ids tokenizer_special_ids(const struct tokenizer *t)
 {
     return t->special;
+}
+
+struct tokenizer_folder tokenizer_folder_of(const struct tokenizer *t)
+{
+    return t->folder;
+}
+
+const char *tokenizer_class_name(const struct tokenizer *t)
+{
+    return t->scheme->differs_from_class && t->scheme->differs_from_class(t) ? GENERIC_CLASS : t->scheme->class_name;
 }
 
 const char *tokenizer_token(const struct tokenizer *t, int32_t id)
@@ -109,13 +121,23 @@ static bool find_special(struct tokenizer *t, const char *name, int32_t *id, str
     return true;
 }
 
+static bool check_framing_id(int64_t stated, int32_t id, const char *name, struct error *err)
+{
+    return stated == VOCAB_ABSENT || stated == id ||
+           error_set(err,
+                     "its post_processor has id %lld in the place of %s, whose id is %d: correct the post_processor",
+                     (long long)stated, name, id);
+}
+
 bool tokenizer_complete(struct tokenizer *t, struct error *err)
 {
     const struct special_names *n = &t->scheme->names;
     vocab_index(&t->vocab, t->pieces);
     if (!find_special(t, n->pad, &t->special.pad, err) || !find_special(t, n->unknown, &t->special.unknown, err) ||
         !find_special(t, n->cls, &t->special.cls, err) || !find_special(t, n->sep, &t->special.sep, err) ||
-        !find_special(t, n->mask, &t->special.mask, err))
+        !find_special(t, n->mask, &t->special.mask, err) ||
+        !check_framing_id(t->file.cls, t->special.cls, n->cls, err) ||
+        !check_framing_id(t->file.sep, t->special.sep, n->sep, err))
         return false;
     for (const struct literal *l = t->literals; l < t->literals + t->literal_count; l++) {
         struct text token = vocab_token(&t->vocab, l->id);

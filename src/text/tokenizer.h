@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <jansson.h>
 #include <stdint.h>
 
 enum choice { CHOICE_AUTO, CHOICE_NO, CHOICE_YES };
@@ -61,10 +62,17 @@ void tokenizer_free(struct tokenizer *t);
 /* A new string: the tokenizer.json that corpora, checkpoints and exports carry. Equal tokenizers give equal text. */
 char *tokenizer_json(const struct tokenizer *t);
 
-/* Writes tokenizer.json, tokenizer_config.json and for WordPiece vocab.txt. `with_types`: the model takes token types.
- */
-bool tokenizer_export(const struct tokenizer *t, const char *folder, int64_t max_length, bool with_types,
-                      struct error *err);
+/* What a Hugging Face folder says beside the ids of a text. It belongs to the model, and not to tokenizer_json(). */
+struct tokenizer_folder {
+    bool omits_types; /* the model is given type 0 for both texts of a pair */
+    json_t *settings; /* further keys of tokenizer_config.json, such as "model_max_length"; may be NULL */
+};
+
+/* {0} unless it was loaded from a folder. The tokenizer owns the settings. */
+struct tokenizer_folder tokenizer_folder_of(const struct tokenizer *t);
+
+/* Writes tokenizer.json, tokenizer_config.json and for WordPiece vocab.txt. */
+bool tokenizer_export(const struct tokenizer *t, const char *folder, struct tokenizer_folder beside, struct error *err);
 
 int32_t tokenizer_size(const struct tokenizer *t);
 struct special_ids tokenizer_special_ids(const struct tokenizer *t);

@@ -16,14 +16,37 @@ static json_t *added_tokens(const struct tokenizer *t)
     return list;
 }
 
-char *tokenizer_json(const struct tokenizer *t)
+/* tokenizers reads a merge as ["a", "b"] only since 0.20, and "a b" always. That cannot hold a piece with a space. */
+static void join_merges(json_t *model)
+{
+    json_t *pairs = json_object_get(model, "merges"), *lines = json_array();
+    for (size_t i = 0; i < json_array_size(pairs); i++) {
+        const char *left = json_string_value(json_array_get(json_array_get(pairs, i), 0)),
+                   *right = json_string_value(json_array_get(json_array_get(pairs, i), 1));
+        if (!strchr(left, ' ') && !strchr(right, ' '))
+            json_array_append_new(lines, json_pack("s++", left, " ", right));
+    }
+    if (pairs && json_array_size(lines) == json_array_size(pairs))
+        json_object_set(model, "merges", lines);
+    json_decref(lines);
+}
+
+/* Corpora and checkpoints are matched by the text that is not `for_export`, so that must never change. */
+static char *json_form(const struct tokenizer *t, bool for_export)
 {
     json_t *root = json_pack("{ss sn sn}", "version", "1.0", "truncation", "padding");
     json_object_set_new(root, "added_tokens", added_tokens(t));
     t->scheme->write(t, root);
+    if (for_export)
+        join_merges(json_object_get(root, "model"));
     char *text = json_text(root);
     json_decref(root);
     return text;
+}
+
+char *tokenizer_json(const struct tokenizer *t)
+{
+    return json_form(t, false);
 }
 
 static char *vocab_text(const struct tokenizer *t)
@@ -46,15 +69,15 @@ static void add_casing(json_t *config, const struct tokenizer *t)
     json_decref(casing);
 }
 
-static char *config_text(const struct tokenizer *t, int64_t max_length, bool with_types)
+static char *config_text(const struct tokenizer *t, struct tokenizer_folder beside)
 {
     const struct special_names *n = &t->scheme->names;
-    json_t *inputs = json_pack("[s s* s]", "input_ids", with_types ? "token_type_ids" : NULL, "attention_mask");
-    json_t *config =
-        json_pack("{ss sI so ss ss ss ss ss}", "tokenizer_class", t->scheme->class_name, "model_max_length",
-                  (json_int_t)max_length, "model_input_names", inputs, "pad_token", n->pad, "unk_token", n->unknown,
-                  "cls_token", n->cls, "sep_token", n->sep, "mask_token", n->mask);
+    json_t *inputs = json_pack("[s s* s]", "input_ids", beside.omits_types ? NULL : "token_type_ids", "attention_mask");
+    json_t *config = json_pack("{ss so ss ss ss ss ss}", "tokenizer_class", tokenizer_class_name(t),
+                               "model_input_names", inputs, "pad_token", n->pad, "unk_token", n->unknown, "cls_token",
+                               n->cls, "sep_token", n->sep, "mask_token", n->mask);
     add_casing(config, t);
+    json_object_update_missing(config, beside.settings);
     char *text = json_text(config);
     json_decref(config);
     return text;
@@ -70,10 +93,9 @@ static bool write_file(const char *folder, const char *name, char *text, struct 
     return ok;
 }
 
-bool tokenizer_export(const struct tokenizer *t, const char *folder, int64_t max_length, bool with_types,
-                      struct error *err)
+bool tokenizer_export(const struct tokenizer *t, const char *folder, struct tokenizer_folder beside, struct error *err)
 {
-    return write_file(folder, "tokenizer.json", tokenizer_json(t), err) &&
+    return write_file(folder, "tokenizer.json", json_form(t, true), err) &&
            (!t->wordpiece || write_file(folder, "vocab.txt", vocab_text(t), err)) &&
-           write_file(folder, "tokenizer_config.json", config_text(t, max_length, with_types), err);
+           write_file(folder, "tokenizer_config.json", config_text(t, beside), err);
 }

@@ -25,32 +25,68 @@ json_t *tokenizer_framing_json(const struct tokenizer *t, const char *type)
     return json_pack("{ss s[si] s[si]}", "type", type, "sep", n->sep, t->special.sep, "cls", n->cls, t->special.cls);
 }
 
-bool tokenizer_check_framing(const json_t *root, bool has_types, struct error *err)
+/* Spells a template's parts, such as "[CLS] A [SEP]", and their type ids. */
+static void spell_template(const json_t *parts, struct buffer *names, struct buffer *types)
 {
-    const json_t *processor = json_object_get(root, "post_processor");
-    const char *type = json_string_at(processor, "type", NULL);
-    if (!type || strcmp(type, "BertProcessing") == 0)
-        return true;
-    if (!tokenizer_expect("post_processor", type, "TemplateProcessing", err))
-        return false;
-
-    struct buffer pair = {0}, types = {0};
-    const json_t *parts = json_object_get(processor, "pair");
+    buffer_printf(names, "%s", json_array_size(parts) ? "" : "absent");
+    buffer_printf(types, "%s", "");
     for (size_t i = 0; i < json_array_size(parts); i++) {
         const json_t *part = json_array_get(parts, i), *special = json_object_get(part, "SpecialToken");
         part = special ? special : json_object_get(part, "Sequence");
-        buffer_printf(&pair, "%s%s", i ? " " : "", json_string_at(part, "id", "?"));
-        buffer_printf(&types, "%s%d", i ? " " : "", (int)json_integer_value(json_object_get(part, "type_id")));
+        buffer_printf(names, "%s%s", i ? " " : "", json_string_at(part, "id", "?"));
+        buffer_printf(types, "%s%d", i ? " " : "", (int)json_integer_value(json_object_get(part, "type_id")));
     }
-    /* Funnel gives its first token a type of its own, which its attention then ignores. */
-    bool is_angled = pair.data && text_starts_with(text_of(pair.data), angled_wordpiece_scheme.names.cls);
-    bool ok = tokenizer_expect("template for pairs", pair.data ? pair.data : "absent",
-                               is_angled ? "<cls> A <sep> B <sep>" : "[CLS] A [SEP] B [SEP]", err) &&
-              (!has_types || tokenizer_expect("template's type_id", types.data ? types.data : "",
-                                              is_angled ? "2 0 0 1 1" : "0 0 0 1 1", err));
+}
+
+/* Funnel gives its first token a type of its own, which its attention then ignores. */
+static bool check_template(struct tokenizer *t, const json_t *processor, bool is_pair, bool needs_types,
+                           struct error *err)
+{
+    const struct special_names *n = &t->scheme->names;
+    struct buffer names = {0}, types = {0};
+    spell_template(json_object_get(processor, is_pair ? "pair" : "single"), &names, &types);
+    char *wanted =
+        is_pair ? string_format("%s A %s B %s", n->cls, n->sep, n->sep) : string_format("%s A %s", n->cls, n->sep);
+    t->file.has_one_type |= !needs_types && strcmp(types.data, "0 0 0 0 0") == 0;
+    bool is_funnels = t->scheme == &angled_wordpiece_scheme && types.data[0] == '2';
+    char *wanted_types = string_format("%d 0 0%s", is_funnels ? 2 : 0,
+                                       !is_pair               ? ""
+                                       : t->file.has_one_type ? " 0 0"
+                                                              : " 1 1");
+    bool ok = tokenizer_expect(is_pair ? "template for pairs" : "template for one text", names.data, wanted, err) &&
+              tokenizer_expect("template's type_id", types.data, wanted_types, err);
+    free(wanted_types);
+    free(wanted);
     buffer_free(&types);
-    buffer_free(&pair);
+    buffer_free(&names);
     return ok;
+}
+
+bool tokenizer_check_framing(struct tokenizer *t, const json_t *root, bool needs_types, struct error *err)
+{
+    const json_t *processor = json_object_get(root, "post_processor");
+    const char *type = json_string_at(processor, "type", NULL);
+    return !type || strcmp(type, "BertProcessing") == 0 ||
+           (tokenizer_expect("post_processor", type, "TemplateProcessing", err) &&
+            check_template(t, processor, true, needs_types, err) &&
+            check_template(t, processor, false, needs_types, err));
+}
+
+/* A template lists the ids of each name. The other post_processors have [name, id] for each role. */
+static int64_t framing_id(const json_t *processor, const char *role, const char *name)
+{
+    const json_t *ids = json_object_get(json_object_get(json_object_get(processor, "special_tokens"), name), "ids");
+    const json_t *id = ids ? json_array_get(ids, 0) : json_array_get(json_object_get(processor, role), 1);
+    return json_is_integer(id) ? json_integer_value(id) : VOCAB_ABSENT;
+}
+
+static void note_sequence_settings(struct tokenizer *t, const json_t *root)
+{
+    const json_t *processor = json_object_get(root, "post_processor");
+    t->file.lacks_framing = !json_is_object(processor);
+    t->file.cls = framing_id(processor, "cls", t->scheme->names.cls);
+    t->file.sep = framing_id(processor, "sep", t->scheme->names.sep);
+    t->file.truncates_left = strcmp(json_string_at(json_object_get(root, "truncation"), "direction", ""), "Left") == 0;
 }
 
 /* Fills tokens[capacity] by id, and counts up to the highest. */
@@ -141,7 +177,7 @@ static bool is_visible(const char *token, bool may_be_spaces)
 }
 
 /* RoBERTa's scheme has no normalizer, so there "normalized" changes nothing. */
-static bool read_added_token(struct tokenizer *t, const json_t *added, struct error *err)
+bool tokenizer_read_added_token(struct tokenizer *t, const json_t *added, struct error *err)
 {
     const char *token = json_string_at(added, "content", "");
     int64_t id = json_integer_value(json_object_get(added, "id"));
@@ -153,8 +189,9 @@ static bool read_added_token(struct tokenizer *t, const json_t *added, struct er
                                                                       : NULL;
     if (feature)
         return error_set(err,
-                         "added token %lld uses %s, which bertmill does not implement: put it in the vocabulary itself",
-                         (long long)id, feature);
+                         "added token %lld, \"%.40s\", uses %s, which bertmill does not implement: if the model can do "
+                         "without that, add the token as a special one, with no flag and no space",
+                         (long long)id, is_visible(token, true) ? token : "...", feature);
     if (id == t->vocab.size)
         vocab_append(&t->vocab, text_of(token));
     if (id < 0 || id >= t->vocab.size || !text_equals(vocab_token(&t->vocab, (int32_t)id), text_of(token)))
@@ -170,8 +207,10 @@ struct tokenizer *tokenizer_from_json(const json_t *root, struct error *err)
     const struct scheme *scheme = find_scheme(root, err);
     struct tokenizer *t = scheme ? tokenizer_create(scheme) : NULL;
     bool ok = t && scheme->read(t, root, err);
+    if (ok)
+        note_sequence_settings(t, root);
     const json_t *added = json_object_get(root, "added_tokens");
     for (size_t i = 0; ok && i < json_array_size(added); i++)
-        ok = read_added_token(t, json_array_get(added, i), err);
+        ok = tokenizer_read_added_token(t, json_array_get(added, i), err);
     return tokenizer_keep_if(ok, t);
 }

@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "base/log.h"
 #include "io/input.h"
+#include "text/unigram.h"
 
 #include <stdlib.h>
 
@@ -139,7 +140,9 @@ static struct tokenizer *read_tokenizer_json(struct input *in, struct error *err
         buffer_append(&text, "\n", 1);
     }
     struct tokenizer *t = ok ? from_json(json_parse(text.data, text.length, err), err) : NULL;
-    if (ok && !t)
+    if (t)
+        t->file.is_json = true;
+    else if (ok)
         error_prepend(err, "%s", input_name(in));
     buffer_free(&text);
     return t;
@@ -200,6 +203,12 @@ struct tokenizer *tokenizer_load(const char *path, struct casing casing, struct 
     struct tokenizer *t = is_folder ? read_folder(path, &stated, err) : read_file(path, &stated, err);
     if (!t || (is_folder && !tokenizer_apply_config(t, path, &stated, err)))
         return tokenizer_keep_if(false, t);
+    /* Such a model is none of ALBERT's, whose text is lowercased before SentencePiece sees it. */
+    if (!stated && t->unigram && t->unigram->falls_back_to_bytes) {
+        t->normalization.lowercase = chosen(casing.lowercase, false);
+        t->normalization.strip_accents = chosen(casing.strip_accents, false);
+        stated = true;
+    }
     if (!stated)
         infer_casing(t, casing);
     bool ok = (check_casing(t, casing, err) && tokenizer_complete(t, err)) || error_context(err, "%s", path);

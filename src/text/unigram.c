@@ -1,11 +1,13 @@
 /* ALBERT's scheme, which is SentencePiece's: each word is cut into the pieces that are likeliest together. */
 #include "text/unigram.h"
 
+#include "base/integer.h"
 #include "io/base64.h"
 #include "io/utf8.h"
 #include "text/charsmap.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <utf8proc.h>
 
@@ -28,14 +30,14 @@ static void close_unigram(struct tokenizer *t)
 /* Encoding */
 
 /* TeX's quotes, compatibility forms, accents and capitals. */
-static void normalize(struct normalization n, struct text text, struct traced *out)
+static void normalize(const struct tokenizer *t, struct text text, struct traced *out)
 {
     for (const char *at = text.data, *end = at + text.bytes; at < end;) {
-        bool is_quote = (*at == '`' || *at == '\'') && at + 1 < end && at[1] == *at;
+        bool is_quote = !t->unigram->falls_back_to_bytes && (*at == '`' || *at == '\'') && at + 1 < end && at[1] == *at;
         at += is_quote;
         int64_t start = at - text.data;
         int32_t code = unicode_next(&at, end), codes[UNICODE_MOST_FOLDED];
-        for (int i = 0, count = unicode_fold(n, is_quote ? '"' : code, codes); i < count; i++) {
+        for (int i = 0, count = unicode_fold(t->normalization, is_quote ? '"' : code, codes); i < count; i++) {
             char utf8[4];
             traced_append(out, (struct text){utf8, utf8proc_encode_char(codes[i], (uint8_t *)utf8)},
                           (struct byte_span){start, at - text.data});
@@ -72,7 +74,7 @@ static void offer_pieces(const struct tokenizer *t, struct text word, int64_t st
         if (is_within_character(word, end))
             continue;
         int32_t id = vocab_find(&t->vocab, (struct text){word.data + start, end - start});
-        if (id != VOCAB_ABSENT)
+        if (id != VOCAB_ABSENT && t->unigram->scores[id] != UNIGRAM_NEVER)
             offer(paths, start, end, id, t->unigram->scores[id]);
         else if (is_first)
             offer(paths, start, end, t->special.unknown, t->unigram->unknown_score);
@@ -80,7 +82,19 @@ static void offer_pieces(const struct tokenizer *t, struct text word, int64_t st
     }
 }
 
-/* Unknown characters in a row make one token. */
+/* As in tokenizers, each byte has the span of all the unknown characters. */
+static void append_piece(const struct tokenizer *t, int32_t id, struct text piece, struct byte_span source,
+                         struct ids *out)
+{
+    bool as_bytes =
+        id == t->special.unknown && t->unigram->falls_back_to_bytes && !text_equals(piece, vocab_token(&t->vocab, id));
+    for (int64_t i = 0; i < (as_bytes ? piece.bytes : 1); i++) {
+        ids_append(out, as_bytes ? t->unigram->byte_ids[(uint8_t)piece.data[i]] : id);
+        ids_locate_last(out, source);
+    }
+}
+
+/* Unknown characters in a row count as one piece. */
 static void append_word(const struct tokenizer *t, const struct traced *traced, struct ids *out)
 {
     struct text word = traced_text(traced);
@@ -94,8 +108,8 @@ static void append_word(const struct tokenizer *t, const struct traced *traced, 
         end = paths[start].next;
         while (end < word.bytes && paths[end].id == t->special.unknown && paths[paths[end].next].id == paths[end].id)
             end = paths[end].next;
-        ids_append(out, paths[end].id);
-        ids_locate_last(out, traced_source(traced, (struct text){word.data + start, end - start}));
+        struct text piece = {word.data + start, end - start};
+        append_piece(t, paths[end].id, piece, traced_source(traced, piece), out);
     }
     free(paths);
 }
@@ -125,7 +139,7 @@ static void encode(const struct tokenizer *t, struct text text, struct ids *out)
 {
     const struct buffer *map = &t->unigram->charsmap;
     struct traced normal = {.wants_spans = out->wants_spans}, mapped = normal;
-    normalize(t->normalization, text, &normal);
+    normalize(t, text, &normal);
     if (map->length > 0 && normal.bytes.length > 0)
         charsmap_apply((struct text){map->data, map->length}, &normal, &mapped);
     const struct traced *result = map->length > 0 ? &mapped : &normal;
@@ -150,6 +164,23 @@ static bool spell(const struct tokenizer *t, struct text piece, struct buffer *t
 
 /* Setting up */
 
+static bool find_bytes(struct tokenizer *t, struct error *err)
+{
+    for (int byte = 0; byte < COUNT_OF(t->unigram->byte_ids); byte++) {
+        char name[16];
+        snprintf(name, sizeof name, "<0x%02X>", byte);
+        t->unigram->byte_ids[byte] = vocab_find(&t->vocab, text_of(name));
+        if (t->unigram->byte_ids[byte] == VOCAB_ABSENT)
+            return error_set(err, "it has byte_fallback, but no piece %s: add all 256, or turn that off", name);
+    }
+    return true;
+}
+
+static bool differs_from_class(const struct tokenizer *t)
+{
+    return t->unigram->falls_back_to_bytes;
+}
+
 static bool complete(struct tokenizer *t, struct error *err)
 {
     enum { UNKNOWN_PENALTY = 10 };
@@ -157,6 +188,8 @@ static bool complete(struct tokenizer *t, struct error *err)
     for (int32_t id = 0; id < t->pieces; id++)
         least = fmin(least, t->unigram->scores[id]);
     t->unigram->unknown_score = least - UNKNOWN_PENALTY;
+    if (t->unigram->falls_back_to_bytes && !find_bytes(t, err))
+        return false;
     return t->special.unknown < t->pieces || error_set(err, "%s is not among its pieces", t->scheme->names.unknown);
 }
 
@@ -183,7 +216,8 @@ static json_t *replacement_json(const char *quote)
 
 static json_t *normalizers_json(const struct tokenizer *t)
 {
-    json_t *list = json_pack("[oo]", replacement_json("``"), replacement_json("''"));
+    json_t *list = t->unigram->falls_back_to_bytes ? json_array()
+                                                   : json_pack("[oo]", replacement_json("``"), replacement_json("''"));
     for (int i = 0; t->normalization.strip_accents && i < 2; i++)
         json_array_append_new(list, json_pack("{ss}", "type", i ? "StripAccents" : "NFKD"));
     if (t->normalization.lowercase)
@@ -217,7 +251,7 @@ static bool read_normalizers(struct tokenizer *t, const json_t *normalizer, stru
             json_array_append(steps, step);
     }
     json_t *wanted = normalizers_json(t);
-    bool same = json_equal(steps, wanted);
+    bool same = json_equal(steps, wanted) && json_is_array(json_object_get(normalizer, "normalizers"));
     json_decref(wanted);
     json_decref(steps);
     if (!is_sound)
@@ -232,13 +266,13 @@ static bool read_json(struct tokenizer *t, const json_t *root, struct error *err
                  *marker = json_array_get(splitters, 1);
     const char *first =
         json_array_size(splitters) == 2 ? json_string_at(json_array_get(splitters, 0), "type", "absent") : "another";
+    t->unigram->falls_back_to_bytes = json_flag_at(model, "byte_fallback", false);
     if (!read_normalizers(t, json_object_get(root, "normalizer"), err) ||
         !tokenizer_expect("first pre_tokenizer", first, "WhitespaceSplit", err) ||
         !tokenizer_expect("mark of a word", json_string_at(marker, "replacement", "absent"), WORD_MARK, err) ||
         !tokenizer_expect("prepend_scheme", json_string_at(marker, "prepend_scheme", "always"), "always", err) ||
         !tokenizer_expect_flag(marker, "add_prefix_space", true, err) ||
-        !tokenizer_expect_flag(marker, "split", true, err) ||
-        !tokenizer_expect_flag(model, "byte_fallback", false, err) || !tokenizer_check_framing(root, true, err) ||
+        !tokenizer_expect_flag(marker, "split", true, err) || !tokenizer_check_framing(t, root, true, err) ||
         !unigram_read_pieces(t, json_object_get(model, "vocab"), err))
         return false;
     json_int_t unknown =
@@ -264,6 +298,11 @@ static void write_json(const struct tokenizer *t, json_t *root)
     json_object_set_new(root, "decoder", marker);
     json_object_set_new(root, "model",
                         json_pack("{ss si so}", "type", "Unigram", "unk_id", t->special.unknown, "vocab", entries));
+    if (!t->unigram->falls_back_to_bytes)
+        return;
+    json_object_set_new(json_object_get(root, "model"), "byte_fallback", json_true());
+    json_object_set_new(root, "decoder",
+                        json_pack("{ss s[{ss} O]}", "type", "Sequence", "decoders", "type", "ByteFallback", marker));
 }
 
 const struct scheme unigram_scheme = {
@@ -275,6 +314,7 @@ const struct scheme unigram_scheme = {
     .read = read_json,
     .complete = complete,
     .write = write_json,
+    .differs_from_class = differs_from_class,
     .encode = encode,
     .continues_word = continues_word,
     .spell = spell,

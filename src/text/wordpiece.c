@@ -156,6 +156,16 @@ static void open_wordpiece(struct tokenizer *t)
     t->normalization.split_ideographs = true;
 }
 
+void wordpiece_limit_words(struct tokenizer *t, int most_chars)
+{
+    t->wordpiece->most_word_chars = most_chars;
+}
+
+static bool differs_from_class(const struct tokenizer *t)
+{
+    return t->wordpiece->most_word_chars != WORDPIECE_USUAL_WORD_CHARS;
+}
+
 static void close_wordpiece(struct tokenizer *t)
 {
     free(t->wordpiece);
@@ -199,7 +209,7 @@ static bool read_json(struct tokenizer *t, const json_t *root, struct error *err
     return tokenizer_read_pieces(t, json_object_get(model, "vocab"), err) &&
            read_normalizer(t, json_object_get(root, "normalizer"), err) &&
            tokenizer_expect("pre_tokenizer", splitter, "BertPreTokenizer", err) &&
-           tokenizer_check_framing(root, true, err);
+           tokenizer_check_framing(t, root, true, err);
 }
 
 static void write_json(const struct tokenizer *t, json_t *root)
@@ -221,7 +231,8 @@ static void write_json(const struct tokenizer *t, json_t *root)
 
 #define WORDPIECE \
     .model_type = "WordPiece", .class_name = "BertTokenizer", .open = open_wordpiece, .close = close_wordpiece, \
-    .read = read_json, .complete = complete, .write = write_json, .encode = encode, .continues_word = continues_word
+    .read = read_json, .complete = complete, .write = write_json, .encode = encode, .continues_word = continues_word, \
+    .differs_from_class = differs_from_class
 
 const struct scheme wordpiece_scheme = {WORDPIECE, .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}};
 

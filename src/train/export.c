@@ -7,6 +7,7 @@
 #include "io/safetensors.h"
 #include "model/head_config.h"
 #include "text/tokenizer.h"
+#include "train/inherited.h"
 
 #include <stdlib.h>
 
@@ -77,6 +78,7 @@ static bool write_config(struct model *m, const char *folder, struct error *err)
                                      "sep_token_id", ids.sep, "bos_token_id", ids.cls, "eos_token_id", ids.sep));
     struct model_config alone = r->model;
     alone.generator = (struct generator_config){0};
+    alone.omits_types = false;
     json_object_update_new(m->config, model_config_json(&alone));
     if (r->task)
         head_config_write_task(r->task, m->config);
@@ -84,6 +86,7 @@ static bool write_config(struct model *m, const char *folder, struct error *err)
     if (!r->task && json_object_size(sampling) > 0)
         json_object_set(m->config, CONFIG_SAMPLING_KEY, sampling);
     json_decref(sampling);
+    inherited_add_config(r->inherited, &r->model, m->config);
     char *path = path_join(folder, MODEL_CONFIG_FILE);
     bool ok = json_write_file(path, m->config, err);
     free(path);
@@ -110,8 +113,12 @@ bool export_model(const struct model_source *source, const char *folder, struct 
 {
     struct model m = {.source = source, .parts = choose_parts(source)};
     const struct record *r = &source->record;
+    struct tokenizer_folder beside = {model_input_types(&r->model) < 2,
+                                      inherited_tokenizer_settings(r->inherited, &r->model)};
     bool ok = load(&m, cpu, err) && write_config(&m, folder, err) && write_weights(&m, folder, err) &&
-              tokenizer_export(m.tokenizer, folder, r->model.positions, r->model.token_types > 1, err);
+              tokenizer_export(m.tokenizer, folder, beside, err) &&
+              inherited_write_files(r->inherited, &r->model, folder, err);
+    json_decref(beside.settings);
     json_decref(m.config);
     cpu->backend->free(cpu, m.weights);
     tokenizer_free(m.tokenizer);

@@ -4,7 +4,7 @@
 #include "train/source.h"
 
 /*
- * Writes config.json, model.safetensors and the tokenizer's files into an empty folder: see train/export_folder.h.
- * `cpu` is a device of one rank whose memory is the host's.
+ * Writes config.json, model.safetensors, the tokenizer's files and those that the model inherited into an empty folder:
+ * see train/export_folder.h. `cpu` is a device of one rank whose memory is the host's.
  */
 bool export_model(const struct model_source *source, const char *folder, struct device *cpu, struct error *err);

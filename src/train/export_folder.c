@@ -8,13 +8,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #define HASHES_FILE ".bertmill-export.json"
 
-/* Left beside an export, these files of another model would change what transformers loads. */
-static const char *const influential_files[] = {"vocab.txt", "special_tokens_map.json", "added_tokens.json",
-                                                "modules.json", "adapter_config.json"};
+/* Left beside an export, these files of another model would change what transformers or sentence-transformers loads. */
+static const char *const influential_files[] = {
+    "vocab.txt",          "special_tokens_map.json",   "added_tokens.json",
+    "modules.json",       "sentence_bert_config.json", "config_sentence_transformers.json",
+    "adapter_config.json"};
 
 /* A new JSON string, or NULL on failure. */
 static json_t *hash_file(const char *folder, const char *name, struct error *err)
@@ -87,6 +90,17 @@ static bool find_removed(const struct staged_folder *s, json_t *old, json_t *new
     return ok;
 }
 
+/* rmdir() leaves a subfolder that still holds anything. */
+static void remove_emptied_subfolders(const char *folder, const struct file_names *removed)
+{
+    for (int64_t i = 0; i < removed->count; i++) {
+        char *path = path_join(folder, removed->items[i]), *name = path + strlen(path) - strlen(removed->items[i]);
+        for (char *slash = NULL; (slash = strrchr(name, '/')); rmdir(path))
+            *slash = '\0';
+        free(path);
+    }
+}
+
 bool export_folder_commit(const struct staged_folder *s, bool overwrite, struct error *err)
 {
     char *old_path = path_join(s->folder, HASHES_FILE), *new_path = path_join(s->staging, HASHES_FILE);
@@ -95,6 +109,8 @@ bool export_folder_commit(const struct staged_folder *s, bool overwrite, struct 
     struct file_names removed = {0};
     bool ok = hash_staged_files(s, new, err) && find_removed(s, old, new, overwrite, &removed, err) &&
               json_write_file(new_path, new, err) && staged_folder_commit(s, &removed, err);
+    if (ok)
+        remove_emptied_subfolders(s->folder, &removed);
     file_names_free(&removed);
     json_decref(new);
     json_decref(old);

@@ -30,6 +30,7 @@ static bool make_record(struct record *r, const struct model_source *source, str
     const struct record *old = &source->record;
     *r = (struct record){.finished = true, .stage_count = 1, .shuffle = DEFAULT_SHUFFLE_SIZES, .model = old->model};
     r->task = json_deep_copy(old->task);
+    r->inherited = json_deep_copy(old->inherited);
     r->kept_steps = json_array();
     r->recipe = record_sampling_options(old);
     r->tokenizer_json = string_copy(old->tokenizer_json);

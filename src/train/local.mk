@@ -9,6 +9,7 @@ libbertmill_a_SOURCES += \
     %D%/export.c %D%/export.h \
     %D%/export_folder.c %D%/export_folder.h \
     %D%/extend.c %D%/extend.h \
+    %D%/inherited.c %D%/inherited.h \
     %D%/gauges.c %D%/gauges.h \
     %D%/health.c %D%/health.h \
     %D%/journal.c %D%/journal.h \

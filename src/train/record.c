@@ -63,6 +63,8 @@ char *record_text(const struct record *r)
         json_object_set_new(json, "globals_are_random", json_true());
     if (r->absent_parts)
         json_object_set_new(json, "absent_parts", json_integer(r->absent_parts));
+    if (r->inherited)
+        json_object_set(json, "inherited", r->inherited);
     if (r->task) {
         json_object_set(json, "task", r->task);
         json_object_set_new(json, "best",
@@ -137,6 +139,7 @@ static bool parse_fields(struct record *r, json_t *json, struct error *err)
     r->shuffle = (struct shuffle_sizes){block_tokens, window_blocks};
     snprintf(r->layout.device, sizeof r->layout.device, "%s", device);
     r->globals_are_random = json_is_true(json_object_get(json, "globals_are_random"));
+    r->inherited = json_incref(json_object_get(json, "inherited"));
     const json_t *first_model = json_object_get(json, "first_model");
     return model_config_parse(&r->model, model, err) &&
            model_config_parse(&r->first_model, first_model ? first_model : model, err);
@@ -186,6 +189,7 @@ void record_free(struct record *r)
     json_decref(r->task);
     json_decref(r->kept_steps);
     json_decref(r->recipe);
+    json_decref(r->inherited);
     free(r->tokenizer_json);
     *r = (struct record){0};
 }

@@ -57,6 +57,7 @@ struct record {
     json_t *task;         /* its settings; owned, and NULL in pretraining */
     json_t *kept_steps;   /* an array of those whose checkpoints are kept for good; owned */
     json_t *recipe;       /* each option's name, with its values as an array of strings; owned */
+    json_t *inherited;    /* see train/inherited.h; owned, and NULL unless the model stems from a folder */
     char *tokenizer_json; /* owned, and stored apart from the rest */
 };
 

@@ -2,11 +2,13 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "data/sampler.h"
 #include "io/json.h"
 #include "model/extension.h"
 #include "model/head_config.h"
 #include "text/tokenizer.h"
 #include "train/checkpoint.h"
+#include "train/inherited.h"
 #include "train/naming.h"
 #include "train/run.h"
 #include "world/watchdog.h"
@@ -15,9 +17,14 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-static bool is_model_folder(const char *model)
+bool source_is_run_folder(const char *path)
 {
-    return folder_holds(model, MODEL_CONFIG_FILE) && !folder_holds(model, RUN_CHECKPOINTS);
+    struct checkpoint_list list = {0};
+    struct error ignored;
+    bool is_run = folder_holds(path, RUN_CHECKPOINTS) &&
+                  (folder_holds(path, RUN_RECIPE) || (run_list_checkpoints(path, &list, &ignored) && list.count > 0));
+    free(list.steps);
+    return is_run;
 }
 
 /* transformers gives tokens with the config's padding id no position of their own. */
@@ -34,7 +41,17 @@ static bool check_padding(const struct model_config *c, struct special_ids ids, 
     return true;
 }
 
-static bool read_tokenizer(struct record *r, const char *folder, struct error *err)
+/* transformers cuts a classifier's text at that length, and makes no longer window for a question. */
+static void take_length(struct record *r, const json_t *tokenizer_settings)
+{
+    enum { USUAL_QUESTION_WINDOW = 384 };
+    json_int_t length = json_integer_value(json_object_get(tokenizer_settings, "model_max_length"));
+    int64_t most = min64(r->model.positions, r->model.head.kind == HEAD_SPANS ? USUAL_QUESTION_WINDOW : INT64_MAX);
+    if (r->task && !json_object_get(r->task, "seq_len") && length > 0 && length <= most)
+        json_object_set_new(r->task, "seq_len", json_integer(max64(length, SHORTEST_SEQ_LEN)));
+}
+
+static bool read_tokenizer(struct record *r, const char *folder, const json_t *config, struct error *err)
 {
     enum { MOST_SPARE_EMBEDDINGS = 1024 };
     struct tokenizer *t = tokenizer_load(folder, (struct casing){0}, err);
@@ -43,7 +60,13 @@ static bool read_tokenizer(struct record *r, const char *folder, struct error *e
     int32_t size = tokenizer_size(t);
     struct special_ids ids = tokenizer_special_ids(t);
     r->tokenizer_json = tokenizer_json(t);
+    struct tokenizer_folder beside = tokenizer_folder_of(t);
+    r->model.omits_types = beside.omits_types && r->model.token_types > 1;
+    take_length(r, beside.settings);
+    r->inherited = inherited_read(folder, &r->model, config, beside.settings, err);
     tokenizer_free(t);
+    if (!r->inherited)
+        return false;
     if (size > r->model.vocabulary)
         return error_set(
             err, "%s has a tokenizer of %d entries, and embeddings for %" PRId64 ": the two are not of one model",
@@ -64,40 +87,49 @@ void source_list_tensors(const struct model_source *s, struct graph *g)
         model_describe(g, &s->record.model, true);
 }
 
-static bool read_config(struct record *r, const char *folder, struct error *err)
+static bool parse_config(struct record *r, json_t *json, struct error *err)
 {
-    char *path = path_join(folder, MODEL_CONFIG_FILE);
-    json_t *json = json_read_file(path, err);
-    bool ok = json && model_config_parse(&r->model, json, err);
+    if (!model_config_parse(&r->model, json, err))
+        return false;
     r->model.generator = (struct generator_config){0};
     r->recipe = record_sampling_options(&(struct record){.recipe = json_object_get(json, CONFIG_SAMPLING_KEY)});
-    if (ok && r->model.head.kind != HEAD_NONE)
-        ok = (r->task = head_config_parse_task(r->model.head, json, err));
-    if (json && !ok)
-        error_prepend(err, "%s", path);
-    json_decref(json);
-    free(path);
-    return ok;
+    if (r->model.head.kind == HEAD_NONE)
+        return true;
+    r->task = head_config_parse_task(r->model.head, json, err);
+    return r->task;
 }
 
-static bool read_folder(struct model_source *s, struct error *err)
+static bool find_contents(struct model_source *s, struct error *err)
 {
-    if (!read_config(&s->record, s->path, err))
-        return false;
+    if (folder_holds(s->path, "adapter_config.json"))
+        return error_set(err,
+                         "%s has an adapter_config.json, and bertmill applies no adapter: merge it into the weights "
+                         "with peft's merge_and_unload(), and save those in a new folder",
+                         s->path);
     struct graph graph;
     struct import import;
     source_list_tensors(s, &graph);
-    bool ok = import_open(&import, s->path, family_of(&s->record.model), &graph.params, err) &&
-              read_tokenizer(&s->record, s->path, err);
+    bool ok = import_open(&import, s->path, family_of(&s->record.model), &graph.params, err);
     s->contents = import.contents;
     import_close(&import);
     graph_free(&graph);
     return ok;
 }
 
+static bool read_folder(struct model_source *s, struct error *err)
+{
+    char *path = path_join(s->path, MODEL_CONFIG_FILE);
+    json_t *config = json_read_file(path, err);
+    bool ok = config && (parse_config(&s->record, config, err) || error_context(err, "%s", path)) &&
+              find_contents(s, err) && read_tokenizer(&s->record, s->path, config, err);
+    json_decref(config);
+    free(path);
+    return ok;
+}
+
 static bool find(struct model_source *s, const char *model, struct error *err)
 {
-    s->is_folder = is_model_folder(model);
+    s->is_folder = folder_holds(model, MODEL_CONFIG_FILE) && !source_is_run_folder(model);
     if (s->is_folder) {
         s->path = string_copy(model);
         return read_folder(s, err);
@@ -124,6 +156,7 @@ static void share_folder(struct model_source *s, const struct world *world)
     world_broadcast(world, 0, &s->record.model, sizeof s->record.model);
     world_broadcast_string(world, 0, &s->record.tokenizer_json);
     share_json(&s->record.recipe, world);
+    share_json(&s->record.inherited, world);
     if (s->record.model.head.kind != HEAD_NONE)
         share_json(&s->record.task, world);
 }

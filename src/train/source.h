@@ -15,9 +15,12 @@ struct model_source {
     bool is_bare_run;     /* it was named as RUN, which says nothing of the step */
     bool is_unfinished;   /* as far as can be told, its run is */
     bool drops_task_head; /* set by a user of it that has another task */
-    struct record record; /* a folder has only the model, the task, the tokenizer and a part of the recipe */
+    struct record record; /* a folder has only the model, task, tokenizer, `inherited` and some of the recipe */
     struct contents contents;
 };
+
+/* A folder of another's may have a checkpoints/ too. */
+bool source_is_run_folder(const char *path);
 
 /* Collective. Checks all but the tensors' values. Call source_close even after a failure. */
 bool source_open(struct model_source *s, const char *model, const struct world *world, struct error *err);
