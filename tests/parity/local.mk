@@ -17,6 +17,7 @@ EXTRA_DIST += \
     %D%/test_import.py \
     %D%/test_long.py \
     %D%/test_manual.py \
+    %D%/test_settings.py \
     %D%/test_tasks.py \
     %D%/test_tensorboard.py \
     %D%/test_tokenizer.py \

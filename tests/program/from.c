@@ -9,7 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define GO_ON "bertmill pretrain --device cpu --data corpus.h5 --seq-len 32 --batch 8 --steps 4 --eval-samples 9"
+#define ON(corpus) "bertmill pretrain --device cpu --data " corpus " --seq-len 32 --batch 8 --steps 4 --eval-samples 9"
+#define GO_ON ON("corpus.h5")
+#define EDIT(script) "sed -i '" script "' config.json"
 #define WORDS "bert.embeddings.word_embeddings.weight"
 
 static void make_model(void)
@@ -65,20 +67,25 @@ static void remove_those_with(struct tensors *all, const char *part)
             all->items[i] = all->items[--all->count];
 }
 
+/* An export's config also says how its own run drew samples. */
+#define SAME_BUT_FOR_SAMPLING \
+    "diff -r -x README.md -x config.json -x '.*' model again && for m in model again; do " \
+    "sed '/bertmill_sampling/,/^  }/d' $m/config.json >$m.json; done && cmp model.json again.json"
+
 START_TEST(a_run_starts_with_the_models_weights_and_a_fresh_optimizer)
 {
     make_model();
     assert_status(0, GO_ON
-                  " --lr 0 --from model --out still && bertmill export still --out again && same_model model again");
+                  " --lr 0 --from model --out still && bertmill export still --out again && " SAME_BUT_FOR_SAMPLING);
     assert_status(0, GO_ON " --from model --out a && " GO_ON " --from parent --out b");
-    assert_status(0,
-                  "bertmill export a --out A && bertmill export b --out B && same_model A B && ! same_model A model");
+    assert_status(0, "bertmill export a --out A && bertmill export b --out B && same_model A B && ! cmp "
+                     "A/model.safetensors model/model.safetensors");
     assert_steps("a", 4);
     ck_assert_double_lt(metric("a", "train", "loss").values[0], 0.8 * metric("parent", "train", "loss").values[0]);
     assert_status(0, "same() { parent=$(bertmill inspect $1 --verify | sed -n 's/^fingerprint *//p');"
                      " bertmill inspect $2 | grep \"^parent  *$parent$\"; }; same model a && same parent b");
     assert_status(0, "ranks 3 " GO_ON
-                     " --lr 0 --from model --out three && bertmill export three --out again && same_model model again");
+                     " --lr 0 --from model --out three && bertmill export three --out again && " SAME_BUT_FOR_SAMPLING);
 }
 END_TEST
 
@@ -110,15 +117,88 @@ START_TEST(a_recipe_may_name_the_shape_but_no_other)
 }
 END_TEST
 
+START_TEST(a_config_beside_from_must_describe_the_same_function)
+{
+    static const struct {
+        const char *setting, *named;
+    } changes[] = {
+        {"\"global_rope_theta\": 500", "rope_theta"}, {"\"local_attention\": 8", "local_attention"},
+        {"\"norm_eps\": 0.01", "norm_eps"},           {"\"hidden_activation\": \"gelu_new\"", "hidden_activation"},
+        {"\"mlp_dropout\": 0.5", "mlp_dropout"},
+    };
+    const char *format = "echo '{\"model_type\": \"modernbert\", \"num_hidden_layers\": 2, \"hidden_size\": 16, "
+                         "\"num_attention_heads\": 2, \"intermediate_size\": 16, ";
+    make_inputs();
+    assert_status(0, "%s \"vocab_size\": 9}' >first.json && " GO_ON " --model first.json --out parent", format);
+    for (int i = 0; i < COUNT_OF(changes); i++) {
+        assert_status(0, "%s %s}' >other.json", format, changes[i].setting);
+        assert_refused(changes[i].named, GO_ON " --model other.json --from parent --out run");
+    }
+    assert_status(0, GO_ON " --model other.json --dropout 0.1 --from parent --out run");
+}
+END_TEST
+
+START_TEST(a_folder_may_have_checkpoints_of_another_trainer)
+{
+    make_model();
+    assert_status(0, "mkdir -p model/checkpoints/checkpoint-500 && bertmill export model --out again && "
+                     "cmp model/model.safetensors again/model.safetensors && rm model/config.json && echo a | bertmill "
+                     "tokenize --tokenizer model");
+}
+END_TEST
+
+/* As in Hugging Face's cache, the module's file is a link. */
+static void make_sentence_encoder(void)
+{
+    make_model();
+    assert_status(0,
+                  "cp -r model encoder && cd encoder && mkdir 1_Pooling && echo '{\"cls\": true}' >../blob && "
+                  "ln -s ../../blob 1_Pooling/config.json && "
+                  "echo '[{\"path\": \"\"}, {\"path\": \"1_Pooling\"}, {\"path\": \"2_Normalize\"}]' >modules.json && "
+                  "echo '{\"max_seq_length\": 20}' >sentence_bert_config.json && " EDIT("1a \"of_our_lab\": 7,"));
+}
+
+#define IS_ENCODER(folder) \
+    "cmp blob " folder "/1_Pooling/config.json && cmp encoder/modules.json " folder "/modules.json && " \
+    "grep -q '\"of_our_lab\": 7' " folder "/config.json"
+
+START_TEST(an_export_keeps_what_its_source_had)
+{
+    make_sentence_encoder();
+    assert_status(0, "bertmill export encoder --out a && " IS_ENCODER("a"));
+    assert_status(75, GO_ON " --from encoder --stop-at 2 --out run");
+    assert_status(0, GO_ON " --out run && bertmill export run --out b && " IS_ENCODER("b"));
+    assert_status(0, "cmp encoder/sentence_bert_config.json b/sentence_bert_config.json");
+    assert_status(0, "bertmill extend encoder --seq-len 600 --out long.h5 && bertmill export long.h5 --out c && "
+                     "grep '\"max_seq_length\": 600' c/sentence_bert_config.json && "
+                     "grep '\"model_max_length\": 600' c/tokenizer_config.json && " IS_ENCODER("c"));
+    assert_status(0,
+                  "printf 'text,label\\nthe mill,a\\nthe water,b\\n' >rows.csv && bertmill finetune classify "
+                  "--device cpu --from encoder --train rows.csv --dev rows.csv --steps 1 --seq-len 16 --out tuned && "
+                  "bertmill export tuned --out d && grep of_our_lab d/config.json && test ! -e d/modules.json");
+}
+END_TEST
+
+START_TEST(an_export_with_a_subfolder_replaces_and_is_replaced_by_one_without)
+{
+    make_sentence_encoder();
+    assert_status(0, "bertmill export model --out out && bertmill export encoder --out out && " IS_ENCODER("out"));
+    assert_status(0, "test -z \"$(find out -type l)\" && echo >>out/1_Pooling/config.json");
+    assert_refused("1_Pooling/config.json in out has been edited", "bertmill export model --out out");
+    assert_status(0, "cp blob out/1_Pooling/config.json && bertmill export model --out out && "
+                     "bertmill export model --out fresh && diff -r out fresh");
+}
+END_TEST
+
 START_TEST(another_tokenizer_is_refused_with_the_cure)
 {
     make_model();
     assert_status(0, "bertmill vocab text.txt --size 100 --out other.json && "
                      "bertmill prepare text.txt --documents blank --tokenizer other.json --out other.h5");
-    assert_refused("prepare it with --tokenizer", GO_ON " --data other.h5 --from model --out run");
-    assert_status(
-        0, "rm other.h5 && bertmill prepare text.txt --documents blank --tokenizer model --out other.h5 && " GO_ON
-           " --data other.h5 --from model --out run");
+    assert_refused("prepare it with --tokenizer", ON("other.h5") " --from model --out run");
+    assert_status(0,
+                  "rm other.h5 && bertmill prepare text.txt --documents blank --tokenizer model --out other.h5 && " ON(
+                      "other.h5") " --from model --out run");
 }
 END_TEST
 
@@ -182,8 +262,6 @@ START_TEST(values_that_are_untied_or_not_finite_are_refused)
 }
 END_TEST
 
-#define EDIT(script) "sed -i '" script "' config.json"
-
 static const struct {
     const char *damage, *message;
 } damages[] = {
@@ -208,6 +286,11 @@ static const struct {
     {EDIT("s/\"gelu\"/\"swish\"/"), "swish"},
     {EDIT("s/\"bert\"/\"t5\"/"), "model_type"},
     {EDIT("1a \"position_embedding_type\": \"relative_key\","), "position_embedding_type"},
+    {EDIT("1a \"is_causal\": true,"), "is_causal"},
+    {EDIT("1a \"quantization_config\": {},"), "quantization_config"},
+    {EDIT("1a \"transformers_weights\": \"other.safetensors\","), "transformers_weights"},
+    {"echo {} >adapter_config.json", "merge_and_unload"},
+    {"echo '[{\"path\": \"../model\"}]' >modules.json", "leads out of the folder"},
 };
 
 START_TEST(a_damaged_folder_is_refused_and_nothing_is_written)
@@ -229,6 +312,10 @@ Suite *test_suite(void)
     tcase_add_test(c, a_run_starts_with_the_models_weights_and_a_fresh_optimizer);
     tcase_add_test(c, the_model_may_move_or_go_but_not_be_another);
     tcase_add_test(c, a_recipe_may_name_the_shape_but_no_other);
+    tcase_add_test(c, a_config_beside_from_must_describe_the_same_function);
+    tcase_add_test(c, a_folder_may_have_checkpoints_of_another_trainer);
+    tcase_add_test(c, an_export_keeps_what_its_source_had);
+    tcase_add_test(c, an_export_with_a_subfolder_replaces_and_is_replaced_by_one_without);
     tcase_add_test(c, another_tokenizer_is_refused_with_the_cure);
     tcase_add_loop_test(c, a_tensor_that_is_removed_renamed_or_reshaped_is_named, 0, 3);
     tcase_add_test(c, a_missing_head_starts_fresh_and_is_announced);

@@ -76,7 +76,7 @@ START_TEST(it_is_replaced_unless_it_was_edited)
     assert_row("Steps", "3");
     struct outcome o = shell("sed -i 's/^# .*/# Mine/' model/README.md && bertmill export base:2 --out model");
     ck_assert_int_eq(o.status, 0);
-    assert_contains(o.err, "has your own words, and was kept");
+    assert_contains(o.err, "has your own words, and is kept");
     assert_contains(contents_of("model/README.md"), "# Mine");
 }
 END_TEST

@@ -126,7 +126,7 @@ START_TEST(every_written_form_loads_as_the_same_tokenizer)
     struct tokenizer *t = load(UNCASED "a\n", (struct casing){CHOICE_NO, CHOICE_YES});
     char *json = tokenizer_json(t);
     const char *folder = scratch_path("export");
-    assert_ok(folder_create(folder, &err) && tokenizer_export(t, folder, 512, true, &err), &err);
+    assert_ok(folder_create(folder, &err) && tokenizer_export(t, folder, (struct tokenizer_folder){0}, &err), &err);
 
     assert_written_as(tokenizer_parse(json, (struct casing){0}, &err), json);
     assert_written_as(tokenizer_load(folder, (struct casing){0}, &err), json);
@@ -178,6 +178,7 @@ static const struct {
     {"\"BertPreTokenizer\"", "\"Metaspace\"", "Metaspace"},
     {"\"BertProcessing\"", "\"RobertaProcessing\"", "RobertaProcessing"},
     {"\"BertProcessing\"", "\"TemplateProcessing\"", "template"},
+    {"\"[SEP]\",\n      3", "\"[SEP]\", 1", "id 1 in the place of [SEP]"},
     {"\"clean_text\": true", "\"clean_text\": false", "clean_text"},
     {"subword_prefix\": \"##\"", "subword_prefix\": \"@@\"", "continuing_subword_prefix"},
     {"per_word\": 100", "per_word\": 5000", "max_input_chars_per_word"},
@@ -205,8 +206,20 @@ static const struct {
     {"tokenizer_config.json", "{\"do_lower_case\": false}", .pieces = "[UNK] [MASK]"},
     {"tokenizer_config.json", "{\"added_tokens_decoder\": {\"4\": {\"content\": \"[MASK]\"}}}", .pieces = "a [MASK]"},
     {"tokenizer_config.json", "{\"tokenizer_class\": \"BertJapaneseTokenizer\"}", .refusal = "BertJapaneseTokenizer"},
-    {"tokenizer_config.json", "{\"additional_special_tokens\": [\"un\"]}", .refusal = "adds the token \"un\""},
-    {"added_tokens.json", "{\"covid19\": 24}", .refusal = "adds the token \"covid19\""},
+    {"config.json", "{\"tokenizer_class\": \"BertJapaneseTokenizer\"}", .refusal = "BertJapaneseTokenizer"},
+    {"tokenizer_config.json", "{\"tokenizer_class\": \"BertTokenizerLegacy\"}", .refusal = "BertTokenizerLegacy"},
+    {"tokenizer_config.json", "{\"tokenizer_class\": \"RobertaTokenizer\"}", .refusal = "another kind of tokenizer"},
+    {"tokenizer_config.json", "{\"word_tokenizer_type\": \"mecab\"}", .refusal = "word_tokenizer_type"},
+    {"tokenizer_config.json", "{\"truncation_side\": \"left\"}", .refusal = "truncation_side"},
+    {"tokenizer_config.json", "{\"split_special_tokens\": true}", .refusal = "split_special_tokens"},
+    {"tokenizer_config.json", "{\"auto_map\": {\"AutoTokenizer\": [\"a.B\", null]}}", .refusal = "auto_map"},
+    {"tokenizer_config.json", "{\"cls_token\": \"[SEP]\"}", .refusal = "cls_token"},
+    {"special_tokens_map.json", "{\"sep_token\": {\"content\": \"un\"}}", .refusal = "sep_token"},
+    {"tokenizer_config.json", "{\"bos_token\": \"<s>\"}", .refusal = "\"<s>\", which its vocabulary lacks"},
+    {"tokenizer_config.json", "{\"padding_side\": \"right\", \"of_our_lab\": [1]}", .pieces = "a [MASK]"},
+    {"special_tokens_map.json", "{\"mask_token\": \"[MASK]\", \"eos_token\": \"[SEP]\"}", .pieces = "a [MASK]"},
+    {"added_tokens.json", "{\"[MASK]\": 4}", .pieces = "a [MASK]"},
+    {"added_tokens.json", "{\"covid19\": 24}", .refusal = "\"covid19\", uses \"normalized\""},
 };
 
 START_TEST(the_files_beside_a_vocabulary_are_honoured_or_refused)
@@ -219,6 +232,22 @@ START_TEST(the_files_beside_a_vocabulary_are_honoured_or_refused)
         assert_pieces(t, "A [MASK]", beside[_i].pieces);
     else
         assert_contains(err.message, beside[_i].refusal);
+    tokenizer_free(t);
+}
+END_TEST
+
+START_TEST(special_tokens_of_the_older_files_are_not_cut)
+{
+    scratch_file("vocab.txt", UNCASED "[E1]\n");
+    scratch_file("special_tokens_map.json", "{\"additional_special_tokens\": [\"[E1]\", \"<a>\", \"<b>\"]}");
+    scratch_file("added_tokens.json", "{\"<a>\": 26, \"<b>\": 25}");
+    struct tokenizer *t = tokenizer_load(scratch_path(""), (struct casing){0}, &err);
+    assert_ok(t, &err);
+    assert_pieces(t, "[E1]A<a> <b>", "[E1] a <a> <b>");
+    ck_assert_str_eq(tokenizer_token(t, 25), "<b>");
+    char *json = tokenizer_json(t);
+    assert_written_as(tokenizer_parse(json, (struct casing){0}, &err), json);
+    free(json);
     tokenizer_free(t);
 }
 END_TEST
@@ -245,6 +274,7 @@ Suite *test_suite(void)
     tcase_add_test(c, added_tokens_and_settings_are_honoured);
     tcase_add_loop_test(c, features_that_are_not_implemented_are_refused_by_name, 0, COUNT_OF(unsupported));
     tcase_add_loop_test(c, the_files_beside_a_vocabulary_are_honoured_or_refused, 0, COUNT_OF(beside));
+    tcase_add_test(c, special_tokens_of_the_older_files_are_not_cut);
     tcase_add_test(c, other_files_are_refused);
     return suite;
 }

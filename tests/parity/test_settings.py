@@ -1,0 +1,224 @@
+"""Each setting of a Hugging Face folder is obeyed as transformers obeys it, or refused by name."""
+
+import json
+import shutil
+
+import pytest
+import sentencepiece
+import torch
+from tokenizers import ByteLevelBPETokenizer, Tokenizer
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer, BertTokenizer
+
+import program
+from conftest import SAMPLE, SHAPE
+from program import BERTMILL, CommandError, options
+
+PAIR = ("The Mill turns [E1] the Wheel, naïve as it is.", "Water falls on the stones of the River all day long.")
+ALL_INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
+GENERIC = {"tokenizer_class": "PreTrainedTokenizerFast"}
+ABSENT = object()
+
+
+def edit(path, changes):
+    settings = (json.loads(path.read_text()) if path.exists() else {}) | changes
+    path.write_text(json.dumps({key: value for key, value in settings.items() if value is not ABSENT}))
+
+
+def train_sentencepiece(folder, **settings):
+    """With ALBERT's special tokens."""
+    special = {"pad_id": 0, "unk_id": 1, "bos_id": -1, "eos_id": -1, "control_symbols": ["[CLS]", "[SEP]", "[MASK]"]}
+    sentencepiece.SentencePieceTrainer.train(
+        input=SAMPLE / "corpus.txt",
+        model_prefix=folder / "spiece",
+        vocab_size=500,
+        num_threads=1,
+        minloglevel=2,
+        **special | settings,
+    )
+    return folder / "spiece.model"
+
+
+def save_classifier(folder, tokenizer, **shape):
+    torch.manual_seed(0)
+    shape = SHAPE | {"vocab_size": len(tokenizer), "num_hidden_layers": 1, "initializer_range": 0.2} | shape
+    AutoModelForSequenceClassification.from_config(AutoConfig.for_model(**shape)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cased_bert(tmp_path_factory):
+    entries = dict.fromkeys([*(SAMPLE / "vocab.txt").read_text().splitlines(), "Mill", "Wheel", "River", "[E1]"])
+    tokenizer = BertTokenizer({entry: i for i, entry in enumerate(entries)}, do_lower_case=False)
+    return save_classifier(tmp_path_factory.mktemp("bert"), tokenizer)
+
+
+@pytest.fixture
+def folder(cased_bert, tmp_path):
+    return shutil.copytree(cased_bert, tmp_path / "model")
+
+
+def our_probability(model):
+    output = program.run([BERTMILL, "predict", model, *options(text=PAIR[0], second_text=PAIR[1], device="cpu")])
+    return json.loads(output)["probabilities"]["LABEL_0"]
+
+
+def their_probability(folder, **tokenizing):
+    inputs = AutoTokenizer.from_pretrained(folder)(*PAIR, truncation=True, return_tensors="pt", **tokenizing)
+    logits = AutoModelForSequenceClassification.from_pretrained(folder)(**inputs).logits
+    return pytest.approx(logits.softmax(-1)[0, 0].item(), abs=1e-5)
+
+
+def assert_obeyed(folder, **tokenizing):
+    """By the folder, by a checkpoint made from it, and by that checkpoint's export in both programs."""
+    expected, longer = their_probability(folder, **tokenizing), folder.parent / "longer.h5"
+    program.run([BERTMILL, "extend", folder, *options(seq_len=128, out=longer)])
+    assert our_probability(folder) == expected
+    assert our_probability(longer) == expected
+    export = program.export(longer, folder.parent / "export")
+    assert our_probability(export) == expected
+    assert their_probability(export) == expected
+
+
+OBEYED = {
+    "no token types": {"model_input_names": ["input_ids", "attention_mask"]},
+    "DistilBERT's class": {"tokenizer_class": "DistilBertTokenizer"},
+    "the generic class": GENERIC,
+    "a stale casing": GENERIC | {"do_lower_case": True, "model_input_names": ALL_INPUTS, "bos_token": "[E1]"},
+    "no casing": {"do_lower_case": ABSENT},
+    "accents": {"strip_accents": True},
+    "a special token": {"extra_special_tokens": ["[E1]"]},
+    "an added token": {"added_tokens_decoder": {"9": {"content": "[E1]", "special": True, "normalized": False}}},
+}
+
+
+@pytest.mark.parametrize("name", OBEYED)
+def test_a_setting_of_the_tokenizer_is_obeyed(folder, name):
+    before = our_probability(folder)
+    edit(folder / "tokenizer_config.json", OBEYED[name])
+    assert before != their_probability(folder)
+    assert_obeyed(folder)
+
+
+def test_a_special_tokens_map_is_obeyed(folder):
+    before = our_probability(folder)
+    edit(folder / "special_tokens_map.json", {"additional_special_tokens": ["[E1]"]})
+    assert before != their_probability(folder)
+    assert_obeyed(folder)
+
+
+def test_the_class_in_the_models_config_is_obeyed(folder):
+    edit(folder / "tokenizer_config.json", {"tokenizer_class": ABSENT})
+    edit(folder / "config.json", {"tokenizer_class": "DistilBertTokenizer"})
+    assert_obeyed(folder)
+
+
+def test_text_is_cut_at_the_tokenizers_length(folder):
+    before = our_probability(folder)
+    edit(folder / "tokenizer_config.json", {"model_max_length": 15})
+    export = program.export(folder, folder.parent / "export")
+    assert before != their_probability(folder)
+    assert our_probability(folder) == their_probability(folder)
+    assert our_probability(folder) == their_probability(export)
+
+
+@pytest.mark.parametrize("version", ["4.44.2", "5.0.0"])
+def test_alberts_token_types_follow_the_version_that_saved_it(tmp_path, version):
+    train_sentencepiece(tmp_path)
+    edit(tmp_path / "tokenizer_config.json", {"tokenizer_class": "AlbertTokenizer"})
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    folder = save_classifier(tmp_path / "model", tokenizer, model_type="albert", embedding_size=24)
+    edit(folder / "config.json", {"transformers_version": version})
+    assert_obeyed(folder, return_token_type_ids=version < "5")
+
+
+@pytest.mark.parametrize(("objective", "gives_types"), [("mlm", False), ("mlm+nsp", True)])
+def test_only_pretraining_on_pairs_brings_token_types_back(folder, tmp_path, objective, gives_types):
+    edit(folder / "tokenizer_config.json", OBEYED["no token types"])
+    program.run([BERTMILL, "prepare", SAMPLE / "corpus.txt", *options(tokenizer=folder, out=tmp_path / "c.h5")])
+    recipe = {"from": folder, "data": tmp_path / "c.h5", "objective": objective, "seq_len": 32, "device": "cpu"}
+    export = program.export_initial_weights(tmp_path / "trained", **recipe)
+    assert ("token_type_ids" in AutoTokenizer.from_pretrained(export)(*PAIR)) == gives_types
+
+
+LEFT = {"direction": "Left", "max_length": 9, "strategy": "LongestFirst", "stride": 0}
+
+
+@pytest.mark.parametrize(("key", "value"), [("post_processor", None), ("truncation", LEFT)])
+def test_a_setting_of_tokenizer_json_is_refused(folder, key, value):
+    edit(folder / "tokenizer_config.json", GENERIC)
+    edit(folder / "tokenizer.json", {key: value})
+    with pytest.raises(CommandError, match=f'(?s)status 2.*"{key}"'):
+        our_probability(folder)
+
+
+def test_a_template_for_one_text_is_checked(folder):
+    processor = json.loads((folder / "tokenizer.json").read_text())["post_processor"]
+    edit(folder / "tokenizer.json", {"post_processor": processor | {"single": processor["single"][1:]}})
+    with pytest.raises(CommandError, match="template for one text"):
+        our_probability(folder)
+
+
+def test_an_export_keeps_harmless_keys(folder):
+    ours = {"sbert_ce_default_activation_function": "torch.nn.modules.linear.Identity", "of_our_lab": [1.5]}
+    edit(folder / "config.json", ours)
+    edit(folder / "tokenizer_config.json", {"padding_side": "left", "stride": 3})
+    export = program.export(folder, folder.parent / "export")
+    assert json.loads((export / "config.json").read_text()).items() >= ours.items()
+    tokenizer = AutoTokenizer.from_pretrained(export)
+    assert (tokenizer.padding_side, repr(tokenizer.init_kwargs["stride"])) == ("left", "3")
+
+
+def tokenize(tokenizer, lines, scratch):
+    (scratch / "lines.txt").write_text("".join(line + "\n" for line in lines))
+    output = program.run([BERTMILL, "tokenize", "--tokenizer", tokenizer, scratch / "lines.txt"])
+    return [list(map(int, line.split())) for line in output.splitlines()]
+
+
+def export_new_model(tokenizer, scratch):
+    program.run([BERTMILL, "prepare", SAMPLE / "corpus.txt", *options(tokenizer=tokenizer, out=scratch / "c.h5")])
+    edit(scratch / "shape.json", SHAPE)
+    recipe = {"model": scratch / "shape.json", "data": scratch / "c.h5", "seq_len": 32, "objective": "mlm"}
+    return program.export_initial_weights(scratch, device="cpu", **recipe)
+
+
+def test_unknown_characters_fall_back_to_bytes(tmp_path):
+    model = train_sentencepiece(tmp_path, byte_fallback=True)
+    lines = ["Мельница и её жёрнов", "The ``mill''  of 1850, 水車 \U0001f600x", "ﬁne\tnaïve", "a <0x41>"]
+    expected = sentencepiece.SentencePieceProcessor(model_file=str(model)).encode(lines)
+    export = export_new_model(model, tmp_path)
+    for tokenizer in (model, tmp_path / "c.h5", export):
+        assert tokenize(tokenizer, lines, tmp_path) == expected
+    theirs = AutoTokenizer.from_pretrained(export)
+    assert theirs(lines[:-1], add_special_tokens=False).input_ids == expected[:-1]  # tokenizers finds that byte piece
+    assert theirs.decode(expected[0]) == lines[0]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model_type": "bpe"},
+        {"split_by_whitespace": False},
+        {"treat_whitespace_as_suffix": True},
+        {"add_dummy_prefix": False},
+        {"remove_extra_whitespaces": False},
+        {"normalization_rule_name": "identity", "byte_fallback": True},
+    ],
+    ids=lambda settings: next(iter(settings)),
+)
+def test_a_setting_of_sentencepiece_is_refused(tmp_path, settings):
+    with pytest.raises(CommandError, match=f"(?s)status 2.*{next(iter(settings))}"):
+        tokenize(train_sentencepiece(tmp_path, **settings), ["a"], tmp_path)
+
+
+def test_an_exports_merges_are_strings_and_it_still_matches_its_corpus(tmp_path):
+    bpe = ByteLevelBPETokenizer()
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    bpe.train([str(SAMPLE / "corpus.txt")], vocab_size=300, special_tokens=special, show_progress=False)
+    bpe.save_model(str(tmp_path))
+    export = export_new_model(tmp_path, tmp_path)
+    merges = json.loads((export / "tokenizer.json").read_text())["model"]["merges"]
+    assert merges == (tmp_path / "merges.txt").read_text().splitlines()[1:]
+    again = Tokenizer.from_file(str(export / "tokenizer.json"))
+    assert again.encode(PAIR[1], add_special_tokens=False).ids == bpe.encode(PAIR[1]).ids
+    program.run([BERTMILL, "evaluate", export, *options(data=tmp_path / "c.h5", eval_samples=1, device="cpu")])
