@@ -85,6 +85,7 @@ static bool begin(struct options *o, struct record *record, struct model_source 
         require(options_set(o, OPT_OBJECTIVE, model_default_objective(&record->model), ".", err));
     if (!model_settle_generator(o, &record->model, err))
         return false;
+    model_settle_types(o, &record->model);
     const struct model_config *c = &record->model;
     if (!has_rate && o->command != FINETUNE && family_of(c)->mask_rate)
         require(options_set(o, OPT_MASK_RATE, family_of(c)->mask_rate, ".", err));

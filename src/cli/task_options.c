@@ -77,7 +77,7 @@ bool task_request_from(struct task_request *r, const struct task *task, const st
                   option_given(o, OPT_LABEL_SEPARATOR), option_given(o, OPT_MISSING_LABELS),
                   (enum choice)option(o, OPT_MERGE_LABELS)->count},
         .tokenizer = tokenizer,
-        .token_types = record->model.token_types,
+        .token_types = model_input_types(&record->model),
         .stride = task_setting(o, OPT_STRIDE, record->task, "stride", USUAL_STRIDE),
         .longest_answer = task_setting(o, OPT_LONGEST_ANSWER, record->task, "max_answer_length", USUAL_LONGEST_ANSWER),
         .head = record->model.head,

@@ -51,7 +51,7 @@ bool print_scores(const char *model, const char *path, int64_t seq_len, struct e
     struct tokenizer *t =
         source_open(&source, model, &world, err) ? tokenizer_parse(r->tokenizer_json, (struct casing){0}, err) : NULL;
     struct task_request request = {FOR_PREDICTING,      path,
-                                   .tokenizer = t,      .token_types = r->model.token_types,
+                                   .tokenizer = t,      .token_types = model_input_types(&r->model),
                                    .seq_len = seq_len,  .stride = seq_len,
                                    .longest_answer = 1, .head = r->model.head,
                                    .settings = r->task};

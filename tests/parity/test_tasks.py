@@ -122,7 +122,8 @@ def test_a_fresh_head_exports_whole(family, head, tmp_path):
 
 @pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "albert/albert-base-v2"])
 def test_pairs_are_framed_as_the_tokenizer_has_it(name, tmp_path):
-    tokenizer = transformers.AutoTokenizer.from_pretrained(download(name))
+    inputs = ["input_ids", "token_type_ids", "attention_mask"]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(download(name), model_input_names=inputs)
     family = "Roberta" if "roberta" in name else "Albert"
     settings = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
     write_random_model(tmp_path / "model", family, "ForSequenceClassification", settings=settings)
