@@ -22,7 +22,9 @@ static const char preamble[] =
     "ranks() { count=$1; shift; mpirun --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
     /* Not with mpirun's colon, on which Open MPI 5.0.7 crashes. */
     "ranks_and_last() { ranks $(($1 + 1)) sh -c \"test \\$OMPI_COMM_WORLD_RANK = $1 && exec $3; exec $2\"; }\n"
-    "same_model() { diff -r -x README.md \"$1\" \"$2\"; }\n"
+    "model_config() { sed '/\"bertmill_sampling\"/,/^  }/d; s/,$//' \"$1/config.json\"; }\n"
+    "same_model() { diff -r -x README.md -x .bertmill-export.json -x config.json \"$1\" \"$2\" &&\n"
+    "    test -s \"$1/config.json\" && test \"$(model_config \"$1\")\" = \"$(model_config \"$2\")\"; }\n"
     "cd \"$(dirname \"$0\")\"\n";
 
 static const char *read_into(struct buffer *b, const char *name)

@@ -14,7 +14,8 @@ struct outcome {
 /*
  * In the command, `bertmill` and `bertmill-emulated` are the built programs, `ranks N` goes before one to start it
  * under mpirun, and `ranks_and_last N "A" "B"` runs A on N ranks and B on one more. `same_model A B` compares two
- * exports but for their cards, and $source is the source tree. A command that hangs is ended, with status 124.
+ * exports but for what they say of their runs, and $source is the source tree. A command that hangs is ended, with
+ * status 124.
  */
 struct outcome shell(const char *format, ...) PRINTF_LIKE(1);
 
