@@ -64,11 +64,11 @@ static bool split_row(struct splitter *s, bool quotes, struct grid *g)
     return true;
 }
 
-static int64_t split(const struct delimited *d, int64_t bytes, char mark, bool quotes, struct grid *g)
+static int64_t split(const char *text, int64_t bytes, char mark, bool quotes, struct grid *g)
 {
-    struct splitter s = {d->text.data + d->start, mark, .line = d->first_line};
+    struct splitter s = {text, mark, .line = 1};
     bool ok = true;
-    while (ok && *s.at && s.at - d->text.data < bytes)
+    while (ok && *s.at && s.at - text < bytes)
         ok = split_row(&s, quotes, g);
     buffer_free(&s.cell);
     return ok ? 0 : g->rows[g->row_count - 1].line;
@@ -90,16 +90,16 @@ static bool is_even(const struct grid *g, bool or_wider)
  * without them. With tabs, which cells seldom hold, neither do two stray ones that make several whole rows look like
  * one.
  */
-int64_t delimited_split(const struct delimited *d, enum separator separator, int64_t bytes, struct grid *g)
+int64_t delimited_split(const char *text, enum separator separator, int64_t bytes, struct grid *g)
 {
     char mark = separators[separator].mark;
     struct grid plain = {0};
     grid_free(g);
-    int64_t broken_line = split(d, bytes, mark, separator != SEPARATOR_NONE, g);
+    int64_t broken_line = split(text, bytes, mark, separator != SEPARATOR_NONE, g);
     while (separator == SEPARATOR_NONE && g->row_count > 0 && grid_count_filled(g, g->row_count - 1, 0) == 0)
         g->row_count--;
     if (broken_line || separator == SEPARATOR_TAB)
-        split(d, bytes, mark, false, &plain);
+        split(text, bytes, mark, false, &plain);
     bool is_plain = separator != SEPARATOR_TAB
                         ? broken_line && is_even(&plain, false)
                         : broken_line || (is_even(&plain, true) && plain.row_count > g->row_count);
@@ -110,21 +110,16 @@ int64_t delimited_split(const struct delimited *d, enum separator separator, int
     return is_plain ? 0 : broken_line;
 }
 
-bool delimited_read(struct delimited *d, struct input *in, struct error *err)
+bool delimited_read(struct buffer *text, struct input *in, struct error *err)
 {
-    *d = (struct delimited){.first_line = 1};
-    buffer_append(&d->text, "", 0);
+    buffer_append(text, "", 0);
     struct text line;
     bool ok = true;
     while ((ok = input_line(in, &line, err)) && line.data) {
         watchdog_progress();
-        buffer_append(&d->text, line.data, line.bytes);
-        buffer_append(&d->text, "\n", 1);
-    }
-    for (enum separator s = SEPARATOR_TAB; s < SEPARATOR_NONE; s++) {
-        const char declaration[] = {'s', 'e', 'p', '=', separators[s].mark, '\n', '\0'};
-        if (text_starts_with((struct text){d->text.data, d->text.length}, declaration))
-            *d = (struct delimited){d->text, sizeof declaration - 1, 2, s};
+        if (text->length > 0 || line.bytes != 5 || !text_starts_with(line, "sep="))
+            buffer_append(text, line.data, line.bytes);
+        buffer_append(text, "\n", 1);
     }
     return ok;
 }

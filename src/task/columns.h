@@ -10,12 +10,14 @@ struct column_list {
 
 struct columns {
     struct column_list texts, labels, id; /* one or two; any number; at most one */
+    bool are_phrases;                     /* most of the first texts have several words */
 };
 
 /*
  * Reads the table, and checks that each row has the columns. Each is what the options name; else what the model was
- * trained on; else what has a usual name; else what alone looks the part. Otherwise it asks. Both start as {0}, and are
- * to be freed even after a failure.
+ * trained on; else what has a usual name. Failing that, the text is the only column of phrases, and the label is the
+ * only column that is left beside any ids. Otherwise it asks. Both start as {0}, and are to be freed even after a
+ * failure.
  */
 bool columns_read_table(struct columns *c, struct table *t, const struct task_request *r, struct error *err);
 void columns_free(struct columns *c);

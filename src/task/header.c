@@ -4,9 +4,9 @@
 
 #include <inttypes.h>
 
-enum { MOST_TITLES = 20, MOST_FULL_TITLES = 5, LONGEST_NAME_BYTES = 48, MOST_NAME_SPACES = 4 };
+enum { MOST_TITLES = 20 };
 
-/* As files that were joined have. */
+/* Files that were joined repeat their header. */
 static bool repeats(const struct table *t, int64_t row, int64_t header)
 {
     for (int32_t column = 0; column < t->grid.rows[header].width; column++)
@@ -15,23 +15,31 @@ static bool repeats(const struct table *t, int64_t row, int64_t header)
     return true;
 }
 
+/* Whether the cell's value is found again further down its column, as a label is and a column's name is not. */
 static bool recurs(const struct table *t, int64_t row, int32_t column)
 {
-    for (int64_t later = row + 1; later < t->grid.row_count; later++)
-        if (text_equals(table_value(t, later, column), table_value(t, row, column)) && !repeats(t, later, row))
+    struct text value = table_value(t, row, column);
+    for (int64_t later = row + 1; value.bytes > 0 && later < t->grid.row_count; later++)
+        if (text_equals(table_value(t, later, column), value) && !repeats(t, later, row))
             return true;
     return false;
 }
 
-static bool is_too_long_for_a_name(struct text value)
+/* A row with words is data if one of its values recurs, or if it has both a phrase and a number. */
+static bool is_data(const struct table *t, int64_t row)
 {
-    int spaces = 0;
-    for (int64_t i = 0; i < value.bytes; i++)
-        spaces += value.data[i] == ' ';
-    return value.bytes > LONGEST_NAME_BYTES || spaces > MOST_NAME_SPACES;
+    bool has_word = false, has_recurring = false, has_phrase = false, has_number = false;
+    for (int32_t column = 0; column < t->grid.rows[row].width; column++) {
+        struct text value = table_value(t, row, column);
+        bool is_number = value_is_decimal(value, &(double){0});
+        has_number |= is_number;
+        has_word |= !is_number && value.bytes > 0;
+        has_phrase |= value_is_phrase(value);
+        has_recurring = has_recurring || recurs(t, row, column);
+    }
+    return has_word && (has_recurring || (has_phrase && has_number));
 }
 
-/* A label may be "review" or "question" too, but then others have it. */
 int table_count_known_names(const struct table *t, int64_t row, const struct task_request *r)
 {
     const char *usual = t->grid.rows[row].width == 1 ? TEXT_NAMES "," PAIR_NAMES
@@ -39,134 +47,51 @@ int table_count_known_names(const struct table *t, int64_t row, const struct tas
     int count = 0;
     for (int32_t column = 0; column < t->grid.rows[row].width && count < 2; column++) {
         struct text name = table_value(t, row, column);
-        bool is_asked_for = names_hold(r->table.text_fields, name) || names_hold(r->table.label_fields, name) ||
-                            names_hold(r->table.id_field, name);
-        bool was_trained_on = names_hold_json(json_object_get(r->settings, "text_fields"), name);
-        /* Names without letters, such as years, count only if finetune was told that they are names. */
-        bool is_name = value_has_letter(name) ? is_asked_for || was_trained_on || names_hold(usual, name)
-                                              : was_trained_on && json_is_true(json_object_get(r->settings, "header"));
-        count += is_name && !recurs(t, row, column);
+        bool is_stored = names_hold_json(json_object_get(r->settings, "text_fields"), name);
+        bool is_given = names_hold(r->table.text_fields, name) || names_hold(r->table.label_fields, name) ||
+                        names_hold(r->table.id_field, name);
+        /* In an option a number is a place, but the training set may have had numbers for names, as pandas gives. */
+        bool is_known = name.bytes > 0 && !value_is_number(name, &(double){0})
+                            ? is_stored || is_given || names_hold(usual, name)
+                            : is_stored && row == 0 && !is_data(t, 0);
+        count += is_known && !recurs(t, row, column);
     }
     return count;
 }
 
-static bool has_models_label(const struct table *t, int64_t row, const struct task_request *r)
-{
-    for (int32_t column = 0; column < t->grid.rows[row].width; column++)
-        if (names_hold_json(json_object_get(r->settings, "labels"), table_value(t, row, column)))
-            return true;
-    return false;
-}
-
-/* pandas numbers the columns that have no names, after one for its index. */
-static bool counts_from_zero(const struct table *t, int64_t row)
-{
-    int32_t first = table_value(t, row, 0).bytes == 0;
-    for (int32_t column = first; column < t->grid.rows[row].width; column++) {
-        double number = 0;
-        if (!value_is_number(table_value(t, row, column), &number) || number != column - first)
-            return false;
-    }
-    return true;
-}
-
-/* By how the row differs from those below it. CHOICE_AUTO if that cannot be told. */
-static enum choice looks_like_header(const struct table *t, int64_t row)
-{
-    bool as_names = false, as_data = false;
-    for (int32_t column = 0; column < t->grid.rows[row].width; column++) {
-        struct text value = table_value(t, row, column);
-        struct column_facts below = table_survey(t, column, row + 1);
-        as_data |= is_too_long_for_a_name(value) && below.phrases > 0;
-        if (value.bytes == 0 || below.filled == 0)
-            continue;
-        if (!value_has_letter(value) || recurs(t, row, column))
-            as_data = true;
-        else if (strcspn(value.data, ",;|") >= (size_t)value.bytes) /* or else it may be a rare mix of labels */
-            as_names |= below.numbers == below.filled || 4 * below.distinct <= below.filled;
-    }
-    return as_names == as_data ? CHOICE_AUTO : as_names ? CHOICE_YES : CHOICE_NO;
-}
-
-/* The first that is no plain title: as wide as the rest, and with more than one cell filled. */
-static int64_t first_full_row(const struct grid *g, int64_t width)
-{
-    for (int64_t row = 0; row < min64(g->row_count, MOST_TITLES); row++)
-        if (g->rows[row].width >= width && grid_count_filled(g, row, 0) >= min64(width, 2) &&
-            grid_count_filled(g, row, width) == 0)
-            return row;
-    return 0;
-}
-
-/* -1 for none. A header may be less than full, and a title may look full. */
-static int64_t find_by_names(const struct table *t, int64_t full, const struct task_request *r)
-{
-    for (int64_t row = full; row >= 0; row--)
-        if (table_count_known_names(t, row, r) > 0)
-            return row;
-    for (int64_t row = full + 1; row < min64(t->grid.row_count, full + MOST_FULL_TITLES + 1); row++)
-        if (table_count_known_names(t, row, r) > 1 ||
-            (table_count_known_names(t, row, r) == 1 && looks_like_header(t, row) == CHOICE_YES))
-            return row;
-    return -1;
-}
-
-/* `header` stays -1 if there is none. */
+/* The header is the row near the top with the most known names, and those above it are titles. -1 if there is none. */
 static bool find_header(const struct table *t, int64_t width, const struct task_request *r, int64_t *header,
                         struct error *err)
 {
-    bool is_told = r->table.header == CHOICE_YES;
-    if (width == 1) {
-        *header = is_told || table_count_known_names(t, 0, r) > 0 ? 0 : -1;
-        return true;
-    }
-    int64_t full = first_full_row(&t->grid, width);
-    *header = find_by_names(t, full, r);
-    enum choice verdict =
-        *header >= 0 || is_told || counts_from_zero(t, full) ? CHOICE_YES : looks_like_header(t, full);
-    /* After a training set without a header, a row that looks like one is as likely a row with a rare label. */
-    const json_t *trained = json_object_get(r->settings, "text_fields");
-    if (!is_told && trained && json_array_size(trained) == 0 && verdict != CHOICE_NO) {
-        /* A header that is taken for a row shows by its label, unless the labels are not read. */
-        bool was_told_none = json_is_false(json_object_get(r->settings, "header"));
-        if ((has_models_label(t, *header >= 0 ? *header : full, r) && !counts_from_zero(t, full)) ||
-            (was_told_none && *header < 0 && (verdict == CHOICE_AUTO || r->purpose != FOR_PREDICTING)))
-            verdict = CHOICE_NO;
-        else if (*header < 0)
-            verdict = CHOICE_AUTO;
-    }
-    *header = verdict != CHOICE_YES ? -1 : *header >= 0 ? *header : full;
-    return verdict != CHOICE_AUTO ||
-           error_set(err, "%s: line %" PRId64 " may be a header or a row: give --header or --no-header", t->name,
-                     t->grid.rows[full].line);
-}
-
-/* What stands above the header is dropped, so it must not be data, as it is in a file that was shuffled. */
-static bool check_titles(const struct table *t, int64_t header, struct error *err)
-{
-    for (int64_t row = 0; row < header; row++) {
-        bool is_full = t->grid.rows[row].width == t->grid.rows[header].width && grid_count_filled(&t->grid, row, 0) > 1;
-        for (int32_t column = 0; is_full && column < t->grid.rows[row].width; column++) {
-            double number = 0;
-            struct text value = table_value(t, row, column);
-            if ((value.bytes > 0 && recurs(t, row, column)) ||
-                (value_is_number(value, &number) && table_survey(t, column, header + 1).fractions > 0))
-                return error_set(err,
-                                 "%s: line %" PRId64 " names the columns, but line %" PRId64
-                                 " above it looks like a row: move the header to the top, or remove that line",
-                                 t->name, t->grid.rows[header].line, t->grid.rows[row].line);
+    const struct grid *g = &t->grid;
+    bool was_told_none = width > 1 && json_is_false(json_object_get(r->settings, "header"));
+    int64_t data = -1, best = 0;
+    for (int64_t row = 0; row < min64(g->row_count, width > 1 ? MOST_TITLES : 1); row++) {
+        /* One name is no proof where a row of data is expected. A title of one cell loses to a row of several. */
+        bool is_full = grid_count_filled(g, row, 0) > 1;
+        int names = table_count_known_names(t, row, r), rating = 2 * names + is_full;
+        if (names > (data >= 0 || was_told_none) && rating > best) {
+            *header = row;
+            best = rating;
+        } else if (data < 0 && is_full && g->rows[row].width == width && is_data(t, row)) {
+            data = row;
         }
     }
-    return true;
-}
-
-static void take_names(struct table *t, int64_t header, int64_t width)
-{
-    for (int32_t column = 0; column < width; column++) {
-        char number[16];
-        snprintf(number, sizeof number, "%d", column + 1);
-        vocab_append(&t->names, header >= 0 ? table_value(t, header, column) : text_of(number));
-    }
+    if (data >= 0 && data < *header)
+        return error_set(err,
+                         "%s: line %" PRId64 " names the columns, but line %" PRId64
+                         " above it looks like a row: move the header to the top, or remove that line",
+                         t->name, g->rows[*header].line, g->rows[data].line);
+    *header = *header < 0 && r->table.header == CHOICE_YES ? 0 : *header;
+    /* After a training set without a header, a header that is taken for a row would show by its label. */
+    const json_t *names = json_object_get(r->settings, "label_fields");
+    bool had_none = names && (json_array_size(names) == 0 ||
+                              json_integer_value(json_object_get(r->settings, "unnamed_columns")) > 0);
+    return *header >= 0 || width == 1 || data == 0 || was_told_none || (had_none && r->purpose != FOR_PREDICTING) ||
+           error_set(err,
+                     "%s: line %" PRId64 " may be a header or a row: give --header or --no-header, or the columns' "
+                     "names in --text-field and --label-field",
+                     t->name, g->rows[0].line);
 }
 
 static void drop_headers(struct table *t, int64_t header)
@@ -183,10 +108,9 @@ static void drop_headers(struct table *t, int64_t header)
 /* In GLUE's SNLI and MNLI, each row has a cell for each of its annotators, and ends in the gold label. */
 static void align_gold_labels(struct table *t)
 {
-    int32_t last = t->names.size - 1, first = 0;
-    while (first < last && !names_equal(vocab_token(&t->names, first), text_of("label1")))
-        first++;
-    if (first >= last || !names_equal(vocab_token(&t->names, last), text_of("gold_label")))
+    int32_t last = t->names.size - 1;
+    if (last < 1 || !text_starts_with(vocab_token(&t->names, last - 1), "label") ||
+        !names_equal(vocab_token(&t->names, last), text_of("gold_label")))
         return;
     for (int64_t row = 0; row < t->grid.row_count; row++) {
         int64_t width = t->grid.rows[row].width, *cells = t->grid.cells + t->grid.rows[row].first_cell;
@@ -218,11 +142,14 @@ bool table_take_header(struct table *t, const struct task_request *r, struct err
     int64_t width = grid_usual_width(&t->grid).width, header = -1;
     if (width > MOST_HEAD_OUTPUTS)
         return error_set(err, "%s has %" PRId64 " columns, which is too many", t->name, width);
-    if (t->grid.row_count > 0 && r->table.header != CHOICE_NO &&
-        !(find_header(t, width, r, &header, err) && check_titles(t, header, err)))
+    if (t->grid.row_count > 0 && r->table.header != CHOICE_NO && !find_header(t, width, r, &header, err))
         return false;
     t->has_header = header >= 0;
-    take_names(t, header, t->has_header ? t->grid.rows[header].width : width);
+    for (int32_t column = 0; column < (t->has_header ? t->grid.rows[header].width : width); column++) {
+        char number[16];
+        snprintf(number, sizeof number, "%d", column + 1);
+        vocab_append(&t->names, t->has_header ? table_value(t, header, column) : text_of(number));
+    }
     if (t->has_header)
         drop_headers(t, header);
     align_gold_labels(t);

@@ -13,15 +13,14 @@ static struct text inside(struct text t)
     return text_trim((struct text){t.data + 1, t.bytes - 2});
 }
 
-/* As JSON had it, or as Python prints one. */
-static bool is_list(struct text cell)
+bool cell_is_list(struct text cell)
 {
     return text_starts_with(cell, LIST_MARK) || is_enclosed(cell, '[', ']');
 }
 
 struct text cell_labels(struct text cell)
 {
-    return !is_list(cell) ? cell : *cell.data == '[' ? inside(cell) : text_after(cell, 1);
+    return !cell_is_list(cell) ? cell : *cell.data == '[' ? inside(cell) : text_after(cell, 1);
 }
 
 struct text cell_take_label(struct text *rest, char separator)
@@ -51,27 +50,10 @@ bool cells_are_by_place(const struct table *t, int32_t column, char separator)
     return true;
 }
 
-bool cells_are_lists(const struct table *t, int32_t column)
+char cell_separator(struct text cell, char so_far)
 {
-    int64_t lists = 0;
-    for (int64_t row = 0; row < t->grid.row_count; row++) {
-        struct text cell = table_value(t, row, column);
-        if (cell.bytes > 0 && !is_list(cell))
-            return false;
-        lists += cell.bytes > 0;
-    }
-    return lists > 0;
-}
-
-/* NumPy prints a list with spaces alone. */
-char cells_first_separator(const struct table *t, int32_t column)
-{
-    for (const char *mark = SEPARATORS; *mark; mark++) {
-        for (int64_t row = 0; row < t->grid.row_count; row++) {
-            struct text cell = table_value(t, row, column);
-            if (memchr(cell.data, *mark, (size_t)cell.bytes))
-                return *mark;
-        }
-    }
-    return cells_are_lists(t, column) ? ' ' : 0;
+    const char *mark = SEPARATORS;
+    while (*mark && *mark != so_far && !memchr(cell.data, *mark, (size_t)cell.bytes))
+        mark++;
+    return *mark;
 }

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "io/json.h"
 #include "task/label_cells.h"
-#include "task/names.h"
 #include "task/problem.h"
 #include "task/unlabelled.h"
 #include "text/unicode.h"
@@ -12,354 +11,273 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_LABEL_BYTES = 200, MOST_NAMED = 10 };
-
 struct reading {
     struct labels *l;
     const struct table *t;
     const struct task_request *r;
     struct column_list columns;
-    char separator;         /* between the labels of a cell; 0 if a cell is one */
-    bool is_by_place;       /* a cell lists a 0 or a 1 for every label */
-    enum choice merges;     /* --merge-labels, now or in training */
-    struct vocab spellings; /* of the labels, as the file has them; or the names of their columns */
-    int32_t *outputs;       /* by spelling, once they are matched */
+    char separator;     /* between the labels of a cell; 0 if a cell is one */
+    bool is_by_place;   /* a cell lists a 0 or a 1 for every label */
+    enum choice merges; /* --merge-labels, now or in training */
+    json_t *outputs;    /* by the form of a label */
+    bool has_known;     /* some label was one of the model's */
+    bool has_numbered;  /* some label was the number of one of the model's */
 };
 
+/* Names */
+
+/* A new string: what is left of a label without its case, Unicode form, full stop or fraction of zeros. */
+static char *form_of(const struct reading *w, const char *label)
+{
+    char *form = w->merges == CHOICE_NO ? string_copy(label) : unicode_plain_form(label);
+    struct text rest = value_without_zero_fraction(text_of(form));
+    if (w->merges != CHOICE_NO)
+        form[rest.bytes - (rest.bytes > 1 && text_ends_with(rest, "."))] = '\0';
+    return form;
+}
+
+/* Starts again from the labels of a model, if any. Published models name their labels, where data sets number them. */
+static void start_from(struct reading *w, const json_t *settings)
+{
+    const json_t *labels = json_object_get(settings, "labels");
+    vocab_free(&w->l->names);
+    json_object_clear(w->outputs);
+    w->has_known = w->has_numbered = false;
+    bool takes_numbers = !json_object_get(settings, "texts") && w->columns.count == 1;
+    for (size_t i = 0; i < json_array_size(labels); i++) {
+        const char *name = json_string_value(json_array_get(labels, i));
+        char *form = form_of(w, name);
+        json_object_set_new(w->outputs, form, json_integer(vocab_intern(&w->l->names, text_of(name))));
+        takes_numbers &= !value_is_number(text_of(name), &(double){0});
+        free(form);
+    }
+    for (int32_t i = 0; takes_numbers && i < w->l->names.size; i++) {
+        char digits[16];
+        snprintf(digits, sizeof digits, "%d", i);
+        json_object_set_new(w->outputs, digits, json_integer(i));
+    }
+}
+
+/*
+ * Adds the label to the names if none has its form. "Good" and "good" are one label, but in a training set "A" and "a"
+ * may be two. So may the codes 250.0 and 250.00, though a later file may write a model's 1 as 1.0.
+ */
+static bool find_output(struct reading *w, struct text label, int32_t *output, struct error *err)
+{
+    char *spelling = string_format("%.*s", (int)label.bytes, label.data), *form = form_of(w, spelling);
+    const json_t *known = json_object_get(w->outputs, form);
+    bool is_respelled = known && vocab_find(&w->l->names, label) == VOCAB_ABSENT, is_new = w->l->head.outputs == 0;
+    *output = is_respelled ? (int32_t)json_integer_value(known) : vocab_intern(&w->l->names, label);
+    json_object_set_new(w->outputs, form, json_integer(*output));
+    struct text name = vocab_token(&w->l->names, *output);
+    bool is_number = value_is_number(name, &(double){0});
+    bool may_be_two =
+        is_number ? is_new || strcmp(name.data, form) != 0 : is_new && strlen(form) <= 2 && strcmp(form, "no") != 0;
+    w->has_known |= *output < w->l->head.outputs;
+    w->has_numbered |= !is_number && value_is_number(label, &(double){0});
+    bool ok =
+        !is_respelled || !may_be_two || w->merges != CHOICE_AUTO ||
+        error_set(err, "\"%.40s\" and \"%.40s\" may be one label or two: give --merge-labels or --no-merge-labels",
+                  name.data, spelling);
+    free(spelling);
+    free(form);
+    return ok;
+}
+
+/* Rows */
+
+/* A row has each label once, and its values in the order of the outputs. */
 static void append(struct labels *l, int64_t row, struct target target)
 {
     for (int64_t i = l->firsts[row]; i < l->firsts[row + 1]; i++)
         if (l->items[i].output == target.output)
             return;
     l->items = memory_reserve(l->items, &l->capacity, l->firsts[row + 1] + 1, sizeof target);
-    l->items[l->firsts[row + 1]++] = target;
+    int64_t at = l->firsts[row + 1]++;
+    for (; l->head.kind == HEAD_REGRESSION && at > l->firsts[row] && l->items[at - 1].output > target.output; at--)
+        l->items[at] = l->items[at - 1];
+    l->items[at] = target;
 }
 
-/* Classes */
-
-static bool read_row(struct reading *w, int64_t row, struct error *err)
+/* One cell has all of a row's labels. */
+static bool read_cell(struct reading *w, int64_t row, struct error *err)
 {
-    w->l->firsts[row + 1] = w->l->firsts[row];
+    enum { MOST_LABEL_BYTES = 200 };
     struct text rest = table_value(w->t, row, w->columns.items[0]);
     rest = w->separator ? cell_labels(rest) : rest;
-    for (int32_t place = 0; w->columns.count > 1 ? place < w->columns.count : rest.bytes > 0; place++) {
+    for (int32_t place = 0, output = 0; rest.bytes > 0; place++) {
         char digits[16];
         snprintf(digits, sizeof digits, "%d", place);
-        struct text label = w->columns.count > 1 ? table_value(w->t, row, w->columns.items[place])
-                                                 : cell_take_label(&rest, w->separator);
-        bool is_switch = w->columns.count > 1 || w->is_by_place;
-        if (label.bytes == 0 || (is_switch && value_as_switch(label) == 0))
+        struct text label = cell_take_label(&rest, w->separator);
+        if (label.bytes == 0 || (w->is_by_place && value_as_switch(label) == 0))
             continue;
-        if (is_switch && value_as_switch(label) < 0)
-            return error_set(err, "with a column for each label, each cell must be 0 or 1, or be in --missing-label");
         if (label.bytes > MOST_LABEL_BYTES)
             return error_set(err, "its label has over %d bytes: is --label-field right?", MOST_LABEL_BYTES);
-        int32_t id = w->columns.count > 1 ? place : vocab_intern(&w->spellings, is_switch ? text_of(digits) : label);
-        append(w->l, row, (struct target){w->outputs ? w->outputs[id] : id, 1});
+        if (!find_output(w, w->is_by_place ? text_of(digits) : label, &output, err))
+            return false;
+        append(w->l, row, (struct target){output, 1});
     }
-    int64_t count = w->l->firsts[row + 1] - w->l->firsts[row];
-    return w->l->head.kind == HEAD_MULTI_LABEL || count == 1 ||
-           error_set(err, "it has %s label: mend or remove it, or give --problem multi-label",
-                     count ? "more than one" : "no");
-}
-
-/* Until the spellings are matched, the targets are spellings. */
-static bool read_classes(struct reading *w, struct error *err)
-{
-    for (int64_t row = 0; row < w->t->grid.row_count; row++)
-        if (!read_row(w, row, err))
-            return table_blame(w->t, row, err);
     return true;
 }
 
-/* Names */
-
-/* Interns what is left of a label without its case, Unicode form, full stop or fraction of zeros. */
-static int32_t intern_form(const struct reading *w, struct vocab *forms, struct text label)
+/* Each column holds 0 or 1, or a value, for the output of its name. Values of other names go by their order. */
+static bool read_columns(struct reading *w, int64_t row, struct error *err)
 {
-    if (w->merges == CHOICE_NO)
-        return vocab_intern(forms, label);
-    char *plain = unicode_plain_form(label.data);
-    struct text form = value_without_zero_fraction(text_of(plain));
-    form.bytes -= form.bytes > 1 && text_ends_with(form, ".");
-    int32_t id = vocab_intern(forms, form);
-    free(plain);
-    return id;
-}
-
-/* Of two spellings with this form. Among numbers, 1 and 1.0 are one label, but 250.0 and 250.00 may be two codes. */
-static bool are_two_codes(const struct reading *w, struct text form, struct text a, struct text b)
-{
-    double number = 0;
-    return w->merges == CHOICE_AUTO && value_is_number(form, &number) && !text_equals(a, form) && !text_equals(b, form);
-}
-
-/* A label of a new model. */
-struct new_label {
-    const char *name;
-    int32_t spelling; /* its commonest */
-};
-
-/* Groups the spellings by their `forms`. "Good" and "good" are one label, but "A" and "a" may be two. */
-static bool find_classes(const struct reading *w, struct vocab *forms, struct new_label *classes, struct error *err)
-{
-    const struct vocab *spellings = &w->spellings;
-    bool are_columns = w->columns.count > 1 || w->l->head.kind == HEAD_REGRESSION, are_whole = !are_columns, ok = true;
-    double number = 0;
-    for (int32_t i = 0; are_whole && i < spellings->size; i++)
-        are_whole = value_is_number(vocab_token(spellings, i), &number) && number == floor(number);
-    int64_t *counts = memory_alloc(spellings->size, sizeof *counts);
-    for (int64_t i = 0; w->l->items && i < w->l->firsts[w->t->grid.row_count]; i++)
-        counts[w->l->items[i].output]++;
-    for (int32_t i = 0; ok && i < spellings->size; i++) {
-        struct text label = vocab_token(spellings, i);
-        int32_t before = forms->size, id = are_columns ? vocab_intern(forms, label) : intern_form(w, forms, label);
-        struct text form = vocab_token(forms, id), other = vocab_token(spellings, classes[id].spelling);
-        bool is_sure = value_is_number(form, &number) ? are_whole && !are_two_codes(w, form, label, other)
-                                                      : form.bytes > 2 || text_equals(form, text_of("no"));
-        ok = id == before || w->merges == CHOICE_YES || is_sure ||
-             error_set(err,
-                       "%s: \"%.40s\" and \"%.40s\" may be one label or two: give --merge-labels or --no-merge-labels",
-                       w->t->name, other.data, label.data);
-        if (id == before || counts[i] > counts[classes[id].spelling])
-            classes[id] = (struct new_label){label.data, i};
+    bool are_values = w->l->head.kind == HEAD_REGRESSION;
+    for (int32_t i = 0, output = 0; i < w->columns.count; i++) {
+        struct text cell = table_value(w->t, row, w->columns.items[i]);
+        double value = cell.bytes > 0 ? value_as_switch(cell) : 0;
+        if (are_values && !(value_is_decimal(cell, &value) && fabs(value) < sqrtf(FLT_MAX) / 2))
+            return error_set(err, "its label is not a number of a usual size: mend it, or name it in --missing-label");
+        if (!are_values && value < 0)
+            return error_set(err, "with a column for each label, each cell must be 0 or 1, or be in --missing-label");
+        /* The first row gives every column its output, even one that never has a 1. */
+        if ((are_values || value > 0 || row == 0) &&
+            !find_output(w, vocab_token(&w->t->names, w->columns.items[i]), &output, err))
+            return false;
+        if (are_values || value > 0)
+            append(w->l, row, (struct target){are_values && output >= w->l->head.outputs ? i : output, (float)value});
     }
-    for (int32_t i = 0; are_whole && i < forms->size; i++)
-        classes[i].name = vocab_token(forms, i).data;
-    free(counts);
-    return ok;
+    return true;
 }
 
-/* Published models name their labels, where their data sets number them. Ours have the names of their training set. */
-static bool match_by_number(struct reading *w, const json_t *settings)
-{
-    const struct vocab *names = &w->l->names;
-    double number = 0;
-    bool ok = !json_object_get(settings, "texts") && w->columns.count == 1 && w->l->head.kind != HEAD_REGRESSION;
-    for (int32_t i = 0; ok && i < names->size; i++)
-        ok = !value_is_number(vocab_token(names, i), &number);
-    for (int32_t i = 0; ok && i < w->spellings.size; i++) {
-        ok = value_is_number(vocab_token(&w->spellings, i), &number) && number == floor(number) && number >= 0 &&
-             number < names->size;
-        w->outputs[i] = ok ? (int32_t)number : 0;
-    }
-    return ok;
-}
-
-/* Gives each spelling its output among a model's labels. Others are added to the names. True if it went by number. */
-static bool match_spellings(struct reading *w, const json_t *settings)
-{
-    struct vocab *names = &w->l->names, forms = {0};
-    const json_t *labels = json_object_get(settings, "labels");
-    vocab_free(names);
-    free(w->outputs);
-    w->outputs = memory_alloc(w->spellings.size, sizeof *w->outputs);
-    int32_t *by_form = memory_alloc((int64_t)json_array_size(labels) + w->spellings.size, sizeof *by_form);
-    for (size_t i = 0; i < json_array_size(labels); i++) {
-        struct text name = text_of(json_string_value(json_array_get(labels, i)));
-        by_form[intern_form(w, &forms, name)] = vocab_intern(names, name);
-    }
-    bool is_by_number = match_by_number(w, settings);
-    for (int32_t i = 0; !is_by_number && i < w->spellings.size; i++) {
-        struct text label = vocab_token(&w->spellings, i);
-        int32_t before = forms.size, form = intern_form(w, &forms, label);
-        bool is_as_written = form == before || vocab_find(names, label) != VOCAB_ABSENT ||
-                             are_two_codes(w, vocab_token(&forms, form), label, vocab_token(names, by_form[form]));
-        w->outputs[i] = is_as_written ? vocab_intern(names, label) : by_form[form];
-        by_form[form] = form == before ? w->outputs[i] : by_form[form];
-    }
-    vocab_free(&forms);
-    free(by_form);
-    return is_by_number;
-}
-
-/* Whether the matched spellings are exactly the model's `count` labels. */
-static bool matches_one_to_one(const struct reading *w, int32_t count)
-{
-    bool *is_used = memory_alloc(w->l->names.size, sizeof *is_used);
-    int32_t used = 0;
-    for (int32_t i = 0; i < w->spellings.size; i++) {
-        used += !is_used[w->outputs[i]];
-        is_used[w->outputs[i]] = true;
-    }
-    free(is_used);
-    return used == count && w->l->names.size == count;
-}
-
-/* Numbers by their value, and before words. */
-static int in_order(const void *left, const void *right)
-{
-    const char *a = ((const struct new_label *)left)->name, *b = ((const struct new_label *)right)->name;
-    double x = INFINITY, y = INFINITY;
-    x = value_is_number(text_of(a), &x) ? x : INFINITY;
-    y = value_is_number(text_of(b), &y) ? y : INFINITY;
-    return x != y ? (x > y) - (x < y) : strcmp(a, b);
-}
-
-/* In the order of the source's labels if they match, so that its head can stay. Otherwise all but columns are sorted.
- */
-static json_t *order_classes(struct reading *w, struct new_label *classes, int32_t count)
+static bool read_rows(struct reading *w, const json_t *settings, struct error *err)
 {
     struct labels *l = w->l;
-    l->fit_source = w->r->source_head.kind == l->head.kind && w->r->source_head.outputs == count;
-    if (l->fit_source)
-        match_spellings(w, w->r->source_settings);
-    l->fit_source = l->fit_source && matches_one_to_one(w, count);
-    if (!l->fit_source && w->columns.count == 1)
-        qsort(classes, (size_t)count, sizeof *classes, in_order);
+    start_from(w, settings);
+    for (int64_t row = 0; row < w->t->grid.row_count; row++) {
+        l->firsts[row + 1] = l->firsts[row];
+        bool ok = w->columns.count > 1 || l->head.kind == HEAD_REGRESSION ? read_columns(w, row, err)
+                                                                          : read_cell(w, row, err);
+        int64_t count = l->firsts[row + 1] - l->firsts[row];
+        if (ok && l->head.kind == HEAD_SINGLE_LABEL && count != 1)
+            ok = error_set(err, "it has %s label: mend or remove it, or give --problem multi-label",
+                           count ? "more than one" : "no");
+        if (ok && l->head.kind == HEAD_REGRESSION && l->head.outputs > 0 &&
+            (count != l->head.outputs || count != w->columns.count))
+            return error_set(err, "%s: the model gives %d values: name as many columns in --label-field, each once",
+                             w->t->name, (int)l->head.outputs);
+        if (!ok)
+            return table_blame(w->t, row, err);
+    }
+    return true;
+}
+
+/* A new model */
+
+struct class
+{
+    struct text name;
+    double rank;
+};
+
+static int in_order(const void *left, const void *right)
+{
+    const struct class *a = left, *b = right;
+    return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank) : strcmp(a->name.data, b->name.data);
+}
+
+/*
+ * The labels take the order of the source's if they match those, so that its head can stay. Otherwise columns keep
+ * their order, and labels are sorted, with numbers first and by their value. Among whole numbers, 1.0 is named 1.
+ */
+static json_t *order_names(struct reading *w, const struct vocab *found, struct error *err)
+{
+    struct labels *l = w->l;
+    struct class *classes = memory_alloc(found->size, sizeof *classes);
+    start_from(w, w->r->source_settings);
+    l->fit_source = w->r->source_head.kind == l->head.kind && l->names.size == found->size;
+    for (int32_t i = 0, output = 0; l->fit_source && i < found->size; i++) {
+        l->fit_source = find_output(w, vocab_token(found, i), &output, err) && output < found->size;
+        classes[i].rank = output;
+    }
+    bool are_whole = w->columns.count == 1 && w->merges != CHOICE_NO;
+    for (int32_t i = 0; i < found->size; i++) {
+        double number = 0;
+        classes[i].name = vocab_token(found, i);
+        bool is_number = value_is_number(classes[i].name, &number);
+        are_whole &= is_number && number == floor(number);
+        if (!l->fit_source)
+            classes[i].rank = w->columns.count > 1 ? i : is_number ? number : INFINITY;
+    }
+    qsort(classes, (size_t)found->size, sizeof *classes, in_order);
     json_t *names = json_array();
-    for (int32_t i = 0; i < count; i++)
-        json_array_append_new(names, json_null());
-    for (int32_t i = 0; i < count; i++)
-        json_array_set_new(names, (size_t)(l->fit_source ? w->outputs[classes[i].spelling] : i),
-                           json_string(classes[i].name));
+    for (int32_t i = 0; i < found->size; i++) {
+        struct text name = are_whole ? value_without_zero_fraction(classes[i].name) : classes[i].name;
+        json_array_append_new(names, json_stringn(name.data, (size_t)name.bytes));
+    }
+    free(classes);
     return names;
 }
 
 static bool decide_outputs(struct reading *w, struct error *err)
 {
-    struct head *head = &w->l->head;
-    struct vocab forms = {0};
-    struct new_label *classes = memory_alloc(w->spellings.size, sizeof *classes);
-    bool ok = find_classes(w, &forms, classes, err);
-    head->outputs = forms.size;
-    if (ok && head->outputs < (head->kind == HEAD_SINGLE_LABEL ? 2 : 1))
-        ok = error_set(err, "%s has %s, which leaves nothing to learn: is --label-field right?", w->t->name,
-                       head->outputs ? "one label throughout" : "no label");
-    if (ok && head->outputs > MOST_HEAD_OUTPUTS)
-        ok = error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MOST_HEAD_OUTPUTS);
-    if (ok && forms.size < w->spellings.size)
-        log_info(
-            "%s: its %d spellings are %d labels, since case, Unicode form and a final \".\" or \".0\" do not count",
-            w->t->name, w->spellings.size, forms.size);
-    if (ok)
-        json_object_set_new(w->r->settings, "labels", order_classes(w, classes, forms.size));
-    free(classes);
-    vocab_free(&forms);
-    return ok;
-}
-
-static bool report_unseen(const struct reading *w, struct error *err)
-{
-    const struct labels *l = w->l;
-    int64_t unseen = l->names.size - l->head.outputs, seen = 0;
-    for (int32_t i = 0; i < w->spellings.size; i++)
-        seen += w->outputs[i] < l->head.outputs;
-    if (unseen == 0)
-        return true;
-    /* A wrong column may hold anything, so the error quotes none. */
-    if (w->r->purpose != FOR_SCORING || seen == 0)
-        return error_set(err,
-                         "%s has %s labels that the model has not: is it of the same task, and is --label-field right?",
-                         w->t->name, spell_count(unseen).text);
-    struct buffer names = {0};
-    for (int32_t i = 0; i < min64(unseen, MOST_NAMED); i++)
-        buffer_printf(&names, "%s\"%.40s\"", i ? ", " : "", vocab_token(&l->names, (int32_t)l->head.outputs + i).data);
-    log_warning("%s has labels that were not seen in training, and that count as missed: %s%s", w->t->name, names.data,
-                unseen > MOST_NAMED ? " and more" : "");
-    buffer_free(&names);
-    return true;
-}
-
-/* Values */
-
-static bool parse_value(struct text cell, float *value)
-{
-    char copy[64];
-    double number = 0;
-    snprintf(copy, sizeof copy, "%.*s", (int)min64(cell.bytes, sizeof copy), cell.data);
-    char *comma = strchr(copy, ',');
-    if (comma)
-        *comma = '.';
-    bool ok = cell.bytes < (int64_t)sizeof copy && value_is_number(text_of(copy), &number) &&
-              fabs(number) < sqrtf(FLT_MAX) / 2;
-    *value = ok ? (float)number : 0;
-    return ok;
-}
-
-/* As in 1,250, unless some other cell shows a decimal comma. */
-static bool may_have_thousands(const struct table *t, int32_t column)
-{
-    bool has_comma = false;
-    for (int64_t row = 0; row < t->grid.row_count; row++) {
-        struct text cell = table_value(t, row, column);
-        const char *comma = memchr(cell.data, ',', (size_t)cell.bytes);
-        if (comma && (cell.data + cell.bytes - comma != 4 || text_starts_with(cell, "0,")))
-            return false;
-        has_comma |= comma != NULL;
-    }
-    return has_comma;
-}
-
-/* Columns go to the outputs by name if all of them have such a name, and otherwise in their order. */
-static bool read_values(struct reading *w, struct error *err)
-{
-    struct labels *l = w->l;
-    int32_t count = w->columns.count;
-    if (count != l->head.outputs)
-        return error_set(err, "%s: the model gives %d values: name as many columns in --label-field", w->t->name,
-                         (int)l->head.outputs);
-    l->items = memory_reserve(l->items, &l->capacity, w->t->grid.row_count * count, sizeof *l->items);
-    bool is_by_name = matches_one_to_one(w, count);
-    for (int32_t i = 0; i < count; i++) {
-        if (may_have_thousands(w->t, w->columns.items[i]))
-            return error_set(err,
-                             "%s: the commas in its values may mark decimals or thousands: write them with a point",
-                             w->t->name);
-        for (int64_t row = 0; row < w->t->grid.row_count; row++) {
-            struct target target = {.output = is_by_name ? w->outputs[i] : i};
-            if (!parse_value(table_value(w->t, row, w->columns.items[i]), &target.value)) {
-                error_format(err, STATUS_BAD_INPUT, "its label is not a number of a usual size: mend or remove it");
-                return table_blame(w->t, row, err);
-            }
-            l->items[row * count + target.output] = target;
-            l->firsts[row + 1] = (row + 1) * count;
-        }
-    }
+    if (!read_rows(w, NULL, err))
+        return false;
+    int32_t count = w->l->names.size;
+    if (count < (w->l->head.kind == HEAD_SINGLE_LABEL ? 2 : 1))
+        return error_set(err, "%s has %s, which leaves nothing to learn: is --label-field right?", w->t->name,
+                         count ? "one label throughout" : "no label");
+    if (count > MOST_HEAD_OUTPUTS)
+        return error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MOST_HEAD_OUTPUTS);
+    w->l->head.outputs = count;
+    struct vocab found = w->l->names;
+    w->l->names = (struct vocab){0};
+    json_object_set_new(w->r->settings, "labels", order_names(w, &found, err));
+    vocab_free(&found);
     return true;
 }
 
 /* The whole */
 
-/* Settles the kind of problem, the rows that have labels, and how a cell lists them. */
-static bool find_layout(struct reading *w, struct table *t, const struct columns *c, struct error *err)
+static bool report_matches(const struct reading *w, struct error *err)
 {
-    const struct task_request *r = w->r;
-    enum head_kind *kind = &w->l->head.kind;
-    int32_t column = w->columns.items[0];
-    if (*kind == HEAD_NONE && r->table.label_separator)
-        *kind = HEAD_MULTI_LABEL;
-    if (!unlabelled_drop(t, c, r, *kind, false, err) ||
-        (*kind == HEAD_NONE && !problem_infer(t, w->columns, kind, err)))
-        return false;
-    /* Among several labels, an empty cell is how a CSV file says that none applies. Lists say that with []. */
-    bool are_lists = w->columns.count == 1 && cells_are_lists(t, column);
-    if ((*kind != HEAD_MULTI_LABEL ? w->columns.count == 1 || *kind == HEAD_REGRESSION : are_lists) &&
-        !unlabelled_drop(t, c, r, *kind, true, err))
-        return false;
-    char found = cells_first_separator(t, column);
-    const char *told =
-        r->table.label_separator ? r->table.label_separator : json_string_at(r->settings, "label_separator", NULL);
-    if (w->columns.count == 1 && (*kind == HEAD_MULTI_LABEL || found == *LIST_MARK)) {
-        w->separator = (char)(told && found != *LIST_MARK ? *told : found ? found : ',');
-        w->is_by_place = cells_are_by_place(t, column, w->separator);
-    }
+    const struct labels *l = w->l;
+    int64_t unseen = l->head.kind == HEAD_REGRESSION ? 0 : l->names.size - l->head.outputs;
+    /* A wrong column may hold anything, so the error quotes none. */
+    if (unseen > 0 && (w->r->purpose != FOR_SCORING || !w->has_known || w->has_numbered))
+        return error_set(err,
+                         "%s has %s labels that the model has not: is it of the same task, and is --label-field right?",
+                         w->t->name, spell_count(unseen).text);
+    if (unseen > 0)
+        log_warning("%s has labels that were not seen in training, and that count as missed: \"%.40s\"%s", w->t->name,
+                    vocab_token(&l->names, (int32_t)l->head.outputs).data,
+                    unseen > 1 ? " and more, which per_label lists" : "");
+    if (w->has_numbered)
+        log_info("%s: its labels are taken as the numbers of the model's, with 0 for \"%.40s\"", w->t->name,
+                 vocab_token(&l->names, 0).data);
     return true;
 }
 
-static bool read_all(struct reading *w, struct error *err)
+/* Settles how a cell lists its labels, and whether a comma in a value is a decimal one. */
+static bool find_notation(struct reading *w, int32_t column, struct error *err)
+{
+    struct survey s = table_survey(w->t, column, NULL);
+    const char *told = w->r->table.label_separator ? w->r->table.label_separator
+                                                   : json_string_at(w->r->settings, "label_separator", NULL);
+    if (w->l->head.kind == HEAD_MULTI_LABEL || s.separator == *LIST_MARK) {
+        char found = (char)(s.separator ? s.separator : s.lists ? ' ' : ','); /* NumPy's lists have spaces alone */
+        w->separator = (char)(told && found != *LIST_MARK ? *told : found);
+        w->is_by_place = cells_are_by_place(w->t, column, w->separator);
+    }
+    survey_free(&s);
+    return w->l->head.kind != HEAD_REGRESSION || s.separator != ',' || s.has_decimal_comma ||
+           error_set(err, "%s: the commas in its values may mark decimals or thousands: write them with a point",
+                     w->t->name);
+}
+
+static bool read_all(struct reading *w, struct table *t, const struct columns *c, struct error *err)
 {
     const struct task_request *r = w->r;
-    bool are_values = w->l->head.kind == HEAD_REGRESSION;
-    for (int32_t i = 0; (are_values || w->columns.count > 1) && i < w->columns.count; i++)
-        if (vocab_intern(&w->spellings, vocab_token(&w->t->names, w->columns.items[i])) != i)
-            return error_set(err, "%s: two columns of labels have one name", w->t->name);
-    if ((!are_values && !read_classes(w, err)) || (r->head.outputs == 0 && !decide_outputs(w, err)))
-        return false;
-    if (match_spellings(w, r->settings))
-        log_info("%s: its labels are taken as the numbers of the model's, with 0 for \"%.40s\"", w->t->name,
-                 vocab_token(&w->l->names, 0).data);
-    return are_values ? read_values(w, err) : report_unseen(w, err) && read_classes(w, err);
+    enum head_kind *kind = &w->l->head.kind;
+    if (*kind == HEAD_NONE && r->table.label_separator)
+        *kind = HEAD_MULTI_LABEL;
+    bool ok =
+        (*kind != HEAD_NONE || problem_infer(t, w->columns, r, kind, err)) && unlabelled_drop(t, c, r, *kind, err);
+    for (int32_t i = 0; ok && i < w->columns.count; i++)
+        ok = find_notation(w, w->columns.items[i], err);
+    return ok && (r->head.outputs > 0 || decide_outputs(w, err)) && read_rows(w, r->settings, err) &&
+           report_matches(w, err);
 }
 
 bool labels_read(struct labels *l, struct table *t, const struct columns *c, const struct task_request *r,
@@ -368,13 +286,12 @@ bool labels_read(struct labels *l, struct table *t, const struct columns *c, con
     int64_t rows = t->grid.row_count;
     *l = (struct labels){.head = r->head, .firsts = memory_alloc(rows + 1, sizeof *l->firsts)};
     const json_t *merged = json_object_get(r->settings, "merge_labels");
-    struct reading w = {l, t, r, c->labels, .merges = r->table.merges_labels};
+    struct reading w = {l, t, r, c->labels, .merges = r->table.merges_labels, .outputs = json_object()};
     if (w.merges == CHOICE_AUTO && merged)
         w.merges = json_is_true(merged) ? CHOICE_YES : CHOICE_NO;
-    bool ok = c->labels.count == 0 || (find_layout(&w, t, c, err) && read_all(&w, err));
+    bool ok = c->labels.count == 0 || read_all(&w, t, c, err);
     l->unlabelled_rows = rows - t->grid.row_count;
-    vocab_free(&w.spellings);
-    free(w.outputs);
+    json_decref(w.outputs);
     return ok;
 }
 

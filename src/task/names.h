@@ -1,4 +1,4 @@
-/* The names that columns usually have. Case, and spaces around a name, do not count. */
+/* The names that columns usually have, and the marks for no label. Case, and spaces around a name, do not count. */
 #pragma once
 
 #include "io/text.h"
@@ -11,9 +11,13 @@
     "question1,question2,question,sentence,question,passage,#1 string,#2 string," \
     "text,text_pair,query,document,query,passage,question,answer"
 #define FIRST_LABEL_NAMES "label,labels,gold_label"
-#define LABEL_NAMES \
-    FIRST_LABEL_NAMES ",class,category,target,sentiment,emotion,tags,score,rating,quality,is_duplicate,y"
+#define LABEL_NAMES FIRST_LABEL_NAMES ",class,category,target,sentiment,emotion,tags,score,rating,is_duplicate,y"
 #define ID_NAMES "id,idx,index,guid,uid,unnamed: 0"
+
+/* Marks for no label, as the datasets library, SNLI, R, pandas, spreadsheets and databases write them. */
+#define BLANK_MARK "blank" /* names an empty cell */
+#define WORD_MARKS "NA,N/A,#N/A,<NA>,NaN,null,\\N"
+#define USUAL_MARKS "-1,-100,-,--,\xe2\x80\x93,\xe2\x80\x94,?," WORD_MARKS "," BLANK_MARK
 
 /* Removes the first of some names that are parted by commas, and returns it. */
 struct text names_take(struct text *list);

@@ -3,5 +3,6 @@
 
 #include "task/columns.h"
 
-/* From the looks of the labels. Asks if they are ambiguous. */
-bool problem_infer(const struct table *t, struct column_list columns, enum head_kind *kind, struct error *err);
+/* Lists and columns of 0 and 1 are several labels, fractions are values, and the rest are classes. Asks if in doubt. */
+bool problem_infer(const struct table *t, struct column_list columns, const struct task_request *r,
+                   enum head_kind *kind, struct error *err);

@@ -1,17 +1,18 @@
 #include "task/table.h"
 
 #include "io/records.h"
+#include "task/label_cells.h"
+#include "task/names.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <strings.h>
 
 struct text table_value(const struct table *t, int64_t row, int32_t column)
 {
     const char *cell = grid_cell(&t->grid, row, column);
-    return text_trim(text_of(cell && strcmp(cell, NULL_MARK) != 0 ? cell : ""));
+    return text_trim(text_of(cell && *cell != *NULL_MARK ? cell : ""));
 }
 
 bool table_blame(const struct table *t, int64_t row, struct error *err)
@@ -20,25 +21,35 @@ bool table_blame(const struct table *t, int64_t row, struct error *err)
     return error_context(err, "%s, %s %" PRId64, t->name, line ? "line" : "record", line ? line : row + 1);
 }
 
-bool value_is_number(struct text value, double *number)
+bool value_is_decimal(struct text value, double *number)
 {
     char copy[64], *end = NULL;
     if (value.bytes == 0 || value.bytes >= (int64_t)sizeof copy)
         return false;
     snprintf(copy, sizeof copy, "%.*s", (int)value.bytes, value.data);
+    char *comma = strchr(copy, ',');
+    if (comma)
+        *comma = '.';
     *number = strtod(copy, &end);
     return !*end && !copy[strspn(copy, "0123456789+-.eE")] && isfinite(*number);
 }
 
+bool value_is_number(struct text value, double *number)
+{
+    return value_is_decimal(value, number) && !memchr(value.data, ',', (size_t)value.bytes);
+}
+
 int value_as_switch(struct text value)
 {
-    static const char *const words[] = {"false", "true"};
-    double number = 0;
-    for (int i = 0; i < COUNT_OF(words); i++)
-        if ((value.bytes == (int64_t)strlen(words[i]) && strncasecmp(value.data, words[i], strlen(words[i])) == 0) ||
-            (value_is_number(value, &number) && number == i))
-            return i;
-    return -1;
+    value = value_without_zero_fraction(value);
+    return names_hold("0,false", value) ? 0 : names_hold("1,true", value) ? 1 : -1;
+}
+
+bool value_is_mark(const char *marks, struct text value)
+{
+    if (value.bytes == 0 || names_equal(value, text_of(BLANK_MARK)))
+        return value.bytes == 0 && names_hold(marks, text_of(BLANK_MARK));
+    return names_hold(marks, value) || names_hold(marks, value_without_zero_fraction(value));
 }
 
 struct text value_without_zero_fraction(struct text value)
@@ -51,64 +62,74 @@ struct text value_without_zero_fraction(struct text value)
                                                                                     : value;
 }
 
-bool value_has_letter(struct text value)
-{
-    for (int64_t i = 0; i < value.bytes; i++)
-        if (value.data[i] & 0x80 || isalpha((uint8_t)value.data[i]))
-            return true;
-    return false;
-}
-
 /* Some scripts have no spaces, and their characters take three bytes. */
 bool value_is_phrase(struct text value)
 {
     enum { LEAST_WIDE_CHARACTERS = 5 };
-    bool has_space = false;
+    bool has_space = false, has_letter = false;
     int64_t wide = 0;
     for (int64_t i = 0; i < value.bytes; i++) {
         has_space |= is_blank(value.data[i]);
+        has_letter |= value.data[i] & 0x80 || isalpha((uint8_t)value.data[i]);
         wide += (uint8_t)value.data[i] >= 0xE0;
     }
-    return !text_starts_with(value, LIST_MARK) &&
-           ((has_space && value_has_letter(value)) || wide >= LEAST_WIDE_CHARACTERS);
+    return !text_starts_with(value, LIST_MARK) && ((has_space && has_letter) || wide >= LEAST_WIDE_CHARACTERS);
 }
 
-struct column_facts table_survey(const struct table *t, int32_t column, int64_t first_row)
+static void count_value(struct survey *s, struct text value, int64_t rows)
 {
-    struct column_facts f = {0};
-    struct vocab seen = {0};
-    for (int64_t row = first_row; row < t->grid.row_count; row++) {
-        struct text value = table_value(t, row, column);
-        if (value.bytes == 0)
-            continue;
-        double number = 0;
-        bool is_number = value_is_number(value, &number);
-        f.filled++;
-        f.numbers += is_number;
-        f.fractions += is_number && number != floor(number);
-        f.switches += value_as_switch(value) >= 0;
-        f.phrases += value_is_phrase(value);
-        vocab_intern(&seen, value);
+    double number = 0;
+    bool is_number = value_is_decimal(value, &number);
+    s->cells += rows;
+    s->distinct++;
+    s->words += !is_number;
+    s->fractions += is_number && number != floor(number) ? rows : 0;
+    s->switches += value_as_switch(value) >= 0 ? rows : 0;
+    const char *comma = strchr(value.data, ',');
+    s->has_decimal_comma |= comma && (strlen(comma) != 4 || text_starts_with(value, "0,"));
+    s->lists += cell_is_list(value) ? rows : 0;
+    s->sum += is_number ? number * (double)rows : 0;
+    s->least = is_number ? fmin(s->least, number) : s->least;
+    s->most = is_number ? fmax(s->most, number) : s->most;
+    s->separator = cell_separator(value, s->separator);
+}
+
+struct survey table_survey(const struct table *t, int32_t column, const char *marks)
+{
+    struct survey s = {.tallies = memory_alloc(t->grid.row_count, sizeof *s.tallies)};
+    for (int64_t row = 0; row < t->grid.row_count; row++) {
+        struct tally *tally = &s.tallies[vocab_intern(&s.values, table_value(t, row, column))];
+        tally->first_row = tally->rows++ ? tally->first_row : row;
     }
-    f.distinct = seen.size;
-    vocab_free(&seen);
-    return f;
+    for (int32_t i = 0; i < s.values.size; i++)
+        if (vocab_token(&s.values, i).bytes > 0 && !value_is_mark(marks, vocab_token(&s.values, i)))
+            count_value(&s, vocab_token(&s.values, i), s.tallies[i].rows);
+    s.repeats = 4 * s.distinct <= s.cells;
+    return s;
+}
+
+void survey_free(struct survey *s)
+{
+    vocab_free(&s->values);
+    free(s->tallies);
 }
 
 /* JSON */
 
-/* False for null, an object or a list. */
+/* False for an object, a list, and a number that has lost digits. */
 static bool append_scalar(struct buffer *cell, const json_t *value)
 {
-    if (json_is_string(value))
-        buffer_printf(cell, "%s", json_string_value(value));
-    else if (json_is_integer(value))
+    if (json_is_integer(value))
         buffer_printf(cell, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_real(value))
         buffer_printf(cell, "%.15g", json_real_value(value));
-    else if (json_is_boolean(value))
-        buffer_printf(cell, "%s", json_is_true(value) ? "true" : "false");
-    return json_is_string(value) || json_is_number(value) || json_is_boolean(value);
+    else
+        buffer_printf(cell, "%s",
+                      json_is_string(value) ? json_string_value(value)
+                      : json_is_null(value) ? NULL_MARK
+                      : json_is_true(value) ? "true"
+                                            : "false");
+    return value && !json_is_object(value) && !json_is_array(value) && fabs(json_real_value(value)) < 1e15;
 }
 
 static void add_json_cell(struct grid *g, const json_t *value)
@@ -118,11 +139,9 @@ static void add_json_cell(struct grid *g, const json_t *value)
     bool is_there = json_is_array(value) || append_scalar(&cell, value);
     for (size_t i = 0; is_there && i < json_array_size(value); i++) {
         buffer_append(&cell, LIST_MARK, i > 0);
-        is_there = append_scalar(&cell, json_array_get(value, i));
+        is_there = !json_is_null(json_array_get(value, i)) && append_scalar(&cell, json_array_get(value, i));
     }
-    if (json_is_null(value))
-        buffer_append(&cell, NULL_MARK, 1);
-    grid_add_cell(g, (struct text){is_there || json_is_null(value) ? cell.data : NULL, cell.length});
+    grid_add_cell(g, (struct text){is_there ? cell.data : NULL, cell.length});
     buffer_free(&cell);
 }
 
@@ -165,12 +184,12 @@ bool table_read(struct table *t, const struct task_request *r, struct error *err
         return true;
     }
     struct input *in = input_open(r->path, r->encoding, err);
-    struct delimited d = {0};
+    struct buffer text = {0};
     t->has_header = t->is_json = in && records_are_likely(in);
-    bool ok =
-        in && (t->is_json ? records_read(in, take_record, t, err)
-                          : delimited_read(&d, in, err) && table_split(t, &d, r, err) && table_take_header(t, r, err));
-    buffer_free(&d.text);
+    bool ok = in && (t->is_json ? records_read(in, take_record, t, err)
+                                : delimited_read(&text, in, err) && table_split(t, text.data, r, err) &&
+                                      table_take_header(t, r, err));
+    buffer_free(&text);
     input_close(in);
     for (int64_t row = 0; row < t->grid.row_count; row++)
         t->grid.rows[row].number = row;

@@ -34,28 +34,39 @@ bool table_blame(const struct table *t, int64_t row, struct error *err);
 /* Whether all of a value is a finite decimal number. */
 bool value_is_number(struct text value, double *number);
 
+/* The same, but it may have a decimal comma. */
+bool value_is_decimal(struct text value, double *number);
+
+/* Whether it is among some marks for no label, which are parted by commas. `marks` may be NULL. */
+bool value_is_mark(const char *marks, struct text value);
+
 /* Spreadsheets and pandas write 1 as 1.0 at times. This gives "1" for that, and any other value as it is. */
 struct text value_without_zero_fraction(struct text value);
 
 /* Whether it has several words, in any script. */
 bool value_is_phrase(struct text value);
 
-/* Any character outside ASCII counts as one. */
-bool value_has_letter(struct text value);
-
-/* What a column holds, in the rows from some first one on. Empty cells do not count. */
-struct column_facts {
-    int64_t filled, distinct;
-    int64_t numbers, fractions, switches; /* the last are 0, 1, true and false */
-    int64_t phrases;
+/* What a column holds. Only `values` and `tallies` have the empty cells and the marks for no label. */
+struct survey {
+    struct vocab values;
+    struct tally {
+        int64_t rows, first_row;
+    } * tallies;                               /* by value */
+    int64_t cells, fractions, switches, lists; /* counts of cells; a switch is 0, 1, true or false */
+    int64_t distinct, words;                   /* counts of values; a word is any but a number */
+    double least, most, sum;                   /* of the numbers and 0 */
+    bool repeats;                              /* a value has four cells or more on average */
+    bool has_decimal_comma;                    /* some comma cannot mark thousands, as that of 1,250 may */
+    char separator;                            /* that would part the labels of a cell, or 0 */
 };
-struct column_facts table_survey(const struct table *t, int32_t column, int64_t first_row);
+struct survey table_survey(const struct table *t, int32_t column, const char *marks);
+void survey_free(struct survey *s);
 
 /* 0 or 1; -1 for a value that is no switch. */
 int value_as_switch(struct text value);
 
 /* separator.c: splits the file into the grid, by the separator that is given or found. */
-bool table_split(struct table *t, const struct delimited *d, const struct task_request *r, struct error *err);
+bool table_split(struct table *t, const char *text, const struct task_request *r, struct error *err);
 
 /* header.c: finds the header in the grid, takes the names from it, and drops all that is not data. */
 bool table_take_header(struct table *t, const struct task_request *r, struct error *err);

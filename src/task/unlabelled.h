@@ -3,10 +3,12 @@
 
 #include "task/columns.h"
 
+/* The list of --missing-label, as it is given now or was in training; else the usual marks. NULL for none. */
+const char *unlabelled_marks(const struct task_request *r);
+
 /*
  * Takes the rows with a mark out of the table, and logs them. Asks about a mark that may be a class as well, and about
- * a row that looks like one of the others. `kind` is HEAD_NONE if it is yet to be inferred. With `blanks` it judges
- * only the empty cells, and without it only the rest, since the kind decides whether an empty cell is a mark.
+ * a row that looks like one of the others.
  */
 bool unlabelled_drop(struct table *t, const struct columns *c, const struct task_request *r, enum head_kind kind,
-                     bool blanks, struct error *err);
+                     struct error *err);

@@ -23,7 +23,7 @@ static void add_row(struct buffer files[FILES], int row, uint64_t key)
              row % 2 ? "water" : "ground");
 
     buffer_printf(&files[SINGLE], "r%d,%s,%s\n", row, text, things[thing]);
-    buffer_printf(&files[MULTI], "%s\t%s%s\n", text, things[thing], is_small ? ",small" : "");
+    buffer_printf(&files[MULTI], "%s\t[%s%s]\n", text, things[thing], is_small ? ",small" : "");
     buffer_printf(&files[VALUE], "{\"text1\": \"%s\", \"text2\": \"%s\", \"score\": %g}\n", opening, text,
                   thing - 0.5 * is_small);
     buffer_printf(&files[SQUAD], "{\"id\": \"q%d\", \"context\": \"%s\", \"question\": \"What?\", \"answers\": [", row,

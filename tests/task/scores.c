@@ -126,7 +126,7 @@ END_TEST
 
 START_TEST(the_threshold_of_several_labels_is_tuned)
 {
-    json_t *s = assess("text,labels\nx,a|b\ny,b\nz,\n", (float[]){0.4F, 0.3F, 0.1F, 0.2F, 0.25F, 0.05F});
+    json_t *s = assess("text,labels\nx,[a|b]\ny,[b]\nz,[]\n", (float[]){0.4F, 0.3F, 0.1F, 0.2F, 0.25F, 0.05F});
     ck_assert_str_eq(json_object_iter_key(json_object_iter(s)), "f1_micro");
     assert_score(s, "threshold", 0.15);
     assert_score(s, "f1_micro", 600.0 / 7);

@@ -29,21 +29,17 @@ static const struct sample_table readable[] = {
     {"Exported in May, by us\ntext,label\n" ROWS(","), PLAIN, .kind = HEAD_SINGLE_LABEL},
     {"text,label\nold mill,a\nlong river,b\ntext,label\nwet stone,a\nthe wind,b\n", PLAIN, .kind = HEAD_SINGLE_LABEL},
     {ROWS(","), PLAIN, .kind = HEAD_SINGLE_LABEL},
-    {"words,mood\n" ROWS(",") ROWS(","), PLAIN PLAIN, .kind = HEAD_SINGLE_LABEL},
     {"words,mood\n" ROWS(","), PLAIN, .kind = HEAD_SINGLE_LABEL, {.header = CHOICE_YES}},
     {"words,mood\n" ROWS(","), PLAIN, .kind = HEAD_SINGLE_LABEL, {.label_fields = "Mood"}},
     {",text,label\n0,old mill,a\n1,long river,b\n2,wet stone,a\n3,the wind,b\n", PLAIN, .kind = HEAD_SINGLE_LABEL},
     {"a\told mill\tx1\nb\tlong river\tx2\na\twet stone\tx3\nb\tthe wind\tx4\n", PLAIN, .kind = HEAD_SINGLE_LABEL},
-    {"0,1\nold mill,1\nlong river,0\n", "old mill=1|long river=0|", .kind = HEAD_SINGLE_LABEL},
     {"is it wet,question\nit is wet,answer\nis it old,question\n",
      "is it wet=question|it is wet=answer|is it old=question|", .kind = HEAD_SINGLE_LABEL},
-    {"text,label\n\"a, \"\"b\"\"\r\nc\",1.0\n \"d\" ,0\n5\" nail,1\n", "a, \"b\"\nc=1|d=0|5\" nail=1|",
+    {"text,label\n\"a, \"\"b\"\"\r\nc\",1.0\n \"d\" ,0\n5\" nail,1.0\n", "a, \"b\"\nc=1|d=0|5\" nail=1|",
      .kind = HEAD_SINGLE_LABEL},
     {"text\tlabel\n\"a b\t0\nc d\"\t1\n", "\"a b=0|c d\"=1|", .kind = HEAD_SINGLE_LABEL},
     {"text\tlabel\n\"a\" b\t0\nc, d\t1\n", "\"a\" b=0|c, d=1|", .kind = HEAD_SINGLE_LABEL},
     {"text\tlabel\n\"a \"\"b\"\"\"\t0\n\"c\nd\"\t1\n", "a \"b\"=0|c\nd=1|", .kind = HEAD_SINGLE_LABEL},
-    {"text,label\na,\"Arts, Culture\"\nb,Sport\nc,\"Arts, Culture\"\n", "a=Arts, Culture|b=Sport|c=Arts, Culture|",
-     .kind = HEAD_SINGLE_LABEL},
     {"label,hypothesis,premise\n1,c,a\n0,d,b\n", "a&c=1|b&d=0|", .kind = HEAD_SINGLE_LABEL},
     {"1,a b,c d\n0,e f,g h\n1,i j,k l\n",
      "c d&a b=1|g h&e f=0|k l&i j=1|",
@@ -54,20 +50,20 @@ static const struct sample_table readable[] = {
     {"[\n {\"text\": \"a\", \"y\": 2},\n {\"text\": \"b\", \"y\": 10}\n]\n", "a=2|b=10|", .kind = HEAD_SINGLE_LABEL},
     {"[NAME] is here\t1\n[NAME] is not\t0\n", "[NAME] is here=1|[NAME] is not=0|", .kind = HEAD_SINGLE_LABEL},
 
-    {"text\tlabels\nold mill\ta,b\nlong river\tb\nwet stone\t\n", SEVERAL, .kind = HEAD_MULTI_LABEL},
-    {"text,tags\nold mill,a|b\nlong river,b\nwet stone,\n", SEVERAL, .kind = HEAD_MULTI_LABEL},
+    {"text\tlabels\nold mill\ta,b\nlong river\tb\nwet stone\t\nthe wind\ta\n", SEVERAL "the wind=a|",
+     .kind = HEAD_MULTI_LABEL},
+    {"text,tags\nold mill,a|b\nlong river,b\nwet stone,\nthe wind,a\n", SEVERAL "the wind=a|",
+     .kind = HEAD_MULTI_LABEL},
     {"text,labels\nold mill,\"['a', 'b']\"\nlong river,['b']\nwet stone,[]\n", SEVERAL, .kind = HEAD_MULTI_LABEL},
     {"text,labels\nold mill,a b\nlong river,b\nwet stone,\n",
      SEVERAL,
      .kind = HEAD_MULTI_LABEL,
      {.label_separator = " "}},
-    {"id,comment_text,a,b\n7,old mill,1,1\n8,long river,0,1\n9,wet stone,0,0\n", SEVERAL, .kind = HEAD_MULTI_LABEL},
     {"{\"text\": \"old mill\", \"labels\": [\"a\", \"b\"]}\n{\"text\": \"long river\", \"labels\": [\"b\"]}\n"
      "{\"text\": \"wet stone\", \"labels\": []}\n",
      SEVERAL, .kind = HEAD_MULTI_LABEL},
     {"{\"text\": \"a\", \"labels\": [1, 0, 1]}\n{\"text\": \"b\", \"labels\": [0, 1, 0]}\n", "a=0+2|b=1|",
      .kind = HEAD_MULTI_LABEL},
-    {"a b\t1,2,3\nc d\t2\n", "a b=1+2+3|c d=2|", .kind = HEAD_MULTI_LABEL},
     {"a b\t4,27\nc d\t27\ne f\t4\ng h\t0,4,5\ni j\t4\n", "a b=4+27|c d=27|e f=4|g h=0+4+5|i j=4|",
      .kind = HEAD_MULTI_LABEL},
 
@@ -77,13 +73,8 @@ static const struct sample_table readable[] = {
     {"text,labels\na,['x y' 'z']\nb,[]\n", "a=x y+z|b=|", .kind = HEAD_MULTI_LABEL},
     {"text,text_pair,label\na,c,1\nb,d,0\n", "a&c=1|b&d=0|", .kind = HEAD_SINGLE_LABEL},
     {"Exported in May, by us\ntext,mood\n" ROWS(",") ROWS(","), PLAIN PLAIN, .kind = HEAD_SINGLE_LABEL},
-    {"Thanks a lot\tjoy,relief\na b\tjoy\nc d\tjoy\ne f\tjoy\ng h\tjoy\n",
-     "Thanks a lot=joy+relief|a b=joy|c d=joy|e f=joy|g h=joy|",
-     .kind = HEAD_MULTI_LABEL,
-     {.header = CHOICE_NO}},
 
     {"text,score\na,0.5\nb,-2\n", "a=0.5|b=-2|", .kind = HEAD_REGRESSION},
-    {"text,u,v\na,0.5,1\nb,2,3\n", "a=0.5+1|b=2+3|", .kind = HEAD_REGRESSION, {.label_fields = "u,v"}},
 
     /* Marks for no label, and classes that look like them. */
     {HEAD "a b,NA\n" EIGHT("0", "1"), READ("0", "1"), .kind = HEAD_SINGLE_LABEL},
@@ -91,7 +82,6 @@ static const struct sample_table readable[] = {
     {HEAD EIGHT("0", "2") "a b,-1.0\n", READ("0", "2"), .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("0", "1") EIGHT("-1", "1"), READ("0", "1") READ("-1", "1"), .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("1", "1") "a b,-1\n", READ("1", "1") "a b=-1|", .kind = HEAD_SINGLE_LABEL},
-    {HEAD EIGHT("-2", "2") "a b,-1\n", READ("-2", "2") "a b=-1|", .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("+", "-"), READ("+", "-"), .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("EU", "NA"), READ("EU", "NA"), .kind = HEAD_SINGLE_LABEL, {.missing_labels = "none"}},
     {HEAD EIGHT("EU", "NA") EIGHT("-", ""), READ("EU", "NA"), .kind = HEAD_SINGLE_LABEL, {.missing_labels = "-,blank"}},
@@ -103,20 +93,15 @@ static const struct sample_table readable[] = {
      READ("v", "u"),
      .kind = HEAD_MULTI_LABEL,
      {.label_fields = "u,v", .missing_labels = "-1"}},
-    {EIGHT("a", "b") HEAD EIGHT("a", "b"),
-     TWICE(READ("a", "b")),
-     .kind = HEAD_SINGLE_LABEL,
-     {.missing_labels = "label"}},
 
     /* Spellings. */
-    {HEAD "a b,Good.\n" EIGHT("good", "bad"), "a b=good|" READ("good", "bad"), .kind = HEAD_SINGLE_LABEL},
-    {HEAD "a b,cafe\xcc\x81\n" EIGHT("caf\xc3\xa9", "tea"), "a b=caf\xc3\xa9|" READ("caf\xc3\xa9", "tea"),
+    {HEAD EIGHT("good", "bad") "a b,Good.\n", READ("good", "bad") "a b=good|", .kind = HEAD_SINGLE_LABEL},
+    {HEAD EIGHT("caf\xc3\xa9", "tea") "a b,cafe\xcc\x81\n", READ("caf\xc3\xa9", "tea") "a b=caf\xc3\xa9|",
      .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("250.0", "V10") EIGHT("E11", "V10"), READ("250.0", "V10") READ("E11", "V10"),
      .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("250.0", "250.00"), READ("250.0", "250.00"), .kind = HEAD_SINGLE_LABEL, {.merges_labels = CHOICE_NO}},
     {HEAD EIGHT("a", "b") "a b,A\n", READ("a", "b") "a b=a|", .kind = HEAD_SINGLE_LABEL, {.merges_labels = CHOICE_YES}},
-    {HEAD EIGHT("0.5", "4.5"), READ("0.5", "4.5"), .kind = HEAD_REGRESSION},
 
     /* GLUE's SNLI, with two stray quotes. */
     {"sentence1\tsentence2\tlabel1\tgold_label\n\"a\tb\tx\tx\nc\td\"\tx\tx\ty\ty\ty\ne\tf\ty\ty\n",
@@ -132,42 +117,93 @@ static const struct sample_table refused[] = {
     {"text,stars,shop\na,1,x\nb,2,x\nc,2,y\n", .expected = "give --label-field, from \"text\", \"stars\", \"shop\""},
     {"text,rating,sentiment\na,1,x\nb,2,y\n", .expected = "give --label-field"},
     {"text\na\nb\n", .expected = "give --label-field"},
-    {"text,label\n" ROWS(","), "no column \"mood\"", .options.label_fields = "mood"},
+    {"text,label\n" ROWS(","), "it lacks a column that the option names: give --label-field",
+     .options.label_fields = "mood"},
     {"text;score\na;0,5\nb;1,25\nc;1\n", .expected = "decimal comma: give --problem"},
     {"text,label\n" ROWS(",") "a, b,a\n", .expected = "line 6: it has 3 cells"},
-    {"text,label\n" ROWS(",") "cut short\n", .expected = "line 6: it has no plain value for \"label\""},
-    {"text,label\n" ROWS(",") "\"a\nb\",a\nc,\n", .expected = "line 8: it has no label"},
+    {"text,label\n" ROWS(",") "cut short\n", .expected = "line 6: it ends before the column \"label\""},
+    {"text,label\n" ROWS(",") "\"a\nb\",a\nc,\n", .expected = "line 8: \"\" may be a real label"},
     {"text,label\n" ROWS(",") "\"a, b,a\nc,b\n", .expected = "line 6 has a quoted cell"},
     {"text,price,quality\na,1,0\nb,0,1\nc,1,1\n", .expected = "give --label-field"},
     {"What did you think of our service?,Coded as\na b,0\nc d,1\n", .expected = "give --header"},
     {"Thanks a lot\tjoy,relief\na b\tjoy\nc d\tjoy\ne f\tjoy\ng h\tjoy\n", .expected = "give --header"},
     {"text,label\na,Bill|Refund\nb,Bill|Invoice\nc,Other\n", .expected = "give --problem"},
-    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": null, \"label\": 0}\n", .expected = "line 2: its text is null"},
+    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": null, \"label\": 0}\n",
+     .expected = "line 2: its \"text\" is absent, or is no text"},
     {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"caf\xe9\", \"label\": 0}\n", .expected = "--encoding"},
     {"{\"text\": \"a\", \"label\": 1, \"id\": 12345678901234567890}\n", .expected = "write it in quotes"},
     {"text,label\na,x\nb,x\n", .expected = "one label throughout"},
     {"text,score\na,0.5\nb,1.5\nc,2.5\nd,high\n", .expected = "give --problem"},
     {HEAD EIGHT("0", "1") "a b,-1\n", .expected = "line 10: \"-1\" may be a real label"},
-    {HEAD EIGHT("EU", "US") "a b,NA\nc d,-\n", .expected = "give --missing-label='-,NA'"},
+    {HEAD EIGHT("EU", "US") "a b,NA\nc d,-\n",
+     .expected = "give --missing-label='NA,-' to leave out the rows that have it (1), or --missing-label='-' to keep"},
     {HEAD EIGHT("a", "b") EIGHT("", "b"), .expected = "give --missing-label='blank'"},
     {HEAD EIGHT("0", "1") "a b,unsure\n", .expected = "line 10: \"unsure\" may be"},
     {HEAD EIGHT("0", "1") "Grand total,4\n", .expected = "line 10: \"4\" may be"},
     {"text,score\n" EIGHT("0.5", "2") "All,10\n", .expected = "line 10: \"10\" may be"},
     {"text,score\n" EIGHT("0.5", "2") "Mean,1.25\n", .expected = "line 10: \"1.25\" may be"},
     {HEAD ",(a or b)\n" EIGHT("a", "b"), .expected = "line 2: \"(a or b)\" may be"},
-    {EIGHT("a", "b") HEAD EIGHT("a", "b"), .expected = "line 9: \"label\" may be"},
+    {EIGHT("a", "b") HEAD EIGHT("a", "b"), .expected = "line 9 names the columns"},
+    {HEAD EIGHT("0", "1") "Sum of all,4\n", .expected = "line 10: \"4\" may be"},
+    {"text,link\na b,x/1\nc d,x/2\ne f,x/3\n", .expected = "give --label-field"},
     {EIGHT("a", "b") "words,mood\n", .expected = "line 9: \"mood\" may be"},
     {"a b,a\n" HEAD EIGHT("a", "b"), .expected = "line 1 above it looks like a row"},
-    {"text,u,v\n" EIGHT("0,1", "1,-1"), "give --problem", .options.label_fields = "u,v"},
+    {"text,u,v\n" EIGHT("0,1", "1,-1"), "line 3: with a column for each label", .options.label_fields = "u,v"},
     {HEAD EIGHT("250.1", "401.9"), .expected = "codes of classes, or values: give --problem"},
     {"{\"text\": \"a\", \"label\": \"1.5\"}\n", .expected = "codes of classes, or values: give --problem"},
     {HEAD EIGHT("250.0", "250.00"), .expected = "give --merge-labels or --no-merge-labels"},
     {HEAD EIGHT("a", "A"), .expected = "give --merge-labels or --no-merge-labels"},
     {"text,hypothesis,label\na b,c d,0\ne f,g h,1\n", .expected = "give --text-field"},
     {"text\tlabel\na\tx\nb\tc\ty\nd\ty\n", .expected = "line 3: it has 3 cells"},
-    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\"}\n", .expected = "line 2: it has no plain value for \"label\""},
+    {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\"}\n", .expected = "line 2: its \"label\" is absent"},
     {"```json\n{\"text\": \"a\", \"label\": 1}\n```\n", .expected = "not valid JSON"},
     {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \n", .expected = "line 2: not valid JSON"},
+};
+
+/* Each of these asks, and is read once it has the answer. */
+static const struct {
+    const char *question;
+    enum head_kind problem;
+    struct sample_table answered;
+} questions[] = {
+    {"give --header", HEAD_NONE, {"words,mood\n" EIGHT("a", "b"), READ("a", "b"), .options.header = CHOICE_YES}},
+    {"give --header",
+     HEAD_NONE,
+     {"0,1\nold mill,1\nlong river,0\n", "old mill=1|long river=0|", .options.header = CHOICE_YES}},
+    {"give --header", HEAD_MULTI_LABEL, {"a b\t1,2,3\nc d\t2\n", "a b=1+2+3|c d=2|", .options.header = CHOICE_NO}},
+    {"give --header",
+     HEAD_MULTI_LABEL,
+     {"Thanks a lot\tjoy,relief\na b\tjoy\n", "Thanks a lot=joy+relief|a b=joy|", .options.header = CHOICE_NO}},
+    {"names in --text-field", HEAD_NONE, {"Survey,\nwords,mood\n" ROWS(","), PLAIN, .options.text_fields = "words"}},
+    {"give --text-field",
+     HEAD_NONE,
+     {EIGHT("so so", "very good"), READ("so so", "very good"), .options.text_fields = "1"}},
+    {"give --label-field",
+     HEAD_NONE,
+     {"id,comment_text,a,b\n7,old mill,1,1\n8,long river,0,1\n9,wet stone,0,0\n", SEVERAL,
+      .options.label_fields = "a,b"}},
+    {"give --problem",
+     HEAD_SINGLE_LABEL,
+     {HEAD "a,\"Arts, Culture\"\nb,Sport\n", .expected = "a=Arts, Culture|b=Sport|"}},
+    {"give --problem", HEAD_SINGLE_LABEL, {HEAD "a,\"Yes, mostly\"\nb,Yes\n", .expected = "a=Yes, mostly|b=Yes|"}},
+    {"give --problem", HEAD_MULTI_LABEL, {"text,tags\nold mill,a|b\nlong river,b\nwet stone,\n", .expected = SEVERAL}},
+    {"give --problem", HEAD_REGRESSION, {HEAD EIGHT("0.5", "4.5"), .expected = READ("0.5", "4.5")}},
+    {"give --problem", HEAD_REGRESSION, {"text;score\na;0,5\nb;1,25\nc;1\n", .expected = "a=0.5|b=1.25|c=1|"}},
+    {"give --label-field",
+     HEAD_REGRESSION,
+     {"text,u,v\na,0.5,1\nb,2,3\n", "a=0.5+1|b=2+3|", .options.label_fields = "u,v"}},
+    {"--missing-label='none'",
+     HEAD_NONE,
+     {HEAD EIGHT("-2", "2") "a b,-1\n", READ("-2", "2") "a b=-1|", .options.missing_labels = "none"}},
+    {"--missing-label='none' --problem multi-label",
+     HEAD_MULTI_LABEL,
+     {HEAD EIGHT("a", ""), READ("a", ""), .options.missing_labels = "none"}},
+    {"--missing-label='label'",
+     HEAD_NONE,
+     {TWICE(TWICE(EIGHT("a", "b"))) HEAD, TWICE(TWICE(READ("a", "b"))), .options.missing_labels = "label"}},
+    {"give --merge-labels",
+     HEAD_NONE,
+     {HEAD EIGHT("1.0", "0") "a b,1\n", READ("1", "0") "a b=1|", .options.merges_labels = CHOICE_YES}},
 };
 
 struct reading {
@@ -237,6 +273,45 @@ START_TEST(what_cannot_be_told_is_asked)
 }
 END_TEST
 
+START_TEST(the_answer_to_a_question_settles_it)
+{
+    struct task_request request = request_for(scratch_file("table", questions[_i].answered.content), NULL);
+    struct reading r;
+    struct error err;
+    ck_assert_msg(!read_table(&r, &request, &err), "it was read as %s", r.text.data);
+    assert_contains(err.message, questions[_i].question);
+    reading_free(&r);
+    request.table = questions[_i].answered.options;
+    request.head.kind = questions[_i].problem;
+    assert_ok(read_table(&r, &request, &err), &err);
+    ck_assert_str_eq(r.text.data, questions[_i].answered.expected);
+    reading_free(&r);
+}
+END_TEST
+
+/* Version 0.1.0 stored no places for a file without a header, so its runs find their columns by the model's labels. */
+static const struct sample_table released[] = {
+    {EIGHT("so so", "very good"), READ("so so", "very good"), .kind = HEAD_SINGLE_LABEL},
+    {"so so,mill\nvery good,river\n", "mill=so so|river=very good|", .kind = HEAD_SINGLE_LABEL},
+    {"mill,0.5\nriver,2\n", "mill=0.5|river=2|", .kind = HEAD_REGRESSION},
+};
+
+START_TEST(a_released_run_without_a_header_asks_nothing)
+{
+    struct task_request request = request_for(scratch_file("table", released[_i].content), NULL);
+    json_t *labels =
+        released[_i].kind == HEAD_REGRESSION ? json_pack("[s]", "2") : json_pack("[ss]", "so so", "very good");
+    request.head = (struct head){released[_i].kind, (int64_t)json_array_size(labels)};
+    json_object_update_new(request.settings,
+                           json_pack("{si s[] s[] so}", "texts", 1, "text_fields", "label_fields", "labels", labels));
+    struct reading r;
+    struct error err;
+    assert_ok(read_table(&r, &request, &err), &err);
+    ck_assert_str_eq(r.text.data, released[_i].expected);
+    reading_free(&r);
+}
+END_TEST
+
 /* A model whose labels are NEGATIVE and POSITIVE. */
 static const struct sample_table later[] = {
     {"text,label\na,POSITIVE\nb,negative\n", .expected = "a=POSITIVE|b=NEGATIVE|"},
@@ -279,7 +354,7 @@ START_TEST(a_later_file_is_read_by_the_names_of_training)
     assert_contains(err.message, "decimals or thousands");
     reading_free(&r);
 
-    request.path = scratch_file("table", "words\na\n\"\"\n\nb\n");
+    request.path = scratch_file("table.csv", "words\na\n\"\"\n\nb\n");
     request.table.label_fields = NULL;
     request.purpose = FOR_PREDICTING;
     assert_ok(read_table(&r, &request, &err), &err);
@@ -298,9 +373,11 @@ static const struct {
     {"a.txt", "a, b; c\nd, e; f\n", "0:a, b; c|1:d, e; f|"},
     {"a.txt", "old mill\nreview\n", "0:old mill|1:review|"},
     {"a.txt", "text\nWell, a mill\nYes, a river\ntext\n", "0:Well, a mill|1:Yes, a river|2:text|"},
-    {"a.txt", "old mill, good\nwet stone, bad\nthe wind, good\n", "0:old mill|1:wet stone|2:the wind|"},
+    {"a.txt", "old mill, good\nwet stone, bad\nthe wind, good\n", "give --separator comma or --separator none"},
     {"a.txt", "id, text\nx, old mill\n", "x: old mill|"},
-    {"a.txt", "7,old mill\n8,wet stone\n9,the wind\n", "7:old mill|8:wet stone|9:the wind|"},
+    {"a.csv", "7,old mill\n8,wet stone\n9,the wind\n", "7:old mill|8:wet stone|9:the wind|"},
+    {"a.txt", "7,old mill\n8,wet stone\n9,the wind\n", "give --separator comma or --separator none"},
+    {"a.txt", "Our data\nid,text\n7,old mill\n8,wet stone\n", "give --separator comma or --separator none"},
     {"a.csv", "\"Well, a mill\"\n\"a\nb\"\n", "0:Well, a mill|1:a\nb|"},
     {"a.csv", "Well, an old mill\nYes, a river\n", "give --separator comma or --separator none"},
     {"a.txt", "Well,an old mill\nYes,a river\n", "give --separator comma or --separator none"},
@@ -340,7 +417,7 @@ static const struct {
 } told[] = {
 #define PAIRS "0,a b,c d\n1,e f,g h\n0,i j,k l\n"
     {PAIRS, {.text_fields = "3,2"}, FOR_SCORING, PAIRS, "c d&a b=0|g h&e f=1|k l&i j=0|"},
-    {PAIRS, {.text_fields = "3,2", .header = CHOICE_NO}, FOR_PREDICTING, "a b\tc d\ne f\tg h\n", "c d&a b=|g h&e f=|"},
+    {PAIRS, {.text_fields = "3,2", .header = CHOICE_NO}, FOR_PREDICTING, "a b\tc d\ne f\tg h\n", "give --text-field"},
     {PAIRS, {.text_fields = "3,2"}, FOR_SCORING, "0,0,a b,c d\n0,1,e f,g h\n", "give --text-field"},
     {"a b,0,1\nc d,1,0\n", {.label_fields = "3"}, FOR_SCORING, "a b,0,1\nc d,1,0\n", "a b=1|c d=0|"},
     {ROWS("\t"), {.text_fields = "1"}, FOR_PREDICTING, "7\told mill\n8\twet stone\n", "old mill=|wet stone=|"},
@@ -351,7 +428,7 @@ static const struct {
     {HEAD EIGHT("a", "b") "a b,skip\n", {.missing_labels = "skip"}, FOR_SCORING, HEAD "a,skip\nb,b\nc,-\n", "b=b|"},
     {HEAD EIGHT("EU", "NA"), {.missing_labels = "none"}, FOR_SCORING, HEAD "a,NA\n", "a=NA|"},
     {HEAD EIGHT("a", "b"), {.merges_labels = CHOICE_NO}, FOR_SCORING, HEAD "a,a\nb,B\n", "a=a|b=B|"},
-    {HEAD EIGHT("1.0", "V1"), {0}, FOR_SCORING, HEAD "a,1.0\nb,1.00\n", "a=1.0|b=1.00|"},
+    {HEAD EIGHT("1.0", "V1"), {0}, FOR_SCORING, HEAD "a,1.0\nb,1.00\n", "give --merge-labels or --no-merge-labels"},
 };
 
 START_TEST(what_finetune_was_told_is_used_for_later_files)
@@ -413,6 +490,7 @@ static const struct {
     {"classify/goemotions-dev.tsv", 5426, {HEAD_MULTI_LABEL, 28}, false},
     {"classify/rte-dev.jsonl", 277, {HEAD_SINGLE_LABEL, 2}, true},
     {"classify/onestopenglish.jsonl.gz", 567, {HEAD_SINGLE_LABEL, 3}, false},
+    {"classify/sst2-dev.tsv", 872, {HEAD_SINGLE_LABEL, 2}, false},
     {"glue/mrpc-dev.tsv", 408, {HEAD_SINGLE_LABEL, 2}, true},
 };
 
@@ -436,6 +514,8 @@ Suite *test_suite(void)
     TCase *c = test_case(suite, "tables");
     tcase_add_loop_test(c, a_table_is_read_however_it_was_saved, 0, COUNT_OF(readable));
     tcase_add_loop_test(c, what_cannot_be_told_is_asked, 0, COUNT_OF(refused));
+    tcase_add_loop_test(c, the_answer_to_a_question_settles_it, 0, COUNT_OF(questions));
+    tcase_add_loop_test(c, a_released_run_without_a_header_asks_nothing, 0, COUNT_OF(released));
     tcase_add_loop_test(c, a_later_file_has_the_models_labels, 0, COUNT_OF(later));
     tcase_add_test(c, a_later_file_is_read_by_the_names_of_training);
     tcase_add_loop_test(c, a_text_to_a_line_is_not_csv, 0, COUNT_OF(to_predict));
