@@ -119,7 +119,7 @@ static void take_all(struct choosing *w, struct column_list *list, const char *n
             take(w, list, column);
 }
 
-/* `wanted` is 0 if the model may take one text or two. Only names say which of two texts comes first. */
+/* `wanted` is 0 if the model may take one text or two, and the caller checks it. Only names give a pair its order. */
 static bool choose_texts(struct choosing *w, int64_t wanted)
 {
     struct column_list *texts = &w->c->texts;
@@ -134,7 +134,7 @@ static bool choose_texts(struct choosing *w, int64_t wanted)
     take_all(w, texts, wanted == 1 ? TEXT_NAMES : TEXT_NAMES "," PAIR_NAMES, NULL);
     take_all(w, texts, NULL, holds_phrases);
     take_all(w, texts, NULL, NULL);
-    return texts->count == 1 ||
+    return texts->count == 1 || wanted == 1 ||
            ask(w, "which column is the text, or which two are a pair, cannot be told", "text-field");
 }
 

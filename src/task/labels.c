@@ -20,6 +20,7 @@ struct reading {
     bool is_by_place;   /* a cell lists a 0 or a 1 for every label */
     enum choice merges; /* --merge-labels, now or in training */
     json_t *outputs;    /* by the form of a label */
+    json_t *counts;     /* of the spellings in a new model's training set */
     bool has_known;     /* some label was one of the model's */
     bool has_numbered;  /* some label was the number of one of the model's */
 };
@@ -69,6 +70,9 @@ static bool find_output(struct reading *w, struct text label, int32_t *output, s
     bool is_respelled = known && vocab_find(&w->l->names, label) == VOCAB_ABSENT, is_new = w->l->head.outputs == 0;
     *output = is_respelled ? (int32_t)json_integer_value(known) : vocab_intern(&w->l->names, label);
     json_object_set_new(w->outputs, form, json_integer(*output));
+    if (is_new)
+        json_object_set_new(w->counts, spelling,
+                            json_integer(json_integer_value(json_object_get(w->counts, spelling)) + 1));
     struct text name = vocab_token(&w->l->names, *output);
     bool is_number = value_is_number(name, &(double){0});
     bool may_be_two =
@@ -165,15 +169,15 @@ static bool read_rows(struct reading *w, const json_t *settings, struct error *e
 
 /* A new model */
 
-struct class
-{
-    struct text name;
+struct new_label {
+    struct text name; /* its commonest spelling */
+    int64_t rows;     /* with that spelling */
     double rank;
 };
 
 static int in_order(const void *left, const void *right)
 {
-    const struct class *a = left, *b = right;
+    const struct new_label *a = left, *b = right;
     return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank) : strcmp(a->name.data, b->name.data);
 }
 
@@ -181,32 +185,29 @@ static int in_order(const void *left, const void *right)
  * The labels take the order of the source's if they match those, so that its head can stay. Otherwise columns keep
  * their order, and labels are sorted, with numbers first and by their value. Among whole numbers, 1.0 is named 1.
  */
-static json_t *order_names(struct reading *w, const struct vocab *found, struct error *err)
+static json_t *order_names(struct reading *w, struct new_label *classes, int32_t count, struct error *err)
 {
     struct labels *l = w->l;
-    struct class *classes = memory_alloc(found->size, sizeof *classes);
     start_from(w, w->r->source_settings);
-    l->fit_source = w->r->source_head.kind == l->head.kind && l->names.size == found->size;
-    for (int32_t i = 0, output = 0; l->fit_source && i < found->size; i++) {
-        l->fit_source = find_output(w, vocab_token(found, i), &output, err) && output < found->size;
+    l->fit_source = w->r->source_head.kind == l->head.kind && l->names.size == count;
+    for (int32_t i = 0, output = 0; l->fit_source && i < count; i++) {
+        l->fit_source = find_output(w, classes[i].name, &output, err) && output < count;
         classes[i].rank = output;
     }
     bool are_whole = w->columns.count == 1 && w->merges != CHOICE_NO;
-    for (int32_t i = 0; i < found->size; i++) {
+    for (int32_t i = 0; i < count; i++) {
         double number = 0;
-        classes[i].name = vocab_token(found, i);
         bool is_number = value_is_number(classes[i].name, &number);
         are_whole &= is_number && number == floor(number);
         if (!l->fit_source)
             classes[i].rank = w->columns.count > 1 ? i : is_number ? number : INFINITY;
     }
-    qsort(classes, (size_t)found->size, sizeof *classes, in_order);
+    qsort(classes, (size_t)count, sizeof *classes, in_order);
     json_t *names = json_array();
-    for (int32_t i = 0; i < found->size; i++) {
+    for (int32_t i = 0; i < count; i++) {
         struct text name = are_whole ? value_without_zero_fraction(classes[i].name) : classes[i].name;
         json_array_append_new(names, json_stringn(name.data, (size_t)name.bytes));
     }
-    free(classes);
     return names;
 }
 
@@ -221,10 +222,16 @@ static bool decide_outputs(struct reading *w, struct error *err)
     if (count > MOST_HEAD_OUTPUTS)
         return error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MOST_HEAD_OUTPUTS);
     w->l->head.outputs = count;
-    struct vocab found = w->l->names;
-    w->l->names = (struct vocab){0};
-    json_object_set_new(w->r->settings, "labels", order_names(w, &found, err));
-    vocab_free(&found);
+    struct new_label *classes = memory_alloc(count, sizeof *classes);
+    for (void *at = json_object_iter(w->counts); at; at = json_object_iter_next(w->counts, at)) {
+        struct new_label spelled = {text_of(json_object_iter_key(at)),
+                                    .rows = json_integer_value(json_object_iter_value(at))};
+        int32_t output = 0;
+        find_output(w, spelled.name, &output, err);
+        classes[output] = spelled.rows > classes[output].rows ? spelled : classes[output];
+    }
+    json_object_set_new(w->r->settings, "labels", order_names(w, classes, count, err));
+    free(classes);
     return true;
 }
 
@@ -286,12 +293,14 @@ bool labels_read(struct labels *l, struct table *t, const struct columns *c, con
     int64_t rows = t->grid.row_count;
     *l = (struct labels){.head = r->head, .firsts = memory_alloc(rows + 1, sizeof *l->firsts)};
     const json_t *merged = json_object_get(r->settings, "merge_labels");
-    struct reading w = {l, t, r, c->labels, .merges = r->table.merges_labels, .outputs = json_object()};
+    struct reading w = {
+        l, t, r, c->labels, .merges = r->table.merges_labels, .outputs = json_object(), .counts = json_object()};
     if (w.merges == CHOICE_AUTO && merged)
         w.merges = json_is_true(merged) ? CHOICE_YES : CHOICE_NO;
     bool ok = c->labels.count == 0 || read_all(&w, t, c, err);
     l->unlabelled_rows = rows - t->grid.row_count;
     json_decref(w.outputs);
+    json_decref(w.counts);
     return ok;
 }
 

@@ -36,7 +36,7 @@ static const char *judge_column(const struct survey *s, const struct table *t, i
     const char *name = vocab_token(&t->names, column).data;
     bool is_score = strcasestr(name, "score") || strcasestr(name, "rating") ||
                     (s->most <= LONGEST_SCALE && s->distinct > FEW_VALUES);
-    if (s->words > 0)
+    if (s->words > 1) /* a single word is asked about by its line, later */
         return "classes, or values of which some are not numbers";
     return (t->is_json ? t->is_quoted[column] : s->repeats && !is_score) ? "codes of classes, or values" : NULL;
 }

@@ -87,15 +87,15 @@ static bool ask(const struct judging *w, int32_t asked, struct error *err)
     for (int32_t i = 0; i < w->s.values.size; i++) {
         const char *label = vocab_token(&w->s.values, i).bytes ? vocab_token(&w->s.values, i).data : BLANK_MARK;
         if (w->verdicts[i] == DROP)
-            buffer_printf(&keeping, ",%s", label);
+            buffer_printf(&keeping, "%s%s", keeping.length ? "," : "", label);
         if (w->verdicts[i] == DROP || (w->verdicts[i] == ASK && leaving.length < LONGEST_LIST_BYTES))
-            buffer_printf(&leaving, ",%s", label);
+            buffer_printf(&leaving, "%s%s", leaving.length ? "," : "", label);
     }
     error_format(err, STATUS_BAD_INPUT,
                  "\"%.40s\" may be a real label, or a mark for no label, a total or a header: give "
                  "--missing-label='%s' to leave out the rows that have it (%s), or --missing-label='%s'%s to keep them",
-                 vocab_token(&w->s.values, asked).data, leaving.data + 1, spell_count(w->s.tallies[asked].rows).text,
-                 keeping.data ? keeping.data + 1 : "none",
+                 vocab_token(&w->s.values, asked).data, leaving.data, spell_count(w->s.tallies[asked].rows).text,
+                 keeping.data ? keeping.data : "none",
                  vocab_token(&w->s.values, asked).bytes ? "" : " --problem multi-label");
     buffer_free(&leaving);
     buffer_free(&keeping);

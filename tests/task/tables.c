@@ -95,8 +95,8 @@ static const struct sample_table readable[] = {
      {.label_fields = "u,v", .missing_labels = "-1"}},
 
     /* Spellings. */
-    {HEAD EIGHT("good", "bad") "a b,Good.\n", READ("good", "bad") "a b=good|", .kind = HEAD_SINGLE_LABEL},
-    {HEAD EIGHT("caf\xc3\xa9", "tea") "a b,cafe\xcc\x81\n", READ("caf\xc3\xa9", "tea") "a b=caf\xc3\xa9|",
+    {HEAD "a b,Good.\n" EIGHT("good", "bad"), "a b=good|" READ("good", "bad"), .kind = HEAD_SINGLE_LABEL},
+    {HEAD "a b,cafe\xcc\x81\n" EIGHT("caf\xc3\xa9", "tea"), "a b=caf\xc3\xa9|" READ("caf\xc3\xa9", "tea"),
      .kind = HEAD_SINGLE_LABEL},
     {HEAD EIGHT("250.0", "V10") EIGHT("E11", "V10"), READ("250.0", "V10") READ("E11", "V10"),
      .kind = HEAD_SINGLE_LABEL},
@@ -133,7 +133,8 @@ static const struct sample_table refused[] = {
     {"{\"text\": \"a\", \"label\": 1}\n{\"text\": \"caf\xe9\", \"label\": 0}\n", .expected = "--encoding"},
     {"{\"text\": \"a\", \"label\": 1, \"id\": 12345678901234567890}\n", .expected = "write it in quotes"},
     {"text,label\na,x\nb,x\n", .expected = "one label throughout"},
-    {"text,score\na,0.5\nb,1.5\nc,2.5\nd,high\n", .expected = "give --problem"},
+    {"text,score\na,0.5\nb,1.5\nc,2.5\nd,high\n", .expected = "line 5: \"high\" may be"},
+    {"text,score\na,0.5\nb,1.5\nc,2.5\nd,high\ne,low\n", .expected = "give --problem"},
     {HEAD EIGHT("0", "1") "a b,-1\n", .expected = "line 10: \"-1\" may be a real label"},
     {HEAD EIGHT("EU", "US") "a b,NA\nc d,-\n",
      .expected = "give --missing-label='NA,-' to leave out the rows that have it (1), or --missing-label='-' to keep"},
