@@ -61,8 +61,8 @@ START_TEST(sixteen_bits_agree_with_fp32_on_the_emulator)
 {
     static const char *const precisions[] = {"bf16", "fp16"};
     make_tasks();
-    assert_status(0, "head -n 9 %s-dev >short; " FINETUNE " --steps %d --dev short --out fp32", tasks[_i].files,
-                  EACH_TASK, tasks[_i].steps);
+    assert_status(0, "head -n 9 %s-dev >short-dev; " FINETUNE " --steps %d --out fp32", tasks[_i].files, tasks[_i].task,
+                  tasks[_i].files, "short", tasks[_i].steps);
     for (int i = 0; i < COUNT_OF(precisions); i++) {
         assert_status(0, "bertmill-emulated finetune %s fp32/recipe.ini --device cuda --precision %s --out %s",
                       tasks[_i].task, precisions[i], precisions[i]);
@@ -104,10 +104,9 @@ END_TEST
 START_TEST(the_best_checkpoint_is_kept_and_is_the_runs_model)
 {
     make_tasks();
-    assert_status(0, "sed 's/,river$/,x/; s/,stone$/,river/; s/,wind$/,stone/; s/,x$/,wind/' single-dev >wrong");
-    assert_status(
-        75, FINETUNE " --dev wrong --steps 60 --eval-every 2 --checkpoint-every 5 --keep 1 --stop-at 55 --out run",
-        SINGLE);
+    assert_status(0, "sed 's/,river$/,x/; s/,stone$/,river/; s/,wind$/,stone/; s/,x$/,wind/' single-dev >wrong-dev");
+    assert_status(75, FINETUNE " --steps 60 --eval-every 2 --checkpoint-every 5 --keep 1 --stop-at 55 --out run",
+                  "classify", "single", "wrong");
     assert_contains(shell("bertmill finetune classify --out run").err, "the best, for its predictions");
     struct series accuracy = metric("run", "eval", "accuracy");
     int best = 0;
@@ -123,7 +122,7 @@ START_TEST(the_best_checkpoint_is_kept_and_is_the_runs_model)
 
     assert_status(0, "mv run/predictions.json before; rm run/results.json; bertmill finetune classify --out run; cmp "
                      "before run/predictions.json");
-    assert_contains(shell("rm wrong single-train; bertmill finetune classify --out run").err, "already finished");
+    assert_contains(shell("rm wrong-dev single-train; bertmill finetune classify --out run").err, "already finished");
 }
 END_TEST
 
@@ -213,7 +212,7 @@ static const struct {
     {"finetune glue --out new", "no task \"glue\""},
     {"finetune classify --train single-train --dev single-dev --out new", "--from MODEL is missing"},
     {"finetune classify --batch 4 --problem regression --allow-change problem --out run", "model cannot change"},
-    {"evaluate run --data single-dev --eval-samples 3", "are for a corpus"},
+    {"evaluate run --data single-dev --eval-samples 3", "is for a corpus"},
     {"evaluate base --data corpus.h5 --stride 3", "does not apply to a corpus"},
     {"finetune classify run/recipe.ini --epochs 1 --steps 2 --out new", "--epochs and --steps"},
     {"finetune classify run/recipe.ini --batch 2,4 --out new", "has one stage"},
