@@ -140,27 +140,38 @@ bool file_reserve(const char *path, int64_t bytes)
     return ok;
 }
 
-static bool write_whole(const char *path, const struct file_piece *pieces, int64_t count)
-{
-    unlink(path); /* a leftover link would lead the write into another file */
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return false;
-    bool written = true;
-    for (int64_t i = 0; written && i < count; i++)
-        written = pieces[i].bytes == 0 || fwrite(pieces[i].data, (size_t)pieces[i].bytes, 1, file) == 1;
-    return fclose(file) == 0 && written;
-}
-
-bool file_replace_from(const char *path, const struct file_piece *pieces, int64_t count, struct error *err)
+bool file_replace_with(const char *path, bool (*write)(FILE *file, const void *context), const void *context,
+                       struct error *err)
 {
     char *partial = file_partial_name(path);
-    bool ok = write_whole(partial, pieces, count) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
+    unlink(partial); /* a leftover link would lead the write into another file */
+    FILE *file = fopen(partial, "wb");
+    bool ok = file && write(file, context);
+    ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
     if (!ok)
         unlink(partial);
     ok = ok && file_commit(partial, path, err);
     free(partial);
     return ok;
+}
+
+struct pieces {
+    const struct file_piece *items;
+    int64_t count;
+};
+
+static bool write_pieces(FILE *file, const void *context)
+{
+    const struct pieces *pieces = context;
+    for (const struct file_piece *p = pieces->items; p < pieces->items + pieces->count; p++)
+        if (p->bytes > 0 && fwrite(p->data, (size_t)p->bytes, 1, file) != 1)
+            return false;
+    return true;
+}
+
+bool file_replace_from(const char *path, const struct file_piece *pieces, int64_t count, struct error *err)
+{
+    return file_replace_with(path, write_pieces, &(struct pieces){pieces, count}, err);
 }
 
 bool file_replace(const char *path, const void *data, int64_t bytes, struct error *err)

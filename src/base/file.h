@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#include <stdio.h>
+
 bool path_exists(const char *path);
 bool path_is_file(const char *path); /* a plain one */
 bool path_is_folder(const char *path);
@@ -35,6 +37,10 @@ bool file_reserve(const char *path, int64_t bytes);
 
 /* Replaces `path` whole or not at all. */
 bool file_replace(const char *path, const void *data, int64_t bytes, struct error *err);
+
+/* The same, with contents that `write` produces a piece at a time. It returns false, with errno set, on failure. */
+bool file_replace_with(const char *path, bool (*write)(FILE *file, const void *context), const void *context,
+                       struct error *err);
 
 /* The same, with contents that lie in several places. */
 struct file_piece {

@@ -1,18 +1,43 @@
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/inference.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
-static bool print_all(const struct inference *in, struct error *err)
+static bool print_all(FILE *file, const void *context)
 {
-    for (int64_t i = 0; i < in->set.count && !ferror(stdout); i++) {
+    const struct inference *in = context;
+    for (int64_t i = 0; i < in->set.count && !ferror(file); i++) {
         json_t *line = in->set.task->predict(&in->set, in->judge.results, i);
-        json_dumpf(line, stdout, JSON_REAL_PRECISION(9));
-        putchar('\n');
+        json_dumpf(line, file, JSON_REAL_PRECISION(9));
+        fputc('\n', file);
         json_decref(line);
     }
-    return (fflush(stdout) == 0 && !ferror(stdout)) ||
-           error_fail(err, "cannot write the predictions: %s", strerror(errno));
+    return fflush(file) == 0 && !ferror(file);
+}
+
+static bool write_predictions(const struct inference *in, struct error *err)
+{
+    const char *path = option_given(in->options, OPT_PREDICT_OUT);
+    if (path)
+        return file_replace_with(path, print_all, in, err);
+    return print_all(stdout, in) || error_fail(err, "cannot write the predictions: %s", strerror(errno));
+}
+
+static bool check_out(const struct arguments *a, struct error *err)
+{
+    const char *path = option_given(&a->options, OPT_PREDICT_OUT);
+    if (!path)
+        return true;
+    if (path_exists(path) && (!path_is_file(path) || path_same(path, a->operands[a->operand_count - 1])))
+        return error_set(err, "--out %s must be a plain file, and not the input: choose another", path);
+    if (path_exists(path) && !option_is_on(&a->options, OPT_OVERWRITE))
+        return error_set(err, "%s is there already: choose another --out, or add --overwrite", path);
+    char *folder = path_parent(path);
+    bool ok = folder_create(folder, err);
+    free(folder);
+    return ok;
 }
 
 static bool check_input(const struct arguments *a, struct error *err)
@@ -27,9 +52,11 @@ static bool check_input(const struct arguments *a, struct error *err)
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {
     struct inference in = {.options = &a->options, .world = world};
-    bool ok = options_complete(&a->options, err) && check_input(a, err) && inference_open(&in, a->operands[0], err) &&
+    bool ok = options_complete(&a->options, err) && check_input(a, err) &&
+              world_agree(world, world->rank != 0 || check_out(a, err), err) &&
+              inference_open(&in, a->operands[0], err) &&
               inference_run_file(&in, FOR_PREDICTING, a->operand_count == 2 ? a->operands[1] : NULL, err) &&
-              world_agree(world, world->rank != 0 || print_all(&in, err), err);
+              world_agree(world, world->rank != 0 || write_predictions(&in, err), err);
     inference_close(&in);
     return ok ? STATUS_FINISHED : err->status;
 }

@@ -7,9 +7,7 @@
 #include "io/json.h"
 #include "train/run.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 bool task_results_exist(const struct job *job, const struct record *record)
 {
@@ -30,16 +28,16 @@ static bool write_json(const char *folder, const char *name, const json_t *value
     return ok;
 }
 
+static bool print_predictions(FILE *file, const void *context)
+{
+    const struct task_data *d = context;
+    return task_write_predictions(&d->dev, d->judge.best_results, file);
+}
+
 static bool write_predictions(const char *folder, const struct task_data *d, struct error *err)
 {
-    char *path = path_join(folder, RUN_PREDICTIONS), *partial = file_partial_name(path);
-    FILE *file = fopen(partial, "w");
-    bool ok = file && task_write_predictions(&d->dev, d->judge.best_results, file);
-    ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
-    if (!ok)
-        unlink(partial);
-    ok = ok && file_commit(partial, path, err);
-    free(partial);
+    char *path = path_join(folder, RUN_PREDICTIONS);
+    bool ok = file_replace_with(path, print_predictions, d, err);
     free(path);
     return ok;
 }

@@ -24,6 +24,8 @@ static const struct {
     {VOCAB "--size 60", "place/tokenizer.json", VOCAB "--size 70 --overwrite"},
     {":", "place/long.h5", "bertmill extend a --seq-len 300 --out place/long.h5"},
     {PREPARE "text.txt", "place/c.h5", PREPARE "other.txt --overwrite"},
+    {"echo mine >place/p.jsonl && echo 'The [MASK]' >masks.txt", "place/p.jsonl",
+     "bertmill predict a masks.txt --threads 1 --overwrite --out place/p.jsonl"},
     {"bertmill report a a --out place/r.html", "place/r.html", "bertmill report a --out place/r.html"},
 };
 
@@ -74,6 +76,17 @@ START_TEST(a_corpus_that_may_not_replace_another_is_not_lost)
 }
 END_TEST
 
+START_TEST(predictions_go_to_a_new_file_as_they_would_to_standard_output)
+{
+    make_runs();
+    const char *predict = "ranks 2 bertmill predict a masks.txt";
+    assert_status(0, "echo 'The [MASK]' >masks.txt; %s >printed && %s --out new/p && cmp printed new/p", predict,
+                  predict);
+    assert_refused("is there already", "%s --out new/p", predict);
+    assert_refused("not the input", "%s --out masks.txt --overwrite", predict);
+}
+END_TEST
+
 START_TEST(a_second_export_to_a_folder_in_use_is_refused)
 {
     make_runs();
@@ -114,6 +127,7 @@ Suite *test_suite(void)
         test_skip("a kill or a full disk at every write of an output", "strace is missing, or may not trace");
     tcase_add_loop_test(c, what_a_user_made_or_needs_is_replaced_only_when_asked, 0, COUNT_OF(kept));
     tcase_add_test(c, a_corpus_that_may_not_replace_another_is_not_lost);
+    tcase_add_test(c, predictions_go_to_a_new_file_as_they_would_to_standard_output);
     tcase_add_test(c, a_second_export_to_a_folder_in_use_is_refused);
     tcase_add_test(c, a_failed_write_to_standard_output_is_a_failure);
     return suite;

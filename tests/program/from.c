@@ -67,16 +67,11 @@ static void remove_those_with(struct tensors *all, const char *part)
             all->items[i] = all->items[--all->count];
 }
 
-/* An export's config also says how its own run drew samples. */
-#define SAME_BUT_FOR_SAMPLING \
-    "diff -r -x README.md -x config.json -x '.*' model again && for m in model again; do " \
-    "sed '/bertmill_sampling/,/^  }/d' $m/config.json >$m.json; done && cmp model.json again.json"
-
 START_TEST(a_run_starts_with_the_models_weights_and_a_fresh_optimizer)
 {
     make_model();
     assert_status(0, GO_ON
-                  " --lr 0 --from model --out still && bertmill export still --out again && " SAME_BUT_FOR_SAMPLING);
+                  " --lr 0 --from model --out still && bertmill export still --out again && same_model model again");
     assert_status(0, GO_ON " --from model --out a && " GO_ON " --from parent --out b");
     assert_status(0, "bertmill export a --out A && bertmill export b --out B && same_model A B && ! cmp "
                      "A/model.safetensors model/model.safetensors");
@@ -85,7 +80,7 @@ START_TEST(a_run_starts_with_the_models_weights_and_a_fresh_optimizer)
     assert_status(0, "same() { parent=$(bertmill inspect $1 --verify | sed -n 's/^fingerprint *//p');"
                      " bertmill inspect $2 | grep \"^parent  *$parent$\"; }; same model a && same parent b");
     assert_status(0, "ranks 3 " GO_ON
-                     " --lr 0 --from model --out three && bertmill export three --out again && " SAME_BUT_FOR_SAMPLING);
+                     " --lr 0 --from model --out three && bertmill export three --out again && same_model model again");
 }
 END_TEST
 
