@@ -218,7 +218,7 @@ print("torch", m.version("torch"), "and transformers", m.version("transformers")
         tee seconds
     "$python" -c "
 import json, statistics
-step_s = statistics.median(json.load(open('seconds'))[$warmup:])
+step_s = statistics.median(seconds for _, seconds in json.load(open('seconds'))[$warmup:])
 print(f'{$tokens / step_s:,.0f} tokens/s, PyTorch $2 on $device')
 " >note
 }
