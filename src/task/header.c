@@ -25,6 +25,15 @@ static bool recurs(const struct table *t, int64_t row, int32_t column)
     return false;
 }
 
+/* A number above a column that has no other, as a year may be, is no sign of a row. */
+static bool is_among_numbers(const struct table *t, int64_t row, int32_t column)
+{
+    bool found = row == t->grid.row_count - 1;
+    for (int64_t later = row + 1; !found && later < t->grid.row_count; later++)
+        found = value_is_decimal(table_value(t, later, column), &(double){0});
+    return found;
+}
+
 /* A row with words is data if one of its values recurs, or if it has both a phrase and a number. */
 static bool is_data(const struct table *t, int64_t row)
 {
@@ -32,7 +41,7 @@ static bool is_data(const struct table *t, int64_t row)
     for (int32_t column = 0; column < t->grid.rows[row].width; column++) {
         struct text value = table_value(t, row, column);
         bool is_number = value_is_decimal(value, &(double){0});
-        has_number |= is_number;
+        has_number |= is_number && is_among_numbers(t, row, column);
         has_word |= !is_number && value.bytes > 0;
         has_phrase |= value_is_phrase(value);
         has_recurring = has_recurring || recurs(t, row, column);
@@ -66,15 +75,18 @@ static bool find_header(const struct table *t, int64_t width, const struct task_
     const struct grid *g = &t->grid;
     bool was_told_none = width > 1 && json_is_false(json_object_get(r->settings, "header"));
     int64_t data = -1, best = 0;
+    bool follows_row = false;
     for (int64_t row = 0; row < min64(g->row_count, width > 1 ? MOST_TITLES : 1); row++) {
         /* One name is no proof where a row of data is expected. A title of one cell loses to a row of several. */
         bool is_full = grid_count_filled(g, row, 0) > 1;
         int names = table_count_known_names(t, row, r), rating = 2 * names + is_full;
-        if (names > (data >= 0 || was_told_none) && rating > best) {
+        if (names > (follows_row || was_told_none) && rating > best) {
             *header = row;
             best = rating;
-        } else if (data < 0 && is_full && g->rows[row].width == width && is_data(t, row)) {
-            data = row;
+        } else if (is_full && g->rows[row].width == width) {
+            data = data < 0 && is_data(t, row) ? row : data;
+            /* A first line with a space after its comma is a title with punctuation. */
+            follows_row |= data >= 0 || row > 0 || *grid_cell(g, row, 1) != ' ';
         }
     }
     if (data >= 0 && data < *header)
@@ -123,15 +135,16 @@ static void align_gold_labels(struct table *t)
     }
 }
 
-static bool check_widths(const struct table *t, struct error *err)
+static bool check_widths(const struct table *t, const struct task_request *r, struct error *err)
 {
     for (int64_t row = 0; row < t->grid.row_count; row++) {
         if (grid_count_filled(&t->grid, row, t->names.size) == 0)
             continue;
         error_format(err, STATUS_BAD_INPUT,
                      "it has %" PRId64
-                     " cells, and the table %d columns: quote text that holds a %s, or give another --separator",
-                     t->grid.rows[row].width, t->names.size, separator_name(t->separator));
+                     " cells, and the table %d columns: quote text that holds a %s, or give another --separator%s",
+                     t->grid.rows[row].width, t->names.size, separator_name(t->separator),
+                     r->purpose == FOR_PREDICTING ? ", which is none for a text to a line" : "");
         return table_blame(t, row, err);
     }
     return true;
@@ -153,5 +166,5 @@ bool table_take_header(struct table *t, const struct task_request *r, struct err
     if (t->has_header)
         drop_headers(t, header);
     align_gold_labels(t);
-    return check_widths(t, err);
+    return check_widths(t, r, err);
 }

@@ -14,6 +14,9 @@
 #define LABEL_NAMES FIRST_LABEL_NAMES ",class,category,target,sentiment,emotion,tags,score,rating,is_duplicate,y"
 #define ID_NAMES "id,idx,index,guid,uid,unnamed: 0"
 
+/* What a last row is called that sums up the others. */
+#define TOTAL_NAMES "total,totals,sum,all,overall,mean,average,avg,median,count"
+
 /* Marks for no label, as the datasets library, SNLI, R, pandas, spreadsheets and databases write them. */
 #define BLANK_MARK "blank" /* names an empty cell */
 #define WORD_MARKS "NA,N/A,#N/A,<NA>,NaN,null,\\N"

@@ -33,8 +33,9 @@ static double rate(struct table *t, const char *text, enum separator separator, 
     double share = usual.width < 2 ? 0 : (double)usual.rows / (double)t->grid.row_count;
     const char *second = grid_cell(&t->grid, 0, 1);
     bool was_told = strcmp(json_string_at(r->settings, "separator", ""), separator_name(separator)) == 0;
+    bool may_be_text = second && (*second == ' ' || usual.width < 2); /* then one name is no proof */
     return share + (was_told && share >= LEAST_USUAL_SHARE ? 0.5 : 0) +
-           2 * (second && table_count_known_names(t, 0, r) > (*second == ' '));
+           2 * (second && table_count_known_names(t, 0, r) > may_be_text);
 }
 
 /*

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "io/json.h"
+#include "task/label_cells.h"
 #include "task/names.h"
 
 #include <math.h>
@@ -30,35 +31,53 @@ const char *unlabelled_marks(const struct task_request *r)
     return strcmp(told, "auto") == 0 ? USUAL_MARKS : strcmp(told, "none") == 0 ? NULL : told;
 }
 
-/* For one of the usual marks in a training set of classes. It is rare with under a third of an average class's rows. */
+/* With under a third of the rows of an average class. */
+static bool is_rare(const struct survey *s, int64_t rows)
+{
+    return 3 * rows * s->distinct < s->cells;
+}
+
+/* For one of the usual marks in a training set of classes. */
 static enum verdict judge_mark(const struct survey *s, struct text mark, int64_t rows)
 {
-    bool is_rare = 3 * rows * s->distinct < s->cells;
     bool may_end_scale = value_is_number(mark, &(double){0})
                              ? s->words == 0 && (s->least < 0 || s->most <= 1)
                              : *mark.data == '-' && vocab_find(&s->values, text_of("+")) != VOCAB_ABSENT;
     if (may_end_scale)
-        return is_rare && s->distinct > 1 ? ASK : KEEP;
+        return is_rare(s, rows) && s->distinct > 1 ? ASK : KEEP;
     /* Among words, NA may be North America. */
-    return is_rare && (s->words == 0 || !names_hold(WORD_MARKS, mark)) ? DROP : ASK;
+    return is_rare(s, rows) && (s->words == 0 || !names_hold(WORD_MARKS, mark)) ? DROP : ASK;
 }
 
 /*
  * A total, a row of units or a header has a label that no other row has, and a caption for its text or the sum of the
- * others for its label. Values and combinations of labels are often unique, so there only the last row is doubted.
+ * others for its label. Values and combinations of labels are often unique, so there the text must say more.
  */
 static bool is_stray(const struct judging *w, struct text label, struct tally tally)
 {
     const struct survey *s = &w->s;
     double number = 0;
-    if (!value_is_decimal(label, &number) && s->words == 1 && s->distinct > 2 && w->kind != HEAD_MULTI_LABEL)
-        return true; /* it is the only word among numbers */
+    bool is_only_word = !value_is_decimal(label, &number) && s->words == 1 && s->distinct > 2;
+    if (is_only_word && w->kind != HEAD_MULTI_LABEL &&
+        (w->kind == HEAD_REGRESSION || tally.rows == 1 || is_rare(s, tally.rows)))
+        return true;
     struct text text = table_value(w->t, tally.first_row, w->c->texts.items[0]);
-    bool is_caption = w->c->are_phrases && !value_is_phrase(text), is_header = names_hold(FIRST_LABEL_NAMES, label);
-    bool is_sum = s->cells > 3 && fabs(2 * number - s->sum) < 1e-4 * fabs(number);
     bool is_last = tally.first_row == w->t->grid.row_count - 1,
          are_classes = w->kind == HEAD_SINGLE_LABEL && s->cells > 2 * s->distinct;
-    return tally.rows == 1 && (is_header || (is_last && is_sum) || (is_caption && (is_last || are_classes)));
+    bool is_caption =
+        w->c->are_phrases &&
+        (are_classes ? !value_is_phrase(text) : is_last && (text.bytes == 0 || names_hold(TOTAL_NAMES, text)));
+    bool is_sum = s->cells > 3 && fabs(2 * number - s->sum) < 1e-4 * fabs(number);
+    return tally.rows == 1 && (names_hold(FIRST_LABEL_NAMES, label) || (is_last && is_sum) || is_caption);
+}
+
+/* As in joy|nan, which Python makes of a row with a gap. */
+static bool joins_mark(const struct judging *w, struct text cell)
+{
+    for (struct text rest = cell_labels(cell); w->kind == HEAD_MULTI_LABEL && rest.bytes > 0;)
+        if (names_hold(WORD_MARKS, cell_take_label(&rest, w->s.separator)))
+            return true;
+    return false;
 }
 
 static enum verdict judge(const struct judging *w, struct text label, struct tally tally)
@@ -73,10 +92,16 @@ static enum verdict judge(const struct judging *w, struct text label, struct tal
     if ((is_told && (is_new || !marks || !is_mark)) || names_hold_json(classes, value_without_zero_fraction(label)))
         return KEEP;
     if (!is_mark)
-        return is_stray(w, label, tally) ? ASK : KEEP;
+        return is_stray(w, label, tally) || (is_new && joins_mark(w, label)) ? ASK : KEEP;
     if (w->kind == HEAD_REGRESSION)
         return value_is_number(label, &(double){0}) ? KEEP : DROP;
     return is_new ? judge_mark(&w->s, label, tally.rows) : DROP;
+}
+
+/* --missing-label parts its marks at commas, and a JSON list cannot be typed. */
+static bool can_be_named(struct text label)
+{
+    return !strpbrk(label.data, "," LIST_MARK);
 }
 
 /* Both remedies list the other marks, since those that they left out would be classes. */
@@ -88,15 +113,23 @@ static bool ask(const struct judging *w, int32_t asked, struct error *err)
         const char *label = vocab_token(&w->s.values, i).bytes ? vocab_token(&w->s.values, i).data : BLANK_MARK;
         if (w->verdicts[i] == DROP)
             buffer_printf(&keeping, "%s%s", keeping.length ? "," : "", label);
-        if (w->verdicts[i] == DROP || (w->verdicts[i] == ASK && leaving.length < LONGEST_LIST_BYTES))
+        if (w->verdicts[i] == DROP ||
+            (w->verdicts[i] == ASK && can_be_named(text_of(label)) && leaving.length < LONGEST_LIST_BYTES))
             buffer_printf(&leaving, "%s%s", leaving.length ? "," : "", label);
     }
-    error_format(err, STATUS_BAD_INPUT,
-                 "\"%.40s\" may be a real label, or a mark for no label, a total or a header: give "
-                 "--missing-label='%s' to leave out the rows that have it (%s), or --missing-label='%s'%s to keep them",
-                 vocab_token(&w->s.values, asked).data, leaving.data, spell_count(w->s.tallies[asked].rows).text,
-                 keeping.data ? keeping.data : "none",
-                 vocab_token(&w->s.values, asked).bytes ? "" : " --problem multi-label");
+    struct text label = vocab_token(&w->s.values, asked);
+    if (can_be_named(label))
+        error_format(
+            err, STATUS_BAD_INPUT,
+            "\"%.40s\" may be a real label, or a mark for no label, a total or a header: give "
+            "--missing-label='%s' to leave out the rows that have it (%s), or --missing-label='%s'%s to keep them",
+            label.data, leaving.data, spell_count(w->s.tallies[asked].rows).text, keeping.data ? keeping.data : "none",
+            label.bytes ? "" : " --problem multi-label");
+    else
+        error_format(err, STATUS_BAD_INPUT,
+                     "its labels may be real, or be a mark for no label, a total or a header: correct or remove the "
+                     "rows that have them (%s), or give --missing-label='%s' to keep them",
+                     spell_count(w->s.tallies[asked].rows).text, keeping.data ? keeping.data : "none");
     buffer_free(&leaving);
     buffer_free(&keeping);
     return table_blame(w->t, w->s.tallies[asked].first_row, err);

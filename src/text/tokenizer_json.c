@@ -188,10 +188,11 @@ bool tokenizer_read_added_token(struct tokenizer *t, const json_t *added, struct
                           : !is_visible(token, is_late)               ? "spaces or controls"
                                                                       : NULL;
     if (feature)
-        return error_set(err,
-                         "added token %lld, \"%.40s\", uses %s, which bertmill does not implement: if the model can do "
-                         "without that, add the token as a special one, with no flag and no space",
-                         (long long)id, is_visible(token, true) ? token : "...", feature);
+        return error_set(
+            err,
+            "added token %lld, \"%.40s\", uses %s, which bertmill does not implement: if the model can do "
+            "without that, turn the flag off or remove the space, wherever the tokenizer's files list the token",
+            (long long)id, is_visible(token, true) ? token : "...", feature);
     if (id == t->vocab.size)
         vocab_append(&t->vocab, text_of(token));
     if (id < 0 || id >= t->vocab.size || !text_equals(vocab_token(&t->vocab, (int32_t)id), text_of(token)))

@@ -94,6 +94,10 @@ static const struct sample_table readable[] = {
      .kind = HEAD_MULTI_LABEL,
      {.label_fields = "u,v", .missing_labels = "-1"}},
 
+    {HEAD EIGHT("1", "2") EIGHT("3", "4+"), READ("1", "2") READ("3", "4+"), .kind = HEAD_SINGLE_LABEL},
+    {"text,score\n" EIGHT("0.5", "2") "Excellent,4.9\n", READ("0.5", "2") "Excellent=4.9|", .kind = HEAD_REGRESSION},
+    {HEAD EIGHT("a", "b") "thanks,a|b\n", READ("a", "b") "thanks=a+b|", .kind = HEAD_MULTI_LABEL},
+
     /* Spellings. */
     {HEAD "a b,Good.\n" EIGHT("good", "bad"), "a b=good|" READ("good", "bad"), .kind = HEAD_SINGLE_LABEL},
     {HEAD "a b,cafe\xcc\x81\n" EIGHT("caf\xc3\xa9", "tea"), "a b=caf\xc3\xa9|" READ("caf\xc3\xa9", "tea"),
@@ -146,6 +150,10 @@ static const struct sample_table refused[] = {
     {HEAD ",(a or b)\n" EIGHT("a", "b"), .expected = "line 2: \"(a or b)\" may be"},
     {EIGHT("a", "b") HEAD EIGHT("a", "b"), .expected = "line 9 names the columns"},
     {HEAD EIGHT("0", "1") "Sum of all,4\n", .expected = "line 10: \"4\" may be"},
+    {"is it\tc\nit is\td\nis it wet\tquestion\n" ROWS("\t"), .expected = "give --header or --no-header"},
+    {"Customer feedback,2023\n" ROWS(","), .expected = "give --header or --no-header"},
+    {HEAD EIGHT("a", "b") "a b,a|b\nc d,a|nan\n", .expected = "line 11: \"a|nan\" may be"},
+    {HEAD EIGHT("a", "b") "Total,\"a,b\"\n", .expected = "line 10: its labels may be real"},
     {"text,link\na b,x/1\nc d,x/2\ne f,x/3\n", .expected = "give --label-field"},
     {EIGHT("a", "b") "words,mood\n", .expected = "line 9: \"mood\" may be"},
     {"a b,a\n" HEAD EIGHT("a", "b"), .expected = "line 1 above it looks like a row"},
@@ -383,6 +391,9 @@ static const struct {
     {"a.csv", "Well, an old mill\nYes, a river\n", "give --separator comma or --separator none"},
     {"a.txt", "Well,an old mill\nYes,a river\n", "give --separator comma or --separator none"},
     {"a.txt", "text\n\"Old mill\nof 12\"\n", "give --separator comma or --separator none"},
+    {"a.txt", "good,comment\nold mill\nwet stone\n", "0:good,comment|1:old mill|2:wet stone|"},
+    {"a.tsv", "q1\told mill\nq2\tQuestion\nq3\twet stone\n", "give --header or --no-header"},
+    {"a.csv", "old mill\n\"a, b\"\nc, d\n", "none for a text to a line"},
     {"a.csv", "id,words\n1,a, b\n2,c, d, e\n3,f, g, h, i\n", "line 2: it has 3 cells"},
 };
 
