@@ -133,11 +133,22 @@ static char *work_beside(const char *folder)
     return work;
 }
 
+/* A kill just after a new folder's rename leaves this, with only the lock in it. */
+static void clear_work_beside(const char *folder)
+{
+    char *work = work_beside(folder);
+    if (!path_exists(in(work, "new").text))
+        remove_tree(work);
+    free(work);
+}
+
 bool staged_folder_open(struct staged_folder *s, const char *folder, struct error *err)
 {
     *s = (struct staged_folder){.folder = string_copy(folder), .is_new = !path_exists(folder), .lock = -1};
     s->work = s->is_new ? work_beside(folder) : path_join(folder, WORK_NAME);
     s->staging = path_join(s->work, "new");
+    if (!s->is_new)
+        clear_work_beside(folder);
     return (s->is_new ? make_parent(folder, err) : folder_create(folder, err)) && folder_create(s->work, err) &&
            take_lock(s, err) && clear_work(s, err) && folder_create(s->staging, err);
 }

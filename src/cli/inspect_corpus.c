@@ -97,9 +97,12 @@ static bool add_samples(json_t *facts, const struct corpus *c, const struct toke
     return true;
 }
 
-static json_t *describe(const struct corpus *c, const struct tokenizer *t)
+/* NULL on failure. */
+static json_t *describe(const struct corpus *c, const struct tokenizer *t, struct error *err)
 {
-    struct census census = census_take(c, tokenizer_size(t), tokenizer_special_ids(t).unknown, MOST_COUNTED_TOKENS);
+    struct census census;
+    if (!census_take(&census, c, tokenizer_size(t), tokenizer_special_ids(t).unknown, MOST_COUNTED_TOKENS, err))
+        return NULL;
     /* clang-format off */
     return json_pack("{ss ss sb si sI sI so so so sI sf so}",
         "kind", "corpus",
@@ -124,7 +127,7 @@ json_t *corpus_facts(const char *path, const struct options *o, struct error *er
         return NULL;
     bool is_whole = !option_is_on(o, OPT_VERIFY) || corpus_verify(&c, err);
     struct tokenizer *t = is_whole ? tokenizer_parse(c.tokenizer_json, (struct casing){0}, err) : NULL;
-    json_t *facts = t ? describe(&c, t) : NULL;
+    json_t *facts = t ? describe(&c, t, err) : NULL;
     if (facts && option(o, OPT_SAMPLES)->count > 0 && !add_samples(facts, &c, t, o, err)) {
         json_decref(facts);
         facts = NULL;

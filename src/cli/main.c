@@ -91,6 +91,10 @@ static enum status dispatch(int argc, char **argv, struct arguments *a, struct w
     const struct command *command = command_find(name);
     bool parsed = command ? arguments_parse(a, command, argc - 2, argv + 2, err) : refuse_command(name, err);
     bool parallel = command && command->parallel && ((parsed && !command->needs_no_mpi) || world_was_launched());
+    /* The product of these is a file, which a reader that leaves their log must not cost. */
+    if (command &&
+        (command->id & (PREPARE | VOCAB | EXPORT | EXTEND | REPORT) || option_is_set(&a->options, OPT_PREDICT_OUT)))
+        signal(SIGPIPE, SIG_IGN);
     if (parallel || (command && command->parallel && parsed))
         guard_the_start(command, &a->options);
     if (!join_the_others(world, parallel, err))

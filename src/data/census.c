@@ -12,21 +12,36 @@ struct tally {
     int64_t all;
 };
 
-static struct tally count_ids(const struct corpus_part *p, bool of_targets, int32_t vocabulary, int64_t most)
+static void count_ids(struct tally *t, const struct corpus_part *p, bool of_targets, int32_t vocabulary, int64_t most)
 {
     const void *ids = of_targets ? p->target_labels : p->ids;
     int64_t length = of_targets ? p->targets : p->tokens, spacing = ceil_div(length, RUNS);
-    struct tally t = {.counts = memory_alloc(vocabulary, sizeof *t.counts)};
     for (int64_t first = 0; first < length; first += spacing) {
         int64_t end = min64(length, first + min64(spacing, ceil_div(most, RUNS)));
         for (int64_t i = first; i < end; i++) {
             int32_t id = corpus_id_in(p, ids, i);
             require_sound(id >= 0 && id < vocabulary);
-            t.counts[id]++;
+            t->counts[id]++;
         }
-        t.all += end - first;
+        t->all += end - first;
     }
-    return t;
+}
+
+struct counting {
+    const struct corpus *corpus;
+    int32_t vocabulary;
+    int64_t most;
+    struct tally text, labels, held_out; /* only masked samples have labels */
+};
+
+static void count_parts(void *context)
+{
+    struct counting *n = context;
+    bool is_masked = n->corpus->masked.length > 0;
+    count_ids(&n->text, &n->corpus->train, false, n->vocabulary, n->most);
+    if (is_masked)
+        count_ids(&n->labels, &n->corpus->train, true, n->vocabulary, n->most);
+    count_ids(&n->held_out, &n->corpus->holdout, is_masked, n->vocabulary, n->most);
 }
 
 static double cross_entropy(struct tally found, struct tally guessed, int32_t vocabulary)
@@ -37,20 +52,22 @@ static double cross_entropy(struct tally found, struct tally guessed, int32_t vo
     return found.all > 0 ? sum / (double)found.all : NAN;
 }
 
-struct census census_take(const struct corpus *c, int32_t vocabulary, int32_t unknown_id, int64_t most_tokens)
+bool census_take(struct census *census, const struct corpus *c, int32_t vocabulary, int32_t unknown_id,
+                 int64_t most_tokens, struct error *err)
 {
-    bool is_masked = c->masked.length > 0;
-    struct tally train = count_ids(&c->train, false, vocabulary, most_tokens);
-    struct census census = {train.all, .unknown_share = (double)train.counts[unknown_id] / (double)train.all};
-    if (is_masked) {
-        free(train.counts);
-        train = count_ids(&c->train, true, vocabulary, most_tokens);
-    }
-    struct tally held_out = count_ids(&c->holdout, is_masked, vocabulary, most_tokens);
-    census.frequency_loss = cross_entropy(held_out.all > 0 ? held_out : train, train, vocabulary);
-    free(held_out.counts);
-    free(train.counts);
-    return census;
+    int64_t *counts = memory_alloc(3 * (int64_t)vocabulary, sizeof *counts);
+    struct counting n = {c,
+                         vocabulary,
+                         most_tokens,
+                         .text.counts = counts,
+                         .labels.counts = counts + vocabulary,
+                         .held_out.counts = counts + 2 * (int64_t)vocabulary};
+    bool ok = damage_catch(c->train.ids, count_parts, &n, err);
+    struct tally train = c->masked.length > 0 ? n.labels : n.text;
+    *census = (struct census){n.text.all, (double)n.text.counts[unknown_id] / (double)n.text.all,
+                              ok ? cross_entropy(n.held_out.all > 0 ? n.held_out : train, train, vocabulary) : NAN};
+    free(counts);
+    return ok;
 }
 
 void census_lengths(const struct corpus_part *p, int64_t counts[LENGTH_CLASSES])

@@ -15,7 +15,9 @@ struct census {
     double frequency_loss;
 };
 
-struct census census_take(const struct corpus *c, int32_t vocabulary, int32_t unknown_id, int64_t most_tokens);
+/* False if it meets damage. The loss is then NaN. */
+bool census_take(struct census *census, const struct corpus *c, int32_t vocabulary, int32_t unknown_id,
+                 int64_t most_tokens, struct error *err);
 
 /* counts[k] = the documents of over 2^(k-1) and up to 2^k tokens. */
 enum { LENGTH_CLASSES = 21 };

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#define MESSAGE "%s is damaged, or has changed while in use (%s): restore it, or prepare it again"
+#define MESSAGE "%s is damaged, or has changed while in use (%s): restore it, or remove it and prepare it again"
 
 struct watched {
     uintptr_t start, end;

@@ -80,8 +80,8 @@ static void serve(void *context)
     struct lookahead *l = context;
     int64_t position = l->serving;
     const struct order *o = &l->here.sampler.order;
-    int64_t horizon = position + ceil_div(o->epoch_samples, 2 * o->windows);
     visit(l, &l->here, position, l->ahead.fetched);
+    int64_t horizon = position + ceil_div(o->epoch_samples, 2 * o->windows);
     visit(l, &l->ahead, min64(horizon, l->end - 1), l->here.fetched);
     if (horizon >= l->end && l->next.corpus)
         visit(l, &l->next, l->next_first, -1);

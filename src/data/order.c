@@ -15,32 +15,33 @@ int64_t last_at_most(const int64_t *sorted, int64_t low, int64_t high, int64_t v
 }
 
 /* A block holds the documents that start within one stretch of block_tokens. Stretches with none make no block. */
-static void find_blocks(struct order *o, int64_t block_tokens)
+static void find_blocks(struct order *o)
 {
     const struct corpus_part *p = o->part;
-    int64_t most_blocks = ceil_div(p->tokens, block_tokens);
-    o->block_documents = memory_alloc(most_blocks + 1, sizeof(int64_t));
+    int64_t block_tokens = o->sizes.block_tokens, most_blocks = ceil_div(p->tokens, block_tokens), blocks = 0;
     for (int64_t document = 0; document < p->documents;) {
         int64_t start = p->document_starts[document];
-        require_sound(start >= 0 && start < p->tokens && o->blocks < most_blocks);
+        require_sound(start >= 0 && start < p->tokens && blocks < most_blocks);
         document = last_at_most(p->document_starts, document, p->documents, round_up(start + 1, block_tokens) - 1) + 1;
-        o->block_documents[++o->blocks] = document;
+        o->block_documents[++blocks] = document;
     }
+    o->blocks = blocks;
+    o->windows = ceil_div(blocks, o->sizes.window_blocks);
 }
 
 void order_open(struct order *o, const struct corpus_part *part, enum cutting cutting, int64_t stride,
                 struct shuffle_sizes sizes, uint64_t key)
 {
-    *o = (struct order){.part = part, .cutting = cutting, .stride = stride, .key = key, .epoch = -1};
+    *o = (struct order){.part = part, .cutting = cutting, .stride = stride, .sizes = sizes, .key = key, .epoch = -1};
     if (cutting == PIECES_ACROSS_DOCUMENTS)
         o->epoch_samples = ceil_div(order_cells(part), stride) + 1;
     else
         o->epoch_samples = part->documents + (cutting == PIECES_WHOLE ? 0 : ceil_div(part->tokens, stride));
-    find_blocks(o, sizes.block_tokens);
-    o->windows = ceil_div(o->blocks, sizes.window_blocks);
-    o->slot_blocks = memory_alloc(o->blocks, sizeof(int64_t));
-    o->slot_samples = memory_alloc(o->blocks + 1, sizeof(int64_t));
-    o->slot_tokens = memory_alloc(o->blocks + 1, sizeof(int64_t));
+    int64_t most_blocks = ceil_div(part->tokens, sizes.block_tokens);
+    o->block_documents = memory_alloc(most_blocks + 1, sizeof(int64_t));
+    o->slot_blocks = memory_alloc(most_blocks, sizeof(int64_t));
+    o->slot_samples = memory_alloc(most_blocks + 1, sizeof(int64_t));
+    o->slot_tokens = memory_alloc(most_blocks + 1, sizeof(int64_t));
 }
 
 void order_close(struct order *o)
@@ -64,16 +65,19 @@ static int64_t pieces_before(const struct order *o, int64_t document)
     return (o->part->document_starts[document] + o->shift) / o->stride + document;
 }
 
-static uint64_t epoch_key(const struct order *o, const char *use)
+static uint64_t epoch_key(const struct order *o, int64_t epoch, const char *use)
 {
-    return random_named(random_at(o->key, (uint64_t)o->epoch), use);
+    return random_named(random_at(o->key, (uint64_t)epoch), use);
 }
 
+/* Damage may leave this at any read of the corpus, so the order has no epoch until its tables are whole. */
 static void start_epoch(struct order *o, int64_t epoch)
 {
-    o->epoch = epoch;
-    o->shift = random_below(epoch_key(o, "shift"), o->stride);
-    uint64_t key = epoch_key(o, "blocks");
+    o->epoch = -1;
+    if (o->blocks == 0)
+        find_blocks(o);
+    o->shift = random_below(epoch_key(o, epoch, "shift"), o->stride);
+    uint64_t key = epoch_key(o, epoch, "blocks");
     const int64_t *starts = o->part->document_starts;
     for (int64_t slot = 0; slot < o->blocks; slot++) {
         int64_t block = o->slot_blocks[slot] = random_permute(key, slot, o->blocks);
@@ -82,6 +86,7 @@ static void start_epoch(struct order *o, int64_t epoch)
         o->slot_samples[slot + 1] = o->slot_samples[slot] + pieces_before(o, end) - pieces_before(o, first);
         o->slot_tokens[slot + 1] = o->slot_tokens[slot] + starts[end] - starts[first];
     }
+    o->epoch = epoch;
 }
 
 /* Windows share the slots evenly, so that no last, small one is left over. */
@@ -129,8 +134,9 @@ struct piece order_at(struct order *o, int64_t position)
     p.window = last_at_most(o->slot_samples, 0, o->blocks, sample) * o->windows / o->blocks;
     int64_t begin = o->slot_samples[order_first_slot(o, p.window)],
             end = o->slot_samples[order_first_slot(o, p.window + 1)];
-    sample =
-        begin + random_permute(random_at(epoch_key(o, "samples"), (uint64_t)p.window), sample - begin, end - begin);
+    require_sound(begin <= sample && sample < end);
+    uint64_t key = random_at(epoch_key(o, o->epoch, "samples"), (uint64_t)p.window);
+    sample = begin + random_permute(key, sample - begin, end - begin);
 
     p.slot = last_at_most(o->slot_samples, 0, o->blocks, sample);
     int64_t block = o->slot_blocks[p.slot];

@@ -24,8 +24,11 @@ struct order {
     const struct corpus_part *part;
     enum cutting cutting;
     int64_t stride;
+    struct shuffle_sizes sizes;
     uint64_t key;
     int64_t epoch_samples;
+
+    /* The first lookup finds these. */
     int64_t blocks, windows;
     int64_t *block_documents; /* [blocks + 1] each block's first document */
 
@@ -42,7 +45,7 @@ struct piece {
     int64_t window, slot;
 };
 
-/* `part` has at least one document. */
+/* `part` has at least one document. Only lookups read the corpus, so only they can meet damage. */
 void order_open(struct order *o, const struct corpus_part *part, enum cutting cutting, int64_t stride,
                 struct shuffle_sizes sizes, uint64_t key);
 void order_close(struct order *o);

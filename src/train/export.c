@@ -113,11 +113,12 @@ bool export_model(const struct model_source *source, const char *folder, struct 
 {
     struct model m = {.source = source, .parts = choose_parts(source)};
     const struct record *r = &source->record;
+    int64_t task_length = source->is_folder ? 0 : json_integer_value(json_object_get(r->task, "seq_len"));
     struct tokenizer_folder beside = {model_input_types(&r->model) < 2,
-                                      inherited_tokenizer_settings(r->inherited, &r->model)};
+                                      inherited_tokenizer_settings(r->inherited, &r->model, task_length)};
     bool ok = load(&m, cpu, err) && write_config(&m, folder, err) && write_weights(&m, folder, err) &&
               tokenizer_export(m.tokenizer, folder, beside, err) &&
-              inherited_write_files(r->inherited, &r->model, folder, err);
+              inherited_write_files(r->inherited, &r->model, task_length, folder, err);
     json_decref(beside.settings);
     json_decref(m.config);
     cpu->backend->free(cpu, m.weights);

@@ -1,6 +1,7 @@
 #include "train/inherited.h"
 
 #include "base/file.h"
+#include "base/integer.h"
 #include "io/base64.h"
 #include "io/json.h"
 
@@ -127,7 +128,9 @@ static json_t *kept_keys(const struct model_config *model, const json_t *config)
 
 static json_t *head_json(const struct model_config *model)
 {
-    return json_pack("{sb sI}", "spans", model->head.kind == HEAD_SPANS, "outputs", (json_int_t)model->head.outputs);
+    return json_pack("{sb sb sb sI}", "spans", model->head.kind == HEAD_SPANS, "multi_label",
+                     model->head.kind == HEAD_MULTI_LABEL, "regression", model->head.kind == HEAD_REGRESSION, "outputs",
+                     (json_int_t)model->head.outputs);
 }
 
 json_t *inherited_read(const char *folder, const struct model_config *model, const json_t *config,
@@ -164,40 +167,48 @@ void inherited_add_config(const json_t *inherited, const struct model_config *mo
     json_decref(kept);
 }
 
-json_t *inherited_tokenizer_settings(const json_t *inherited, const struct model_config *model)
+/* The length below which transformers and sentence-transformers must not cut a text. */
+static int64_t least_length(const json_t *inherited, const struct model_config *model, int64_t task_length)
+{
+    return is_extended(inherited, model) ? model->positions : task_length;
+}
+
+json_t *inherited_tokenizer_settings(const json_t *inherited, const struct model_config *model, int64_t task_length)
 {
     json_t *settings = json_object();
     json_object_update(settings, json_object_get(inherited, "tokenizer_config"));
-    json_int_t length = json_integer_value(json_object_get(settings, "model_max_length"));
-    if (length < 1 || length > model->positions || is_extended(inherited, model))
-        json_object_set_new(settings, "model_max_length", json_integer(model->positions));
+    int64_t length = json_integer_value(json_object_get(settings, "model_max_length"));
+    length = length < 1 ? model->positions : max64(length, least_length(inherited, model, task_length));
+    json_object_set_new(settings, "model_max_length", json_integer(min64(length, model->positions)));
     return settings;
 }
 
-/* Otherwise sentence-transformers would go on cutting texts at the old length. */
-static bool raise_length(struct buffer *file, int64_t positions, struct error *err)
+/* Without a length of its own, sentence-transformers takes the tokenizer's. */
+static bool raise_length(struct buffer *file, int64_t least, struct error *err)
 {
     json_t *settings = json_parse(file->data, file->length, err);
     if (!settings)
         return error_context(err, "the model's settings for sentence-transformers");
-    json_object_set_new(settings, "max_seq_length", json_integer(positions));
-    char *text = json_text(settings);
-    file->length = 0;
-    buffer_printf(file, "%s", text);
-    free(text);
+    json_t *length = json_object_get(settings, "max_seq_length");
+    if (json_is_integer(length) && json_integer_value(length) < least) {
+        json_integer_set(length, least);
+        char *text = json_text(settings);
+        file->length = 0;
+        buffer_printf(file, "%s", text);
+        free(text);
+    }
     json_decref(settings);
     return true;
 }
 
-/* `new_length` is 0 unless the model has been extended. */
-static bool write_file(const char *folder, const char *name, const char *base64, int64_t new_length, struct error *err)
+static bool write_file(const char *folder, const char *name, const char *base64, int64_t least, struct error *err)
 {
     char *path = path_join(folder, name), *parent = path_parent(path);
     struct buffer bytes = {0};
-    bool has_length = new_length > 0 && text_starts_with(text_of(name), "sentence_") && !strchr(name, '/');
+    bool has_length = least > 0 && text_starts_with(text_of(name), "sentence_") && !strchr(name, '/');
     bool ok = ((base64 && stays_within_folder(name) && base64_decode(base64, &bytes)) ||
                error_set(err, "the model's copy of %.100s is damaged", name)) &&
-              (!has_length || raise_length(&bytes, new_length, err)) && folder_create(parent, err) &&
+              (!has_length || raise_length(&bytes, least, err)) && folder_create(parent, err) &&
               file_replace(path, bytes.data, bytes.length, err);
     buffer_free(&bytes);
     free(parent);
@@ -205,13 +216,13 @@ static bool write_file(const char *folder, const char *name, const char *base64,
     return ok;
 }
 
-bool inherited_write_files(const json_t *inherited, const struct model_config *model, const char *folder,
-                           struct error *err)
+bool inherited_write_files(const json_t *inherited, const struct model_config *model, int64_t task_length,
+                           const char *folder, struct error *err)
 {
     json_t *files = has_same_head(inherited, model) ? json_object_get(inherited, "files") : NULL;
     bool ok = true;
     for (void *at = json_object_iter(files); ok && at; at = json_object_iter_next(files, at))
         ok = write_file(folder, json_object_iter_key(at), json_string_value(json_object_iter_value(at)),
-                        is_extended(inherited, model) ? model->positions : 0, err);
+                        least_length(inherited, model, task_length), err);
     return ok;
 }

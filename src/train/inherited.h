@@ -14,9 +14,9 @@ json_t *inherited_read(const char *folder, const struct model_config *model, con
 /* Adds the keys that an export's config.json lacks, and that hold for `model`. */
 void inherited_add_config(const json_t *inherited, const struct model_config *model, json_t *config);
 
-/* A new object: the keys for an export's tokenizer_config.json. */
-json_t *inherited_tokenizer_settings(const json_t *inherited, const struct model_config *model);
+/* A new object: the keys for an export's tokenizer_config.json. `task_length` is that of fine-tuning, or 0. */
+json_t *inherited_tokenizer_settings(const json_t *inherited, const struct model_config *model, int64_t task_length);
 
 /* Writes the files that hold for `model` into an export's staging folder. */
-bool inherited_write_files(const json_t *inherited, const struct model_config *model, const char *folder,
-                           struct error *err);
+bool inherited_write_files(const json_t *inherited, const struct model_config *model, int64_t task_length,
+                           const char *folder, struct error *err);

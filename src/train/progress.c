@@ -187,9 +187,13 @@ static void warn_if_stuck(struct trainer *t, double loss)
     double warmup = t->job->stages[0].schedule.warmup_steps;
     if (t->job->world->rank != 0 || (double)t->record->step < warmup + fmax(warmup, LEAST_STEPS_AFTER_WARMUP))
         return;
-    if (t->frequency_loss == 0)
-        t->frequency_loss =
-            census_take(s->corpus, s->rules.vocabulary, s->rules.special.unknown, COUNTED_TOKENS).frequency_loss;
+    if (t->frequency_loss == 0) {
+        /* Damage is the loader's to report, when it comes to those samples. */
+        struct census census;
+        struct error ignored;
+        census_take(&census, s->corpus, s->rules.vocabulary, s->rules.special.unknown, COUNTED_TOKENS, &ignored);
+        t->frequency_loss = census.frequency_loss;
+    }
     if (loss > STUCK_SHARE * t->frequency_loss)
         log_warning(
             "long after warm-up, the held-out loss is no better than the %.2f that word frequencies alone give: "

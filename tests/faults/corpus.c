@@ -2,9 +2,12 @@
 #include "faults/faults.h"
 
 #include "base/log.h"
+#include "data/census.h"
+#include "data/order.h"
 #include "support/sparse.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
 /* 1.2 GB, which is more than a job reads through at its start. */
@@ -118,6 +121,53 @@ START_TEST(a_corpus_that_changes_under_a_run_is_named_and_the_run_is_saved)
 }
 END_TEST
 
+/* The loaders, the lookahead and the opening of a stage all read the corpus of the second stage. */
+START_TEST(a_corpus_that_changes_before_its_stage_is_named_and_the_earlier_stage_is_saved)
+{
+    make_quick_inputs();
+    struct outcome o =
+        shell("sed 's/river/stone/' text.txt | bertmill prepare - --tokenizer corpus.h5 --out other.h5\n"
+              "cp corpus.h5 good.h5\n" TRAIN "--data good.h5,corpus.h5 --steps 600,5 --eval-samples 4 & pid=$!\n" UNTIL(
+                  "test -s run/metrics.jsonl") "kill -STOP $pid; %s; kill -CONT $pid; wait $pid",
+              changes[_i]);
+    ck_assert_msg(o.status == 1 || o.status == 2, "status %d: %s", o.status, tail(o.err));
+    assert_contains(o.err, "corpus.h5 is damaged, or has changed while in use");
+    assert_status(0, "bertmill inspect run:600 --verify");
+}
+END_TEST
+
+static void assert_census_meets_damage(const struct corpus *c)
+{
+    struct census census;
+    struct error err;
+    ck_assert(!census_take(&census, c, 1000, 1, 1 << 20, &err));
+    assert_contains(err.message, "corpus.h5 is damaged");
+    ck_assert(isnan(census.frequency_loss));
+}
+
+static void look_up(void *order)
+{
+    order_at(order, 0);
+}
+
+START_TEST(every_reader_outlives_damage_and_meets_it_again)
+{
+    make_quick_inputs();
+    struct corpus c;
+    struct order order;
+    struct error err;
+    assert_ok(corpus_open(&c, scratch_path("corpus.h5"), &err), &err);
+    order_open(&order, &c.train, PIECES_WITHIN_DOCUMENTS, 14, DEFAULT_SHUFFLE_SIZES, 1);
+    ck_assert(truncate(scratch_path("corpus.h5"), 0) == 0);
+    for (int attempt = 0; attempt < 2; attempt++) {
+        assert_census_meets_damage(&c);
+        ck_assert(!damage_catch(c.train.ids, look_up, &order, &err));
+    }
+    order_close(&order);
+    corpus_close(&c);
+}
+END_TEST
+
 START_TEST(a_corpus_that_is_touched_or_renamed_over_does_not_stop_a_run)
 {
     make_quick_inputs();
@@ -139,6 +189,9 @@ Suite *test_suite(void)
     tcase_add_test(c, a_large_corpus_without_checksums_is_read_through_once_for_a_run);
     tcase_add_test(c, evaluate_refuses_a_damaged_corpus);
     tcase_add_loop_test(c, a_corpus_that_changes_under_a_run_is_named_and_the_run_is_saved, 0, COUNT_OF(changes));
+    tcase_add_loop_test(c, a_corpus_that_changes_before_its_stage_is_named_and_the_earlier_stage_is_saved, 0,
+                        COUNT_OF(changes));
+    tcase_add_test(c, every_reader_outlives_damage_and_meets_it_again);
     tcase_add_test(c, a_corpus_that_is_touched_or_renamed_over_does_not_stop_a_run);
     return suite;
 }

@@ -84,6 +84,16 @@ START_TEST(predictions_go_to_a_new_file_as_they_would_to_standard_output)
                   predict);
     assert_refused("is there already", "%s --out new/p", predict);
     assert_refused("not the input", "%s --out masks.txt --overwrite", predict);
+    assert_refused("not the input", "cp masks.txt p.partial; bertmill predict a p.partial --out p");
+    assert_refused("a plain file", "%s --out folder/", predict);
+}
+END_TEST
+
+START_TEST(a_reader_that_leaves_the_log_costs_no_output)
+{
+    make_runs();
+    assert_status(0, "mkfifo pipe; exec 3<>pipe 4>pipe 3<&-; " PREPARE "text.txt 2>&4 && " VOCAB "--size 60 2>&4 && "
+                     "bertmill export a --out m 2>&4 && bertmill inspect place/c.h5 --verify");
 }
 END_TEST
 
@@ -128,6 +138,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, what_a_user_made_or_needs_is_replaced_only_when_asked, 0, COUNT_OF(kept));
     tcase_add_test(c, a_corpus_that_may_not_replace_another_is_not_lost);
     tcase_add_test(c, predictions_go_to_a_new_file_as_they_would_to_standard_output);
+    tcase_add_test(c, a_reader_that_leaves_the_log_costs_no_output);
     tcase_add_test(c, a_second_export_to_a_folder_in_use_is_refused);
     tcase_add_test(c, a_failed_write_to_standard_output_is_a_failure);
     return suite;

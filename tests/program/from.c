@@ -168,9 +168,11 @@ START_TEST(an_export_keeps_what_its_source_had)
                      "grep '\"max_seq_length\": 600' c/sentence_bert_config.json && "
                      "grep '\"model_max_length\": 600' c/tokenizer_config.json && " IS_ENCODER("c"));
     assert_status(0,
+                  "sed -i 's/\"model_max_length\": [0-9]*/\"model_max_length\": 12/' encoder/tokenizer_config.json && "
                   "printf 'text,label\\nthe mill,a\\nthe water,b\\n' >rows.csv && bertmill finetune classify "
                   "--device cpu --from encoder --train rows.csv --dev rows.csv --steps 1 --seq-len 16 --out tuned && "
                   "bertmill export tuned --out d && grep of_our_lab d/config.json && test ! -e d/modules.json");
+    assert_status(0, "grep '\"model_max_length\": 16' d/tokenizer_config.json");
 }
 END_TEST
 
