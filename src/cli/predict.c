@@ -35,7 +35,8 @@ static bool check_out(const struct arguments *a, struct error *err)
     bool is_input =
         (path_exists(path) && path_same(path, input)) || (path_exists(partial) && path_same(partial, input));
     free(partial);
-    if (is_input || !*path || text_ends_with(text_of(path), "/") || (path_exists(path) && !path_is_file(path)))
+    if (is_input || !*path || strcmp(path, "-") == 0 || text_ends_with(text_of(path), "/") ||
+        (path_exists(path) && !path_is_file(path)))
         return error_set(err, "--out %s must be a plain file, and not the input: choose another", path);
     if (path_exists(path) && !option_is_on(&a->options, OPT_OVERWRITE))
         return error_set(err, "%s is there already: choose another --out, or add --overwrite", path);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "io/json.h"
 #include "task/label_cells.h"
+#include "task/names.h"
 #include "task/problem.h"
 #include "task/unlabelled.h"
 #include "text/unicode.h"
@@ -155,8 +156,9 @@ static bool read_rows(struct reading *w, const json_t *settings, struct error *e
                                                                           : read_cell(w, row, err);
         int64_t count = l->firsts[row + 1] - l->firsts[row];
         if (ok && l->head.kind == HEAD_SINGLE_LABEL && count != 1)
-            ok = error_set(err, "it has %s label: mend or remove it, or give --problem multi-label",
-                           count ? "more than one" : "no");
+            ok = error_set(err, "it has %s, or give --problem multi-label",
+                           count ? "more than one label: mend or remove it"
+                                 : "no label: mend or remove it, list " BLANK_MARK " in --missing-label");
         if (ok && l->head.kind == HEAD_REGRESSION && l->head.outputs > 0 &&
             (count != l->head.outputs || count != w->columns.count))
             return error_set(err, "%s: the model gives %d values: name as many columns in --label-field, each once",

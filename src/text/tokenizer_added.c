@@ -136,8 +136,8 @@ static bool check_roles(const struct tokenizer *t, const json_t *config, struct 
         const char *content = json_string_at(config, roles[i][0], roles[i][1]);
         if (strcmp(content, roles[i][1]) != 0)
             return error_set(err,
-                             "its \"%s\" is %.40s, and bertmill takes %s for that: in all the tokenizer's files, give "
-                             "that token this name",
+                             "its \"%s\" is %.40s, and bertmill takes only %s for that: rename the first to the second "
+                             "in all the tokenizer's files",
                              roles[i][0], content, roles[i][1]);
     }
     return true;

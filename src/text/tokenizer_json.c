@@ -9,7 +9,8 @@
 bool tokenizer_expect(const char *feature, const char *found, const char *supported, struct error *err)
 {
     return strcmp(found, supported) == 0 ||
-           error_set(err, "its %s is %.40s, and bertmill implements only %s: give a tokenizer like a published model's",
+           error_set(err,
+                     "its %s is %.40s, and bertmill implements only %s: the manual lists the tokenizers that it takes",
                      feature, found, *supported ? supported : "none");
 }
 
@@ -188,11 +189,11 @@ bool tokenizer_read_added_token(struct tokenizer *t, const json_t *added, struct
                           : !is_visible(token, is_late)               ? "spaces or controls"
                                                                       : NULL;
     if (feature)
-        return error_set(
-            err,
-            "added token %lld, \"%.40s\", uses %s, which bertmill does not implement: if the model can do "
-            "without that, turn the flag off or remove the space, wherever the tokenizer's files list the token",
-            (long long)id, is_visible(token, true) ? token : "...", feature);
+        return error_set(err,
+                         "added token %lld, \"%.40s\", uses %s, which bertmill does not implement: if the model can do "
+                         "without that, make it a special token with no space, and with that flag false wherever the "
+                         "tokenizer's files list it",
+                         (long long)id, is_visible(token, true) ? token : "...", feature);
     if (id == t->vocab.size)
         vocab_append(&t->vocab, text_of(token));
     if (id < 0 || id >= t->vocab.size || !text_equals(vocab_token(&t->vocab, (int32_t)id), text_of(token)))

@@ -3,6 +3,7 @@
 #include "faults/faults.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define WITH_A_NAN "ranks 3 env FAULT=NAN FAULT_RANK=1 FAULT_SUM=3" PRELOADED QUICK_RUN " --steps 5 --keep 5"
 
@@ -50,7 +51,10 @@ START_TEST(ranks_whose_weights_differ_fail_without_a_save)
                                skews[_i].rank, skews[_i].step);
     ck_assert_msg(run.status == 1, "status %d: %s", run.status, tail(run.err));
     assert_contains(tail(run.err), skews[_i].culprit);
-    assert_state("run", "failed", skews[_i].step == 1 ? 1 : 6, 1);
+    /* The ranks compare after the first step, before the last save, and by the clock in between. */
+    int found_at = (int)strtol(shell("sed -n 's/.*\"step\": //p' run/status.json").out, NULL, 10);
+    ck_assert(found_at >= skews[_i].step && found_at <= (skews[_i].step == 1 ? 1 : 6));
+    assert_state("run", "failed", found_at, 1);
     ck_assert_str_eq(shell("ls run/checkpoints").out, "");
 }
 END_TEST

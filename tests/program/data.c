@@ -78,10 +78,11 @@ START_TEST(a_killed_run_leaves_nothing_that_looks_complete)
     make_inputs();
     assert_status(0, MAKE_LARGE_TEXT
                   "cp corpus.h5 old.h5\n"
-                  "for moment in 0.02 0.1 0.2 0.3; do timeout -s KILL $moment " PREPARE "large.txt --out corpus.h5\n"
+                  "for moment in 0.02 0.1 0.2 0.3; do timeout -s KILL $moment " PREPARE
+                  "large.txt --out corpus.h5 --overwrite\n"
                   "    cmp -s corpus.h5 old.h5 || bertmill inspect corpus.h5 --verify || exit 1\n"
                   "    ! bertmill inspect corpus.h5.partial || bertmill inspect corpus.h5.partial --verify || exit 1\n"
-                  "done; " PREPARE "large.txt --out corpus.h5 && test \"$(ls corpus.h5*)\" = corpus.h5");
+                  "done; " PREPARE "large.txt --out corpus.h5 --overwrite && test \"$(ls corpus.h5*)\" = corpus.h5");
 }
 END_TEST
 
@@ -144,6 +145,9 @@ START_TEST(each_stage_may_have_its_own_corpus_however_small)
     ck_assert_int_eq(metric("run", "eval", "step").count, 1);
 
     assert_refused("use --seq-len 19", "bertmill " TRAIN "--data 7.h5 --seq-len 16 --steps 1 --out short");
+    static const char *const idle[] = {"--pack", "--whole-word", "--mask-rate 0.3"};
+    for (int i = 0; i < COUNT_OF(idle); i++)
+        assert_refused("masked", "bertmill " TRAIN "--data 7.h5 --seq-len 24 --steps 1 %s --out idle", idle[i]);
 }
 END_TEST
 

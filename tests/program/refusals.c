@@ -34,7 +34,7 @@ static const struct {
     {"", START "--data nowhere.h5", "nowhere.h5"},
     {"", START "--data text.txt", "text.txt is not a corpus"},
     {"truncate -s -100 corpus.h5", START, "cut short"},
-    {"bertmill prepare text.txt --documents file --tokenizer corpus.h5 --holdout 0 --out corpus.h5", START,
+    {"bertmill prepare text.txt --documents file --tokenizer corpus.h5 --holdout 0 --out corpus.h5 --overwrite", START,
      "use --objective mlm"},
     {"bertmill prepare text.txt --tokenizer \"$source/data/sample/vocab.txt\" --no-lowercase --out b.h5",
      START "--data corpus.h5,b.h5", "another tokenizer"},
@@ -81,7 +81,7 @@ END_TEST
 static const struct {
     const char *change, *message;
 } stale_copies[] = {
-    {"bertmill prepare text.txt --documents blank --tokenizer corpus.h5 --out corpus.h5",
+    {"bertmill prepare text.txt --documents blank --tokenizer corpus.h5 --out corpus.h5 --overwrite",
      "not the same corpus as on rank 0"},
     {EDIT_MODEL("s/128/64/"), "model.json is not the same as on rank 0"},
 };

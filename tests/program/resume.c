@@ -110,7 +110,7 @@ static const struct {
     {"", "--model bert-tiny", "is now bert-tiny"},
     {"", "--micro-batch 1,2,3", "has 3 values"},
     {"sed -i 's/\"num_attention_heads\": 2/\"num_attention_heads\": 1/' model.json;", "", "model.json has changed"},
-    {"bertmill prepare text.txt --documents blank --tokenizer corpus.h5 --out corpus.h5;", "",
+    {"bertmill prepare text.txt --documents blank --tokenizer corpus.h5 --out corpus.h5 --overwrite;", "",
      "is not the corpus that stage 1"},
     {"rm run/checkpoints/*;", "", "its checkpoints are gone"},
     {"truncate -s -1000 run/checkpoints/*;", "", "cut short"},

@@ -137,7 +137,7 @@ START_TEST(an_abandoned_evaluation_is_the_next_jobs_first_work)
 {
     make_inputs();
     assert_status(0, "seq -f 'The river is %%g long. The stone is old.' 400000 >lines.txt\n"
-                     "bertmill prepare lines.txt --tokenizer corpus.h5 --holdout 0.9 --out corpus.h5");
+                     "bertmill prepare lines.txt --tokenizer corpus.h5 --holdout 0.9 --out corpus.h5 --overwrite");
     assert_status(75,
                   "bertmill pretrain --model model.json --data corpus.h5 --device cpu --seq-len 32 --steps 2 --batch 8 "
                   "--eval-samples 1000000 --out run 2>log & pid=$!\n" UNTIL(
