@@ -89,6 +89,7 @@ def write_models(folder, bertmill):
     roberta = program.options(model="roberta-base", data=corpus, steps=2, batch=2, device="cpu", out=folder / "runs/r")
     program.run([bertmill, "pretrain", *roberta])
     program.export(folder / "runs/r", folder / "roberta-base")
+    shutil.copytree(folder / "bert-base-uncased", folder / "all-MiniLM-L6-v2")
     old = shutil.copytree(folder / "bert-base-uncased", folder / "old")
     torch.save(load_file(old / "model.safetensors"), old / "pytorch_model.bin")
     (old / "model.safetensors").unlink()

@@ -100,6 +100,8 @@ def test_the_examples_run(page, prepared, tmp_path, request):
     work = shutil.copytree(prepared / "work", tmp_path / "work")
     if any("--out runs/large" in example[-1] for example in examples):
         shutil.rmtree(work / "runs/large")
+    for made in re.findall(r"bertmill prepare .* --out (\S+)", "\n".join(example[-1] for example in examples)):
+        (work / made).unlink(missing_ok=True)
     if page.stem == "watching":
         shutil.copytree(work / "runs/large", work / "runs/retry")
     path = [prepared / "prefix/bin", Path(sys.executable).parent, os.environ["PATH"]]
