@@ -177,7 +177,7 @@ static bool find_checksums(const struct corpus *corpus, struct checksums *c, con
                            const struct world *world, struct error *err)
 {
     /* Copies on several nodes may be of different ages. */
-    if (world_min(world, corpus->block_checksums != NULL)) {
+    if (world_min(world, corpus->block_checksums != NULL) && corpus->block_checksums) {
         memcpy(c->of_blocks, corpus->block_checksums, (size_t)corpus->blocks * sizeof *c->of_blocks);
         return true;
     }

@@ -25,6 +25,7 @@ static void find_blocks(struct order *o)
         document = last_at_most(p->document_starts, document, p->documents, round_up(start + 1, block_tokens) - 1) + 1;
         o->block_documents[++blocks] = document;
     }
+    require(blocks > 0);
     o->blocks = blocks;
     o->windows = ceil_div(blocks, o->sizes.window_blocks);
 }
