@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -19,6 +20,7 @@ from tokenizers import BertWordPieceTokenizer, Tokenizer
 from program import BERTMILL, BUILD, CommandError, run, run_script
 
 PARTS = ["speed", "growth", "loader", "vocab"]
+ROUNDS = 5
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -42,6 +44,7 @@ def articles(folder: Path) -> list[str]:
 def prepare(source: Path, tokenizer: Path, corpus: Path) -> tuple[float, int]:
     """Returns the seconds that it took, and its peak memory in bytes."""
     words = [str(word) for word in [BERTMILL, "prepare", source, "--tokenizer", tokenizer, "--holdout", 0]]
+    corpus.unlink(missing_ok=True)
     start = time.perf_counter()
     process = subprocess.Popen([*words, "--out", str(corpus)], stderr=subprocess.DEVNULL)
     # A child's ru_maxrss would start from this process's own.
@@ -54,22 +57,33 @@ def prepare(source: Path, tokenizer: Path, corpus: Path) -> tuple[float, int]:
     return time.perf_counter() - start, 1024 * peak_kb
 
 
-def compare_speed(args: argparse.Namespace, folder: Path) -> None:
-    texts = articles(args.text) * 12
-    source, corpus = folder / "text.jsonl", folder / "corpus.h5"
-    source.write_text("".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts))
-    ours_s, _ = prepare(source, args.tokenizer, corpus)
-    with h5py.File(corpus) as file:
-        peer, ours = Tokenizer.from_str(file["tokenizer"][:].tobytes().decode()), file["train/tokens"][:].tolist()
-
-    peer_s, ids = 0.0, []
+def encode(peer: Tokenizer, texts: list[str]) -> tuple[float, list[int]]:
+    """Returns the seconds that the encoding alone took, and the ids."""
+    seconds, ids = 0.0, []
     for first in range(0, len(texts), 2000):
         start = time.perf_counter()
         encodings = peer.encode_batch_fast(texts[first : first + 2000], add_special_tokens=False)
-        peer_s += time.perf_counter() - start
+        seconds += time.perf_counter() - start
         ids += [token for encoding in encodings for token in encoding.ids]
-    if ids != ours:
-        raise CommandError("the ids differ")
+    return seconds, ids
+
+
+def compare_speed(args: argparse.Namespace, folder: Path) -> None:
+    """The contenders take turns, because a machine's speed drifts."""
+    texts = articles(args.text) * 12
+    source, corpus = folder / "text.jsonl", folder / "corpus.h5"
+    source.write_text("".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts))
+    os.sync()
+    rounds = []
+    for _ in range(ROUNDS):
+        ours_s, _ = prepare(source, args.tokenizer, corpus)
+        with h5py.File(corpus) as file:
+            peer, ours = Tokenizer.from_str(file["tokenizer"][:].tobytes().decode()), file["train/tokens"][:].tolist()
+        peer_s, ids = encode(peer, texts)
+        if ids != ours:
+            raise CommandError("the ids differ")
+        rounds.append((ours_s, peer_s))
+    ours_s, peer_s = map(statistics.median, zip(*rounds, strict=True))
     print(f"{source.stat().st_size / 1e6:.0f} MB of JSON Lines on {len(os.sched_getaffinity(0))} cores, equal ids:")
     print(f"prepare {ours_s:.2f} s in all, tokenizers {peer_s:.2f} s for encoding alone: {peer_s / ours_s:.1f} x\n")
 
@@ -107,7 +121,7 @@ def compare_vocabularies(args: argparse.Namespace, folder: Path) -> None:
     source.write_text("".join(json.dumps({"text": text}) + "\n" for text in train))
     for size, lowercase in [(2000, False), (8000, False), (30000, False), (30000, True)]:
         casing = ["--lowercase", "--strip-accents"] if lowercase else []
-        run([BERTMILL, "vocab", source, "--size", size, *casing, "--out", out])
+        run([BERTMILL, "vocab", source, "--size", size, *casing, "--out", out, "--overwrite"])
         peer = BertWordPieceTokenizer(lowercase=lowercase, strip_accents=lowercase)
         peer.train_from_iterator(train, vocab_size=size, min_frequency=0, show_progress=False)
         counts = []
