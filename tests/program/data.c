@@ -223,7 +223,7 @@ START_TEST(every_shared_file_prepares_with_no_option_and_trains)
     make_inputs();
     assert_status(0,
                   "data='%s'; set -e; sed -i 's/: 96/: 512/' model.json; count=0\n"
-                  "for file in \"$data\"/text/*/* \"$data\"/shards/*; do rm -rf run; count=$((count + 1))\n"
+                  "for file in \"$data\"/text/*/* \"$data\"/shards/*; do rm -rf run c.h5; count=$((count + 1))\n"
                   "    bertmill prepare \"$file\" --tokenizer \"$data/vocab/bert-base-uncased.txt\" --out c.h5\n"
                   "    case $file in *512*) length=512 ;; *) length=128 ;; esac\n"
                   "    bertmill " TRAIN
