@@ -6,6 +6,7 @@
 #include "cuda_backend.h"
 #include "world/resources.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,6 +42,24 @@ static bool choose_here(enum device_word asked, bool *use_gpu, struct error *err
     return true;
 }
 
+/* Collective. Names the rank that is worst off, since the others wait for it. */
+static void warn_of_too_few_cores(const struct cores *cores, int threads, bool uses_cores, const struct world *world)
+{
+    int needed = uses_cores ? threads : LEAST_CORES_PER_GPU;
+    int64_t per_mille = (int64_t)(1000 * fmin(cores->share / needed, 1)), worst = world_min(world, per_mille);
+    if (worst == 1000 || world_min(world, per_mille == worst ? world->rank : world->size) != world->rank)
+        return;
+    const char *remedy = cores->is_held_by_quota ? "raise the CPU quota of its container or control group"
+                         : !uses_cores           ? "ask Slurm for --cpus-per-gpu=4, or give mpirun --bind-to none"
+                         : threads > 1 ? "lower --threads or OMP_NUM_THREADS, or ask Slurm for more --cpus-per-task"
+                                       : "start no more ranks than there are cores";
+    char *purpose = uses_cores ? string_format("its %d thread%s", threads, threads == 1 ? "" : "s")
+                               : string_format("a GPU, which needs %d", needed);
+    log_own_warning("too few cores: rank %d (%s) can use %.3g for %s, and will be slow: %s", world->rank, world->host,
+                    cores->share, purpose, remedy);
+    free(purpose);
+}
+
 int devices_count_threads(const struct options *o, const struct world *world, bool uses_cores)
 {
     struct cores cores = resources_cores(world);
@@ -48,11 +67,13 @@ int devices_count_threads(const struct options *o, const struct world *world, bo
     int64_t asked = option(o, OPT_THREADS)->count;
     if (!asked && variable)
         asked = min64(max64(strtol(variable, NULL, 10), 0), option_table[OPT_THREADS].type.most);
+    int threads = asked ? (int)asked : cores.own;
     if (uses_cores && cores.idle > 0 && (!asked || asked > cores.own))
         log_warning("%d of this node's cores will sit idle, as the ranks are bound to the others: "
                     "use mpirun --bind-to none, or more ranks",
                     cores.idle);
-    return asked ? (int)asked : cores.own;
+    warn_of_too_few_cores(&cores, threads, uses_cores, world);
+    return threads;
 }
 
 static bool agree_on_gpus(const struct options *o, const struct world *world, bool *use_gpu, struct error *err)
@@ -74,7 +95,7 @@ bool devices_choose(const struct options *o, const struct world *world, const st
     *request = (struct device_request){
         .world = world,
         .precision = (enum precision)option(o, OPT_PRECISION)->count,
-        .threads = devices_count_threads(o, world, ok && !use_gpu),
+        .threads = ok ? devices_count_threads(o, world, !use_gpu) : 1,
     };
     return ok;
 }
@@ -84,6 +105,24 @@ struct device *devices_open(const struct options *o, const struct world *world, 
     const struct backend *backend = NULL;
     struct device_request request;
     return devices_choose(o, world, &backend, &request, err) ? backend->open(&request, err) : NULL;
+}
+
+bool devices_check_resumed(const struct options *o, const struct job *job, const char *saved_on, struct error *err)
+{
+    if (job->device->backend != cpu_backend())
+        return true;
+    bool asks_for_cpu = option(o, OPT_DEVICE)->count == DEVICE_CPU;
+    if (!asks_for_cpu && strncmp(saved_on, CPU_DESCRIPTION, strlen(CPU_DESCRIPTION)) != 0)
+        return error_set(err,
+                         "this run was saved on %s, but this job has no GPU: give it GPUs, or use --device cpu to go "
+                         "on much more slowly",
+                         saved_on);
+    bool wastes_gpus = asks_for_cpu && !job->device_was_named && getenv("SLURM_JOB_ID") && gpu_grant();
+    return world_agree(job->world,
+                       !wastes_gpus || error_set(err, "this run was saved with --device cpu, but Slurm has given this "
+                                                      "job GPUs: use --device auto to train on them, or --device cpu "
+                                                      "to leave them idle"),
+                       err);
 }
 
 struct device *devices_open_host(const struct world *world, struct error *err)

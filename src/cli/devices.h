@@ -3,8 +3,9 @@
 
 #include "backend/backend.h"
 #include "cli/options.h"
+#include "train/job.h"
 
-/* Collective. What --threads comes to. If the threads will do the work, it warns of cores that are left idle. */
+/* Collective. What --threads comes to. It warns of too few cores and, if the threads do the work, of idle ones. */
 int devices_count_threads(const struct options *o, const struct world *world, bool uses_cores);
 
 /* Collective. Finds what --device, --precision and --threads ask for. After a failure, that is the CPU. */
@@ -13,6 +14,12 @@ bool devices_choose(const struct options *o, const struct world *world, const st
 
 /* Collective. Opens that. NULL on every rank, or on none. */
 struct device *devices_open(const struct options *o, const struct world *world, struct error *err);
+
+/*
+ * Collective. Refuses to resume on the CPU by accident, since that would spend an allocation on a thousandth of the
+ * work. `saved_on` is the device in the run's checkpoint.
+ */
+bool devices_check_resumed(const struct options *o, const struct job *job, const char *saved_on, struct error *err);
 
 /* Collective. For a command that only moves weights: the CPU, in fp32 and with one thread. NULL on failure. */
 struct device *devices_open_host(const struct world *world, struct error *err);

@@ -55,7 +55,9 @@ enum status training_go_on(struct job *job, const struct options *o, struct reco
         return err->status;
     char *recipe = recipe_text(o);
     job->recipe_text = recipe;
-    enum status status = train(job, record, err);
+    bool resumes = record->step > 0 && !job->origin.is_fork && !record->finished;
+    bool ok = !resumes || devices_check_resumed(o, job, record->layout.device, err);
+    enum status status = ok ? train(job, record, err) : err->status;
     free(recipe);
     job->device->backend->close(job->device);
     return status;
@@ -88,6 +90,7 @@ enum status training_run(const struct training *how, struct arguments *a, const 
         return err->status;
     struct claim claim;
     struct job job = {.world = world, .folder = option(&a->options, OPT_RUN_OUT)->text, .claim = &claim};
+    job.device_was_named = option_is_set(&a->options, OPT_DEVICE);
     enum status status = claim_open(&claim, job.folder, world, err) ? run_in_folder(&job, a, how, err) : err->status;
     claim_close(&claim);
     return status;

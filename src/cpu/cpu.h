@@ -3,6 +3,9 @@
 
 #include "backend/backend.h"
 
+/* The description of this backend's device, which checkpoints store, starts with this. */
+#define CPU_DESCRIPTION "CPU ("
+
 /* For the widest instruction set that this processor has. */
 const struct backend *cpu_backend(void);
 

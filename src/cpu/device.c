@@ -110,8 +110,8 @@ struct device *cpu_open(const struct backend *backend, const char *instruction_s
     cpu->world = request->world;
     cpu->sums = sums_open(cpu->world);
     cpu->threads = (int)max64(request->threads, 1);
-    snprintf(cpu->device.description, sizeof cpu->device.description, "CPU (%s), %d thread%s", instruction_set,
-             cpu->threads, cpu->threads == 1 ? "" : "s");
+    snprintf(cpu->device.description, sizeof cpu->device.description, CPU_DESCRIPTION "%s), %d thread%s",
+             instruction_set, cpu->threads, cpu->threads == 1 ? "" : "s");
     start_threads(cpu->threads);
     check_blas(cpu);
     return &cpu->device;

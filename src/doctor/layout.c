@@ -53,9 +53,10 @@ static void check_cores(const struct examination *e, const struct seat *seats)
     if (poorest->cores.share < needed)
         findings_add(e->findings, "cores", GRADE_FAILED, "too few: rank %d (%s) has %.2g, and needs %d%s",
                      (int)(poorest - seats), poorest->host, poorest->cores.share, needed,
-                     is_on_gpus(e) ? " to drive its GPU while it reads and saves: ask Slurm for --cpus-per-gpu=4, or "
-                                     "give mpirun --bind-to none"
-                                   : ": start no more ranks than there are cores");
+                     poorest->cores.is_held_by_quota ? ": raise the CPU quota of its container or control group"
+                     : is_on_gpus(e) ? " to drive its GPU while it reads and saves: ask Slurm for --cpus-per-gpu=4, or "
+                                       "give mpirun --bind-to none"
+                                     : ": start no more ranks than there are cores");
     else if (!is_on_gpus(e) && idlest->cores.idle > 0)
         findings_add(e->findings, "cores", GRADE_WARNING,
                      "%d on %s sit idle: give mpirun --bind-to none, or start more ranks", idlest->cores.idle,

@@ -4,9 +4,6 @@
 
 #include <stdbool.h>
 
-/* One to launch kernels, and one for the loader, the saver and NCCL's proxy. */
-enum { LEAST_CORES_PER_GPU = 2 };
-
 struct spread {
     double median; /* the higher of two middle ones */
     int lowest;    /* its index */

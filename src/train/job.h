@@ -40,7 +40,8 @@ struct conclusion {
 struct job {
     const struct world *world;
     struct device *device;
-    const char *folder; /* NULL for a rehearsal, which saves nothing */
+    bool device_was_named; /* by this command, and not only by the checkpoint that it resumes */
+    const char *folder;    /* NULL for a rehearsal, which saves nothing */
     struct claim *claim;
     struct origin origin;
     const char *recipe_text; /* for recipe.ini */

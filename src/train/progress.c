@@ -5,6 +5,7 @@
 #include "base/terminal.h"
 #include "data/census.h"
 #include "train/micro_batch.h"
+#include "world/resources.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -34,6 +35,18 @@ static void note_stage(const struct trainer *t, int index)
                  t->job->recompute == CHOICE_YES ? "" : ", as they would not fit otherwise: that takes a third longer");
 }
 
+static void print_ranks(const struct trainer *t)
+{
+    const struct world *world = t->job->world;
+    int64_t own = (int64_t)(100 * resources_cores(world).share);
+    double fewest = (double)world_min(world, own) / 100, most = (double)world_max(world, own) / 100;
+    char range[32] = "";
+    if (most > fewest)
+        snprintf(range, sizeof range, " to %g", most);
+    log_info("ranks: %d x %s; each can use %g%s core%s", t->record->layout.ranks, t->record->layout.device, fewest,
+             range, most == 1 ? "" : "s");
+}
+
 void progress_print_plan(const struct trainer *t)
 {
     const struct model_config *c = &t->record->model;
@@ -42,7 +55,7 @@ void progress_print_plan(const struct trainer *t)
     if (model_has_generator(c))
         log_info("with those of its generator, which has a width of %" PRId64 " and %" PRId64 " head%s",
                  c->generator.hidden, c->generator.heads, c->generator.heads == 1 ? "" : "s");
-    log_info("ranks: %d x %s", t->record->layout.ranks, t->record->layout.device);
+    print_ranks(t);
     if (t->sums_bytes_per_s > 0)
         log_info("sums over the ranks move %s/s through each; bertmill doctor judges that",
                  spell_bytes((int64_t)t->sums_bytes_per_s).text);

@@ -17,7 +17,7 @@ struct progress {
     } sums;
 };
 
-/* The model, the layout and the table of stages. */
+/* Collective. The model, the ranks with their cores, and the table of stages. */
 void progress_print_plan(const struct trainer *t);
 
 /* At the start of each stage. */

@@ -1,4 +1,5 @@
 libbertmill_a_SOURCES += \
+    %D%/cgroup.c %D%/cgroup.h \
     %D%/comm.h \
     %D%/resources.c %D%/resources.h \
     %D%/roll.c %D%/roll.h \

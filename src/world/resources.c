@@ -2,7 +2,9 @@
 
 #include "base/file.h"
 #include "base/integer.h"
+#include "world/cgroup.h"
 
+#include <math.h>
 #include <omp.h>
 #include <sched.h>
 #include <stdio.h>
@@ -68,6 +70,18 @@ static void list_cores(const cpu_set_t *cpus, char *list, size_t bytes)
     buffer_free(&text);
 }
 
+/* Collective. This rank's part of its control group's quota, in cores. */
+static double quota_share(const struct world *w)
+{
+    struct cgroup_limit mine = cgroup_cpu_quota(""), *all = memory_alloc(w->node_size, sizeof *all);
+    world_gather_node(w, &mine, all, sizeof mine);
+    int users = 0;
+    for (int r = 0; r < w->node_size; r++)
+        users += all[r].group == mine.group;
+    free(all);
+    return mine.value / users;
+}
+
 struct cores resources_cores(const struct world *w)
 {
     cpu_set_t mine = own_cores();
@@ -86,42 +100,17 @@ struct cores resources_cores(const struct world *w)
         idle += users == 0 && CPU_ISSET(cpu, &job);
     }
     free(all);
-    struct cores cores = {.own = (int)max64(1, (int64_t)(own + 1e-6)), .share = own + 1e-6, .idle = idle};
+    double quota = quota_share(w), share = fmin(own, quota) + 1e-6;
+    struct cores cores = {.own = (int)max64(1, (int64_t)share),
+                          .share = share,
+                          .is_held_by_quota = quota < own,
+                          .idle = quota <= own ? 0 : idle};
     list_cores(&mine, cores.list, sizeof cores.list);
     return cores;
 }
 
-/* The lowest limit on the way from a control group up to the root of its hierarchy. Cuts `group` as it climbs. */
-static int64_t group_limit(const char *root, char *group, const char *file, int64_t limit)
-{
-    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
-        *end = '\0';
-        char *path = string_format("%s%s/%s", root, group, file);
-        struct buffer text = {0};
-        struct error ignored;
-        int64_t bytes = file_read(path, 4096, &text, &ignored) ? strtoll(text.data, NULL, 10) : 0;
-        if (bytes > 0)
-            limit = min64(limit, bytes);
-        buffer_free(&text);
-        free(path);
-    }
-    return limit;
-}
-
 int64_t resources_memory_bytes(const struct world *w)
 {
-    int64_t limit = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    FILE *groups = fopen("/proc/self/cgroup", "r");
-    char line[4096];
-    while (groups && fgets(line, sizeof line, groups)) {
-        line[strcspn(line, "\n")] = '\0';
-        char *version1 = strstr(line, ":memory:");
-        if (version1)
-            limit = group_limit("/sys/fs/cgroup/memory", strchr(version1 + 1, ':') + 1, "memory.limit_in_bytes", limit);
-        else if (strncmp(line, "0::", 3) == 0)
-            limit = group_limit("/sys/fs/cgroup", line + 3, "memory.max", limit);
-    }
-    if (groups)
-        fclose(groups);
-    return limit / w->node_size;
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    return (int64_t)fmin(installed, cgroup_memory_bytes("").value) / w->node_size;
 }

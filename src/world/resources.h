@@ -3,10 +3,16 @@
 
 #include "world/world.h"
 
+/* One to launch kernels, and one for the loader, the saver and NCCL's proxy. */
+enum { LEAST_CORES_PER_GPU = 2 };
+
 struct cores {
-    int own;       /* those this rank may run on, each divided among the ranks that share it; at least 1 */
-    double share;  /* the same, not rounded */
-    char list[64]; /* their numbers, as in "0-3,8" */
+    /* The cores that this rank can use: those of its affinity mask, each divided among the ranks that share it, or
+     * its part of its control group's CPU quota if that is less. */
+    double share;
+    int own; /* the same rounded down, but at least 1 */
+    bool is_held_by_quota;
+    char list[64]; /* the numbers of those in the mask, as in "0-3,8" */
     int idle;      /* cores of the job on this node that no rank may run on */
 };
 
