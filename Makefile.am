@@ -34,6 +34,7 @@ include src/trial/local.mk
 include src/doctor/local.mk
 include src/forecast/local.mk
 include src/report/local.mk
+include src/slurm/local.mk
 include src/cli/local.mk
 include src/reference/local.mk
 include data/local.mk

@@ -63,8 +63,9 @@ PKG_CHECK_MODULES([BZIP2], [bzip2], [], [BZIP2_LIBS=${BZIP2_LIBS:--lbz2}])
 DEPENDENCY_CFLAGS="$DEPENDENCY_CFLAGS $BZIP2_CFLAGS"
 DEPENDENCY_LIBS="$DEPENDENCY_LIBS $BZIP2_LIBS"
 
-# Debian has a serial and a parallel HDF5 side by side. Where pkg-config knows none, CPPFLAGS and LDFLAGS may.
-PKG_CHECK_EXISTS([hdf5-openmpi], [hdf5_module=hdf5-openmpi], [hdf5_module=hdf5])
+# Debian has a serial HDF5 and one for each MPI side by side. Where pkg-config knows none, CPPFLAGS and LDFLAGS may.
+AC_CHECK_DECL([OPEN_MPI], [mpi_name=openmpi], [mpi_name=mpich], [#include <mpi.h>])
+PKG_CHECK_EXISTS([hdf5-$mpi_name], [hdf5_module=hdf5-$mpi_name], [hdf5_module=hdf5])
 PKG_CHECK_MODULES([HDF5], [$hdf5_module], [], [HDF5_LIBS=-lhdf5])
 PKG_CHECK_EXISTS([openblas], [cblas_module=openblas], [cblas_module=cblas])
 PKG_CHECK_MODULES([CBLAS], [$cblas_module], [], [CBLAS_LIBS=-lcblas])
@@ -79,7 +80,7 @@ CPPFLAGS="$user_CPPFLAGS $HDF5_CFLAGS"
 LIBS="$HDF5_LIBS $user_LIBS"
 AC_CHECK_HEADER([hdf5.h], [AC_CHECK_FUNC([H5Pset_fapl_mpio], [have_hdf5=yes])])
 AS_IF([test "$have_hdf5" != yes],
-      [BERTMILL_MISSING([Parallel HDF5], [libhdf5-openmpi-dev], ['hdf5=*=mpi_openmpi*'], [HDF5_CFLAGS and HDF5_LIBS])])
+      [BERTMILL_MISSING([Parallel HDF5], [libhdf5-$mpi_name-dev], ['hdf5=*=mpi_$mpi_name*'], [HDF5_CFLAGS and HDF5_LIBS])])
 CPPFLAGS="$user_CPPFLAGS $CBLAS_CFLAGS"
 LIBS="$CBLAS_LIBS $user_LIBS"
 AC_CHECK_HEADER([cblas.h], [AC_CHECK_FUNC([cblas_sgemm], [have_cblas=yes])])
@@ -95,6 +96,19 @@ LIBS=$user_LIBS
 
 AC_SUBST([DEPENDENCY_CFLAGS], ["$DEPENDENCY_CFLAGS $HDF5_CFLAGS $CBLAS_CFLAGS"])
 AC_SUBST([DEPENDENCY_LIBS], ["$DEPENDENCY_LIBS $HDF5_LIBS $CBLAS_LIBS $ICONV_LIBS"])
+
+# The supervisor of a job in a container runs outside it, so it should need none of the container's libraries.
+AC_MSG_CHECKING([whether the Slurm supervisor can be linked statically])
+user_LDFLAGS=$LDFLAGS
+LDFLAGS="$user_LDFLAGS -static"
+LIBS="$JANSSON_LIBS $UTF8PROC_LIBS $user_LIBS"
+AC_LANG_PUSH([C++])
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [SUPERVISOR_LDFLAGS=-static static_supervisor=yes], [static_supervisor=no])
+AC_LANG_POP([C++])
+LDFLAGS=$user_LDFLAGS
+LIBS=$user_LIBS
+AC_MSG_RESULT([$static_supervisor])
+AC_SUBST([SUPERVISOR_LDFLAGS])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check="no: install check to run them"])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])

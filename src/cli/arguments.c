@@ -63,6 +63,25 @@ bool arguments_parse(struct arguments *a, const struct command *command, int cou
     return ok && check_operands(a, command, err);
 }
 
+void arguments_drop_first_operand(struct arguments *a)
+{
+    a->operands[0] = a->operands[--a->operand_count];
+}
+
+bool arguments_have_word(int count, char *const *words, const char *word)
+{
+    for (int i = 0; i < count && strcmp(words[i], "--") != 0; i++)
+        if (strcmp(words[i], word) == 0)
+            return true;
+    return false;
+}
+
+bool arguments_ask_a_question(int count, char *const *words)
+{
+    return arguments_have_word(count, words, "--help") || arguments_have_word(count, words, "-h") ||
+           arguments_have_word(count, words, "--version");
+}
+
 void arguments_free(struct arguments *a)
 {
     options_free(&a->options);

@@ -6,3 +6,12 @@
 bool arguments_parse(struct arguments *a, const struct command *command, int count, char *const *words,
                      struct error *err);
 void arguments_free(struct arguments *a);
+
+/* Of at most two operands, leaves the second. */
+void arguments_drop_first_operand(struct arguments *a);
+
+/* Whether `word` is among the options, which end at "--". */
+bool arguments_have_word(int count, char *const *words, const char *word);
+
+/* Whether they ask for --help or --version, and so for no work. */
+bool arguments_ask_a_question(int count, char *const *words);

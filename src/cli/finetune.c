@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "cli/arguments.h"
 #include "cli/resolve.h"
 #include "cli/task_results.h"
 #include "cli/training.h"
@@ -109,7 +110,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
         return err->status;
     }
     /* What is left is the recipe, as pretrain has it. */
-    a->operands[0] = a->operands[--a->operand_count];
+    arguments_drop_first_operand(a);
     return training_run(&(struct training){name, finetune}, a, world, err);
 }
 

@@ -5,6 +5,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/bench.c \
     %D%/changes.c %D%/changes.h \
     %D%/command.h %D%/commands.c \
+    %D%/describe.c %D%/describe.h \
     %D%/devices.c %D%/devices.h \
     %D%/doctor.c \
     %D%/evaluate.c \

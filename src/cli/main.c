@@ -1,9 +1,13 @@
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/describe.h"
 #include "cli/help.h"
 #include "cli/suggest.h"
 #include "cli/version.h"
+#include "slurm/program.h"
+#include "slurm/supervisor.h"
 #include "train/stopping.h"
+#include "world/launch.h"
 #include "world/watchdog.h"
 
 #include <fcntl.h>
@@ -25,22 +29,14 @@ static bool refuse_command(const char *name, struct error *err)
     return error_set(err, "unknown command \"%s\": bertmill --help lists them", name);
 }
 
-static bool has_word(int argc, char **argv, const char *word)
-{
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (strcmp(argv[i], word) == 0)
-            return true;
-    return false;
-}
-
 /* Answers --help or --version, if that is what was asked. */
 static bool answer_question(int argc, char **argv, const struct command *command, bool speaks)
 {
     bool help_first = argc > 1 && strcmp(argv[1], "help") == 0;
     if (help_first && argc > 2)
         command = command_find(argv[2]);
-    bool help = help_first || has_word(argc, argv, "--help") || has_word(argc, argv, "-h");
-    bool version = has_word(argc, argv, "--version");
+    bool help = help_first || arguments_have_word(argc, argv, "--help") || arguments_have_word(argc, argv, "-h");
+    bool version = arguments_have_word(argc, argv, "--version");
     if (speaks && help && command)
         help_print_command(command);
     else if (speaks && help)
@@ -76,8 +72,8 @@ static void guard_the_start(const struct command *command, const struct options 
 /* MPI takes a third of a second to start, so a lone process starts it only for a parallel command. */
 static bool join_the_others(struct world *world, bool parallel, struct error *err)
 {
-    if (!parallel && !world_was_launched())
-        return world_check_alone(err);
+    if (!parallel && !launch_can_connect())
+        return launch_check_size(1, err);
     if (!world_start(world, err))
         return false;
     if (parallel)
@@ -88,9 +84,11 @@ static bool join_the_others(struct world *world, bool parallel, struct error *er
 static enum status dispatch(int argc, char **argv, struct arguments *a, struct world *world, struct error *err)
 {
     const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, PROGRAM_DESCRIBE) == 0)
+        return describe_for_slurm(argc - 2, argv + 2, err) ? STATUS_FINISHED : err->status;
     const struct command *command = command_find(name);
     bool parsed = command ? arguments_parse(a, command, argc - 2, argv + 2, err) : refuse_command(name, err);
-    bool parallel = command && command->parallel && ((parsed && !command->needs_no_mpi) || world_was_launched());
+    bool parallel = command && command->parallel && ((parsed && !command->needs_no_mpi) || launch_can_connect());
     /* The product of these is a file, which a reader that leaves their log must not cost. */
     if (command &&
         (command->id & (PREPARE | VOCAB | EXPORT | EXTEND | REPORT) || option_is_set(&a->options, OPT_PREDICT_OUT)))
@@ -127,6 +125,8 @@ int main(int argc, char **argv)
     occupy_closed_streams();
     /* A write past `ulimit -f` then fails as on a full disk, where this signal would end the process. */
     signal(SIGXFSZ, SIG_IGN);
+    if (argc > 1 && strcmp(argv[1], SUPERVISOR_COMMAND) == 0)
+        return supervisor_main(argc - 2, argv + 2);
     if (getenv("SLURM_JOB_ID"))
         log_stamp_lines();
     enum status status = dispatch(argc, argv, &arguments, &world, &err);

@@ -3,9 +3,11 @@
 #include "base/integer.h"
 #include "base/log.h"
 #include "world/comm.h"
+#include "world/launch.h"
 #include "world/watchdog.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,11 +20,6 @@ static atomic_bool cannot_finalize;
 
 /* For a call that waits for other ranks, so that the watchdog can tell who has arrived. */
 #define WAIT(call) (watchdog_waiting(1), (call), watchdog_waiting(-1))
-
-bool world_was_launched(void)
-{
-    return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
-}
 
 struct world world_alone(void)
 {
@@ -98,12 +95,23 @@ struct world world_of_rank(const struct world *w)
     return alone;
 }
 
-char *world_library_version(void)
+char *world_library_details(void)
 {
     char text[MPI_MAX_LIBRARY_VERSION_STRING];
     int length = 0;
     MPI_Get_library_version(text, &length);
-    return string_format("%.*s", (int)strcspn(text, ",\n"), text);
+    return string_copy(text);
+}
+
+/* MPICH's first line is a row of a table: "MPICH Version:", blanks, and the number. */
+char *world_library_version(void)
+{
+    char *text = world_library_details(), number[32];
+    char *brief = sscanf(text, "MPICH Version: %31s", number) == 1
+                      ? string_format("MPICH %s", number)
+                      : string_format("%.*s", (int)strcspn(text, ",\n"), text);
+    free(text);
+    return brief;
 }
 
 void world_release(struct world *duplicate)
@@ -114,23 +122,6 @@ void world_release(struct world *duplicate)
     MPI_Comm_free(&duplicate->mpi->all);
     free(duplicate->mpi);
     duplicate->mpi = NULL;
-}
-
-/* Under mpirun, Slurm's tasks are its daemons and not the ranks. */
-static bool check_task_count(int ranks, bool under_mpirun, struct error *err)
-{
-    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-    if (under_mpirun || !tasks || strtol(tasks, NULL, 10) <= ranks)
-        return true;
-    const char *task = getenv("SLURM_PROCID");
-    if (task && strcmp(task, "0") != 0)
-        log_mute();
-    return error_set(err, "srun started %s tasks that MPI cannot connect: use srun --mpi=pmix, or mpirun", tasks);
-}
-
-bool world_check_alone(struct error *err)
-{
-    return check_task_count(1, false, err);
 }
 
 /*
@@ -153,7 +144,7 @@ static void stand_alone(void)
  */
 static void choose_sum_algorithm(void)
 {
-#if OMPI_MAJOR_VERSION * 10000 + OMPI_MINOR_VERSION * 100 + OMPI_RELEASE_VERSION >= 40102
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION * 10000 + OMPI_MINOR_VERSION * 100 + OMPI_RELEASE_VERSION >= 40102
     setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "3", 0);
 #endif
 }
@@ -161,10 +152,9 @@ static void choose_sum_algorithm(void)
 bool world_start(struct world *w, struct error *err)
 {
     *w = world_alone();
-    bool under_mpirun = getenv("OMPI_COMM_WORLD_SIZE");
-    if (!world_was_launched() && !world_check_alone(err))
+    if (!launch_can_connect() && !launch_check_size(1, err))
         return false;
-    if (!world_was_launched())
+    if (!launch_can_connect())
         stand_alone();
 
     choose_sum_algorithm();
@@ -184,7 +174,7 @@ bool world_start(struct world *w, struct error *err)
     error_on_fatal(w->rank, w->size > 1 ? abort_job : NULL);
     if (w->rank != 0)
         log_mute();
-    return check_task_count(w->size, under_mpirun, err) &&
+    return launch_check_size(w->size, err) &&
            (granted >= MPI_THREAD_FUNNELED || error_set(err, "this MPI does not allow threads: use one that does"));
 }
 

@@ -15,14 +15,8 @@ struct world {
     struct world_mpi *mpi; /* NULL if MPI was not started */
 };
 
-/* Whether mpirun, srun or the like started this process. */
-bool world_was_launched(void);
-
 /* One rank without MPI. The functions below all work on it. */
 struct world world_alone(void);
-
-/* Refuses to be one of several copies that srun started without PMIx: each would work alone, on the same files. */
-bool world_check_alone(struct error *err);
 
 /* Collective. Starts MPI, and mutes the log on every rank but the first. Call world_stop even after a failure. */
 bool world_start(struct world *w, struct error *err);
@@ -40,8 +34,9 @@ struct world world_of_rank(const struct world *w);
 /* Rank 0 of ranks that do not exist, and are taken to be just like it: enough for minima, maxima and agreeing. */
 struct world world_on_paper(int nodes, int node_size);
 
-/* A new string. MPI need not have been started. */
+/* New strings: the library's name and version, and all that it says of itself. MPI need not have been started. */
 char *world_library_version(void);
+char *world_library_details(void);
 
 /* Collective. True if `ok` holds on every rank. Otherwise all get the error of the first rank that failed. */
 bool world_agree(const struct world *w, bool ok, struct error *err);

@@ -6,7 +6,7 @@
 expect_ranks() {
     expect_exit 0
     expect "ranks on each node" "$(grep -c '^n1 ' ranks) $(grep -c '^n2 ' ranks)" "$1 $2"
-    expect "GPUs seen by each rank" "$(while read -r _ gpus; do grep -oE '[0-9]+' <<<"$gpus" | wc -l; done <ranks | sort -u)" "$3"
+    expect "GPUs seen by each rank" "$(gpus_seen)" "$3"
 }
 
 # lays_out ON_N1 ON_N2 GPUS_SEEN_BY_EACH SBATCH_OPTION...
@@ -30,10 +30,91 @@ test_gpus_per_task_hides_no_peers() {
     lays_out 2 2 2 --ntasks-per-node=1 --gpus-per-task=2
 }
 
-test_uneven_gpus_are_refused() {
-    submit --nodes=2 --gpus=3
+alone_exclusive_job_has_a_rank_for_each_gpu_that_it_asked_for() {
+    lays_out 2 2 2 --exclusive --gres=gpu:2
+    lays_out 2 2 2 --exclusive --gpus-per-node=2
+    lays_out 2 2 2 --exclusive --gpus=4
+    lays_out 2 2 2 --exclusive --ntasks-per-node=1 --gpus-per-task=2
+    lays_out 16 16 16 --exclusive
+}
+
+# Alone, because Slurm spreads GPUs by what is free.
+alone_uneven_gpus_are_refused() {
+    local request
+    for request in --gpus=3 --gpus=8 "--ntasks=3 --gpus-per-task=1"; do
+        # shellcheck disable=SC2086 # a list of words
+        submit --nodes=2 $request
+        expect_exit 2
+    done
+    expect_log 3 "not spread evenly over its 2 nodes: ask for --gpus-per-node"
+}
+
+# Inside, the variables of the outer allocation describe a request that is not this job's.
+test_job_submitted_within_salloc_has_its_own_ranks() {
+    local outer=(salloc --quiet --job-name=outer --gpus-per-node=1 --ntasks-per-node=3 --mem-per-cpu=50) way
+    plan "exit 0"
+    for way in env "srun --ntasks=1 --mpi=pmix"; do
+        rm -f ranks
+        # shellcheck disable=SC2086 # a list of words
+        job=$(BERTMILL=$fake slurm "${outer[@]}" $way sbatch --parsable --job-name="${PWD##*/}" --output=job.log \
+            --nodes=2 --gres=gpu:2 --mem=1G "$top/slurm/job.sbatch" doctor)
+        expect_ranks 2 2 2
+    done
+}
+
+test_script_runs_in_the_shell_of_salloc() {
+    local status=0
+    plan "crashes 1" '((rank == 0)) || exit 0; pauses 2'
+    BERTMILL=$fake slurm salloc --quiet --job-name="${PWD##*/}" --nodes=2 --gres=gpu:2 \
+        "$top/slurm/job.sbatch" pretrain --out run &>job.log || status=$?
+    expect "exit status" "$status" 75
+    expect "GPUs seen by each rank" "$(gpus_seen)" 2
+    expect_log 2 ": start .* --ntasks=4 "
+    expect_log 1 "an interactive job cannot queue again"
+    await queue_is_empty
+}
+
+test_job_without_variables_finds_the_installation() {
+    mkdir -p prefix/{bin,share/bertmill}
+    cp "$fake" prefix/bin/bertmill
+    cp -r "$top/slurm" prefix/share/bertmill
+    plan "pauses 1" finishes
+    # A job without variables would find only the Slurm in /usr/bin.
+    local variables=NONE
+    [[ $(type -P srun) -ef /usr/bin/srun ]] || variables=PATH
+    submit_script --export=$variables prefix/share/bertmill/slurm/job.sbatch pretrain --out run
+    expect_exit 0
+    expect_starts 0 1
+}
+
+test_launcher_suits_the_plugins_of_srun() {
+    plan "exit 0"
+    submit -- doctor
+    expect_exit 0
+    shadow srun '[[ $1 != --mpi=list ]] || exec printf "MPI plugin types are...\n\tnone\n\tcray_shasta\n"'
+    plan 'echo "under ${OMPI_COMM_WORLD_SIZE:-$MPI_LOCALNRANKS} of mpirun"'
+    submit -- doctor
+    expect_exit 0
+    expect_log 1 "^under 1 of mpirun$"
+}
+
+test_misused_launcher_is_not_retried() {
+    local option
+    plan finishes
+    for option in --no-such-option --mpi=absent --gpus-per-node=9; do
+        BERTMILL_LAUNCHER="srun $option" submit
+        expect_exit 2
+    done
+    expect_log 3 ": start "
+    expect_log 3 "the launcher cannot start the program"
+    [[ ! -e run ]]
+}
+
+test_bad_command_line_starts_no_ranks() {
+    submit -- pretrain --out run --no-such-option
     expect_exit 2
-    expect_log 1 "ask for --gpus-per-node"
+    expect_log 1 "unknown option --no-such-option"
+    expect_log 0 ": start "
 }
 
 test_one_rank_for_each_task() {
@@ -68,7 +149,7 @@ test_other_commands_run_once_and_keep_their_status() {
 
 test_site_file_can_put_the_program_on_the_path() {
     mkdir bin
-    cp "$tests/fake-bertmill" bin/bertmill
+    cp "$fake" bin/bertmill
     { cat "$top/slurm/site.example.sh" && echo 'set -eu; PATH=$PWD/bin:$PATH'; } >site.sh
     plan "crashes 1" 'echo "NCCL $NCCL_DEBUG"; finishes'
     BERTMILL='' BERTMILL_SITE=site.sh submit
@@ -127,7 +208,7 @@ test_run_folder_comes_from_the_command_line_or_a_recipe() {
 
 test_program_and_recipes_survive_an_upgrade() {
     mkdir -p prefix/{bin,share/bertmill/recipes}
-    cp "$tests/fake-bertmill" prefix/bin/bertmill
+    cp "$fake" prefix/bin/bertmill
     echo "old recipe" >prefix/share/bertmill/recipes/r.ini
     plan "waits; pauses 1" 'cat "${0%/*}/../share/bertmill/recipes/r.ini"; finishes'
     BERTMILL=prefix/bin/bertmill submit
@@ -137,11 +218,11 @@ test_program_and_recipes_survive_an_upgrade() {
     touch go
     expect_exit 0
     expect_log 1 "^old recipe$"
-    expect "what the job leaves" "$(ls -A run)" status.json
+    expect "what the job leaves" "$(ls -A run; find . -name '.bertmill*')" status.json
 }
 
 test_program_that_cannot_be_copied_runs_in_place() {
-    cp "$tests/fake-bertmill" neighbour
+    cp "$fake" neighbour
     printf '#!/bin/sh\nexec "${0%%/*}/neighbour" "$@"\n' >wrapper
     chmod +x wrapper
     plan finishes
@@ -152,18 +233,40 @@ test_program_that_cannot_be_copied_runs_in_place() {
 
 test_bert_large_job_finds_its_neighbour() {
     plan finishes
-    submit_script --nodes=2 --cpus-per-gpu=1 "$top/slurm/bert-large.sbatch" --data wiki.h5 --out run
+    submit_script --nodes=2 --mincpus=1 --cpus-per-gpu=1 "$top/slurm/bert-large.sbatch" --data wiki.h5 --out run
     expect_ranks 4 4 4
     expect "the starts" "$(<starts)" "$job 0 pretrain bert-large --data wiki.h5 --out run"
 }
 
+# overrides GIVEN SBATCH_OPTION...
+overrides() {
+    rm -f job.log
+    submit_script --nodes=1 "${@:2}" "$top/slurm/bert-large.sbatch" --out run
+    expect_exit 0
+    expect_log 1 "Slurm has given 1 node, $1"
+}
+
+alone_options_override_those_of_the_bert_large_job() {
+    plan "exit 0"
+    overrides "4 GPUs on each, 16 CPUs"
+    overrides "4 GPUs on each, 24 CPUs" --cpus-per-task=24
+    overrides "4 GPUs on each, 20 CPUs, 8192 MB" --cpus-per-gpu=5 --mem-per-gpu=2G
+    overrides "2 GPUs on each, 16 CPUs, 64000 MB" --gpus-per-node=2 --mem=64000
+    overrides "4 GPUs on each, 16 CPUs, 160 MB" --mem-per-cpu=10
+    if (($(slurm sbatch --version | grep -oP ' \K[0-9]+') < 26)); then
+        overrides "2 GPUs on each" --gres=gpu:2
+    else
+        echo "SKIPPED --gres beside the script's --gpus-per-node, which this sbatch refuses" >&3
+    fi
+}
+
 test_copy_of_bert_large_job_finds_the_installation() {
     mkdir -p prefix/{bin,share/bertmill}
-    cp "$tests/fake-bertmill" prefix/bin/bertmill
+    cp "$fake" prefix/bin/bertmill
     cp -r "$top/slurm" prefix/share/bertmill
     cp "$top/slurm/bert-large.sbatch" mine.sbatch
     plan "pauses 1" finishes
-    BERTMILL=prefix/bin/bertmill submit_script --nodes=1 --gpus-per-node=1 --no-requeue mine.sbatch --out run
+    BERTMILL=prefix/bin/bertmill submit_script --nodes=1 --gpus-per-node=1 --mincpus=2 --no-requeue mine.sbatch --out run
     await queue_is_empty
     expect_exit 0 "$(last_job)"
     expect "the arguments" "$(cut -d' ' -f3- starts | uniq -c | xargs)" "2 pretrain bert-large --out run"

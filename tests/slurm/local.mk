@@ -1,6 +1,7 @@
 # These need Slurm, so `make check` leaves them out.
-EXTRA_DIST += %D%/run %D%/cluster %D%/fake-bertmill %D%/support.sh %D%/launching.sh %D%/restarting.sh %D%/training.sh
+EXTRA_DIST += %D%/run %D%/cluster %D%/fake-bertmill %D%/support.sh %D%/launching.sh %D%/restarting.sh \
+    %D%/following.sh %D%/containers.sh %D%/training.sh
 
 .PHONY: check-slurm
-check-slurm: bertmill$(EXEEXT)
+check-slurm: $(bin_PROGRAMS)
 	BERTMILL='$(abs_builddir)/bertmill' $(srcdir)/%D%/run

@@ -99,6 +99,14 @@ test_warning_before_the_ranks_start_requeues() {
     expect_log 1 "ended on SIGUSR1; queueing again"
 }
 
+test_warning_while_the_site_file_runs_requeues() {
+    echo '((SLURM_RESTART_COUNT > 0)) || kill -USR1 $$' >site.sh
+    plan finishes
+    BERTMILL_SITE=site.sh submit
+    expect_exit 0
+    expect_starts 1
+}
+
 test_warning_passes_through_mpirun() {
     BERTMILL_LAUNCHER=mpirun comes_back_after "--batch --signal=USR1" SIGUSR1
 }
@@ -152,35 +160,6 @@ test_array_tasks_requeue_alone() {
     expect_log 3 "is finished"
 }
 
-test_job_that_may_not_requeue_submits_its_like() {
-    local name
-    plan '((rank == 0)) || exit 0; pauses 1' '((rank == 0)) || exit 0; echo "deadline $SLURM_JOB_END_TIME"; finishes'
-    submit --no-requeue --partition=grace --nodes=2 --ntasks-per-node=2 --cpus-per-task=2 --gres=gpu:2 --mem=3G --time=70 \
-        --output=%x-%j.log -- pretrain --out run "two words"
-    await queue_is_empty
-    expect_exit 0 "$(last_job)"
-    [[ $(last_job) != "$job" ]]
-    for name in Partition NumNodes NumTasks NumCPUs CPUs/Task TresPerNode MinMemoryNode TimeLimit Requeue WorkDir; do
-        expect "$name" "$(job_field "$name" "$(last_job)")" "$(job_field "$name")"
-    done
-    expect "the logs" "$(echo ./*.log)" "./${PWD##*/}-$job.log"
-    expect "starts in the log" "$(grep -c ': start [12] on ' ./*.log)" 2
-}
-
-test_array_task_submits_itself_when_requeueing_fails() {
-    shadow scontrol '[[ $1 != requeue ]] || exit 1'
-    plan '((task == 4)) || finishes; pauses 1' finishes
-    submit --array=3-4 -- pretrain --out run%a
-    await queue_is_empty
-    expect "jobs of each task" "$(wc -l <starts3) $(cut -d' ' -f1 starts4 | sort -u | wc -l)" "1 2"
-    expect_log 2 "is finished"
-}
-
-test_job_that_cannot_come_back_says_so() {
-    shadow sbatch "exit 1"
-    ends_at_once "pauses 1" 1 "cannot requeue this job or submit another" --no-requeue
-}
-
 # Neither of these is Slurm's to requeue: one may not be, and the other ends by itself within its grace time.
 alone_preempted_jobs_come_back() {
     plan "trains 5" finishes
@@ -202,6 +181,34 @@ alone_preemption_with_grace_is_not_a_stall() {
     expect_exit 1
     expect_starts 0 1
     expect_log 1 "giving up: 1 starts .* paused for the deadline"
+}
+
+# stays_ended PLAN STATUS: after preemption with a grace time, Slurm 24.05 and later requeue the job when it ends.
+stays_ended() {
+    rm -rf ready starts run
+    plan "trains 5" "$1" finishes
+    BERTMILL_MAX_RESTARTS=0 submit --partition=grace
+    await test -e ready
+    preempt
+    expect_exit "$2"
+    expect_starts 0 1
+}
+
+alone_run_that_ends_after_preemption_stays_ended() {
+    stays_ended "writes stopped 6; exit 75" 75
+    stays_ended "exit 2" 2
+    stays_ended "crashes 5" 1
+}
+
+test_requeueing_an_ended_job_starts_nothing() {
+    local ending
+    for ending in stopped:75 diverged:3; do
+        ends_at_once "writes ${ending%:*} 5; exit ${ending#*:}" "${ending#*:}" "${ending%:*}"
+        slurm scontrol requeue "$job"
+        expect_exit "${ending#*:}"
+        expect_starts 0
+        expect_log 1 "had already ended"
+    done
 }
 
 long_hung_job_comes_back_from_its_time_limit() {

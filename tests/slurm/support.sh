@@ -1,5 +1,5 @@
 #!/bin/bash
-# What the tests share. `run` sets tests, top and scratch. A test's job is named after its folder, and logs to job.log.
+# What the tests share. `run` sets tests, top, scratch and fake. A test's job is named after its folder, and logs to job.log.
 # shellcheck disable=SC2154
 
 slurm() {
@@ -27,7 +27,7 @@ plan() {
 
 # submit_script [SBATCH_OPTION...] SCRIPT ARGUMENT...: sets job.
 submit_script() {
-    job=$(BERTMILL=${BERTMILL-$tests/fake-bertmill} slurm sbatch --parsable --job-name="${PWD##*/}" --output=job.log "$@")
+    job=$(BERTMILL=${BERTMILL-$fake} slurm sbatch --parsable --job-name="${PWD##*/}" --output=job.log "$@")
 }
 
 # submit [SBATCH_OPTION...] [-- ARGUMENT...]: sets job. The default arguments are: pretrain --out run
@@ -71,6 +71,11 @@ expect_exit() {
 # expect_starts REQUEUES...: for each start of fake-bertmill, how often Slurm had requeued its job by then.
 expect_starts() {
     expect "requeues before each start" "$(cut -d' ' -f2 starts | xargs)" "$*"
+}
+
+# The different numbers of GPUs that ranks of fake-bertmill have seen.
+gpus_seen() {
+    while read -r _ gpus; do grep -oE '[0-9]+' <<<"$gpus" | wc -l; done <ranks | sort -u | xargs
 }
 
 last_job() {

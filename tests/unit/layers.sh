@@ -14,7 +14,7 @@ forbid() {
 }
 
 above=cli
-for layer in report forecast doctor trial task train data text model io graph cpu backend world base; do
+for layer in slurm report forecast doctor trial task train data text model io graph cpu backend world base; do
     [ -d "src/$layer" ]
     forbid "\"($above)/" "src/$layer"
     forbid '"cuda_backend\.h"' "src/$layer"
@@ -26,6 +26,6 @@ done
 forbid '<(hdf5|mpi)\.h>' src/cli cuda
 forbid '<(cuda|cublas|nccl)' src
 # Only the command line knows which backends there are.
-forbid '"cpu/' src/report src/forecast src/doctor src/trial src/task src/train src/data src/text src/model src/io src/graph
+forbid '"cpu/' src/slurm src/report src/forecast src/doctor src/trial src/task src/train src/data src/text src/model src/io src/graph
 
 [ "$faults" -eq 0 ]

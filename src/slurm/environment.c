@@ -1,0 +1,40 @@
+#include "slurm/environment.h"
+
+#include "slurm/words.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* `patterns` are those of a shell, with spaces between them. */
+static void unset_matching(const char *patterns)
+{
+    struct words wanted = {0}, names = {0};
+    words_add_split(&wanted, patterns);
+    for (char **entry = environ; *entry; entry++)
+        words_add(&names, "%.*s", (int)strcspn(*entry, "="), *entry);
+    for (int64_t n = 0; n < names.count; n++)
+        for (int64_t w = 0; w < wanted.count; w++)
+            if (fnmatch(wanted.items[w], names.items[n], FNM_EXTMATCH) == 0)
+                unsetenv(names.items[n]);
+    words_free(&names);
+    words_free(&wanted);
+}
+
+void environment_prepare_for_steps(void)
+{
+    /* Those for each task would also hide a rank's peer GPUs from NCCL. */
+    unset_matching("SLURM_GPUS SLURM_GPUS_PER_* SLURM_GPU_BIND SLURM_GRES SLURM_TRES_BIND SLURM_TRES_PER_TASK "
+                   "SLURM_NTASKS SLURM_NTASKS_PER_* SLURM_NPROCS SLURM_CPUS_PER_* SRUN_CPUS_PER_TASK SLURM_MEM_PER_*");
+    /* The job was submitted from a step, such as an interactive shell, whose CPUs and MPI are not this job's. */
+    if (getenv("SLURM_STEP_NUM_TASKS"))
+        unset_matching("SLURM_STEP_* SLURM_SRUN_COMM_* SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_PTY_* SLURM_PMI* PMI_* "
+                       "PMIX_!(MCA_*)");
+    setenv("SLURM_EXPORT_ENV", "ALL", 1);
+}
+
+void environment_forget_job(void)
+{
+    unset_matching("SLURM_!(CONF*) SBATCH_* CUDA_VISIBLE_DEVICES GPU_DEVICE_ORDINAL");
+}

@@ -1,0 +1,178 @@
+#include "slurm/follow_on.h"
+
+#include "base/integer.h"
+#include "slurm/environment.h"
+#include "slurm/gres.h"
+#include "slurm/process.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A follow-on job inherits these. They are not in the run folder, so that the check holds even if that is lost. */
+#define FIRST_JOB "BERTMILL_SUBMISSION"
+#define FIRST_ALLOCATION "BERTMILL_FIRST_ALLOCATION"
+
+/* Fields whose text is also what sbatch takes. */
+static void add_plain_fields(struct words *options, const struct job_info *info)
+{
+    static const char *const pairs[][2] = {
+        {"job-name", "JobName"},     {"partition", "Partition"},     {"account", "Account"},     {"qos", "QOS"},
+        {"time", "TimeLimit"},       {"reservation", "Reservation"}, {"constraint", "Features"}, {"comment", "Comment"},
+        {"nodelist", "ReqNodeList"}, {"exclude", "ExcNodeList"},     {"licenses", "Licenses"},   {"chdir", "WorkDir"},
+        {"mail-user", "MailUser"},   {"mail-type", "MailType"},      {"array", "ArrayTaskId"},
+    };
+    for (int i = 0; i < COUNT_OF(pairs); i++)
+        if (job_info_text(info, pairs[i][1]))
+            words_add(options, "--%s=%s", pairs[i][0], job_info_text(info, pairs[i][1]));
+    if (job_info_is(info, "Requeue", "0"))
+        words_add(options, "--no-requeue");
+}
+
+/* However the GPUs were asked for, the new job asks by the node, which Slurm cannot split unevenly. */
+static void add_gres(struct words *options, const struct job_info *info, const struct allocation *a)
+{
+    static const char *const other_ways[] = {"TresPerJob", "TresPerTask", "TresPerSocket"};
+    struct gres per_node = gres_parse(job_info_text(info, "TresPerNode"));
+    for (int i = 0; i < COUNT_OF(other_ways) && per_node.gpus == 0; i++) {
+        struct gres other = gres_parse(job_info_text(info, other_ways[i]));
+        if (other.gpus > 0)
+            words_add(&per_node.items, "gpu:%s%s%" PRId64, other.gpu_type, *other.gpu_type ? ":" : "",
+                      a->gpus_per_node);
+        per_node.gpus = other.gpus;
+        gres_free(&other);
+    }
+    /* The display may name the GPUs in some way that is not known here. Only whole nodes bring theirs unasked. */
+    if (per_node.gpus == 0 && a->gpus_per_node > 0 && strcmp(a->exclusive, "node") != 0)
+        words_add(&per_node.items, "gpu:%" PRId64, a->gpus_per_node);
+
+    char *list = words_join(&per_node.items);
+    for (char *space = list; (space = strchr(space, ' '));)
+        *space = ',';
+    if (*list)
+        words_add(options, "--gres=%s", list);
+    free(list);
+    gres_free(&per_node);
+}
+
+/* The N in a field such as CpusPerTres=gres/gpu:N, or 0. */
+static int64_t amount_per_gpu(const struct job_info *info, const char *field)
+{
+    struct gres g = gres_parse(job_info_text(info, field));
+    gres_free(&g);
+    return g.gpus;
+}
+
+/*
+ * Slurm may have given more CPUs than the tasks or the GPUs asked for, to meet --mincpus or to fill cores. The new job
+ * then asks for that many outright.
+ */
+static void add_cpus(struct words *options, const struct job_info *info, const struct allocation *a)
+{
+    int64_t tasks = max64(job_info_number(info, "NumTasks"), a->nodes), per_task = job_info_number(info, "CPUs/Task");
+    int64_t per_gpu = per_task > 1 ? 0 : amount_per_gpu(info, "CpusPerTres");
+    int64_t asked = per_gpu > 0 ? per_gpu * a->gpus_per_node * a->nodes : per_task * tasks;
+    if (asked != a->cpus && strcmp(a->exclusive, "node") != 0) {
+        if (a->gpus_per_node > 0 && a->cpus % tasks != 0)
+            tasks = a->nodes;
+        per_task = a->cpus / tasks;
+        per_gpu = 0;
+    }
+    bool spreads_evenly = a->gpus_per_node > 0 || job_info_number(info, "NtasksPerN:B:S:C") > 0;
+    words_add(options, "--ntasks=%" PRId64, tasks);
+    if (spreads_evenly && tasks % a->nodes == 0)
+        words_add(options, "--ntasks-per-node=%" PRId64, tasks / a->nodes);
+    if (per_gpu > 0)
+        words_add(options, "--cpus-per-gpu=%" PRId64, per_gpu);
+    else if (per_task > 1)
+        words_add(options, "--cpus-per-task=%" PRId64, per_task);
+
+    const char *hardware = job_info_text(info, "ReqB:S:C:T"), *threads = hardware ? strrchr(hardware, ':') : NULL;
+    if (threads && strtol(threads + 1, NULL, 10) > 0)
+        words_add(options, "--threads-per-core=%s", threads + 1);
+}
+
+/* In megabytes, because sbatch refuses a size such as 62.50G. */
+static void add_memory(struct words *options, const struct job_info *info)
+{
+    int64_t per_cpu = gres_megabytes(job_info_text(info, "MinMemoryCPU"));
+    int64_t per_node = gres_megabytes(job_info_text(info, "MinMemoryNode"));
+    if (amount_per_gpu(info, "MemPerTres") > 0)
+        words_add(options, "--mem-per-gpu=%" PRId64 "M", amount_per_gpu(info, "MemPerTres"));
+    else if (per_cpu > 0)
+        words_add(options, "--mem-per-cpu=%" PRId64 "M", per_cpu);
+    else if (per_node > 0)
+        words_add(options, "--mem=%" PRId64 "M", per_node);
+    else if (job_info_is(info, "MinMemoryNode", "0"))
+        words_add(options, "--mem=0"); /* all of it, whether that was asked for or is the site's default */
+}
+
+void follow_on_options(struct words *options, const struct job_info *info, const struct allocation *a)
+{
+    add_plain_fields(options, info);
+    words_add(options, "--nodes=%" PRId64, a->nodes);
+    add_gres(options, info, a);
+    add_cpus(options, info, a);
+    add_memory(options, info);
+    if (strcmp(a->exclusive, "node") == 0)
+        words_add(options, "--exclusive");
+    else if (*a->exclusive)
+        words_add(options, "--exclusive=%s", a->exclusive);
+}
+
+/* Slurm's own name for the log may still hold %j, which would give the new job another file. */
+static void add_log(struct words *options, const char *option, int descriptor)
+{
+    char *link = string_format("/proc/self/fd/%d", descriptor), path[PATH_MAX] = "";
+    struct buffer escaped = {0};
+    for (ssize_t i = 0, length = readlink(link, path, sizeof path); i < length; i++)
+        buffer_printf(&escaped, path[i] == '%' ? "%%%c" : "%c", path[i]);
+    if (*path == '/')
+        words_add(options, "--%s=%s", option, escaped.data);
+    buffer_free(&escaped);
+    free(link);
+}
+
+int64_t follow_on_submit(const struct job_info *info, const struct allocation *a, const struct words *script,
+                         const char *first_job)
+{
+    struct words command = {0};
+    char *name = job_info_name(info), *given = allocation_describe(a);
+    words_add_split(&command, "sbatch --parsable --export=ALL --open-mode=append");
+    words_add(&command, "--dependency=afterany:%s", name);
+    follow_on_options(&command, info, a);
+    add_log(&command, "output", STDOUT_FILENO);
+    add_log(&command, "error", STDERR_FILENO);
+    words_add_all(&command, script);
+
+    setenv(FIRST_JOB, first_job, 1);
+    setenv(FIRST_ALLOCATION, given, 0);
+    environment_forget_job();
+    struct buffer answer = {0};
+    int64_t id = process_run(&command, STDERR_SHOWN, &answer) == 0 ? strtoll(answer.data, NULL, 10) : 0;
+    buffer_free(&answer);
+    free(given);
+    free(name);
+    words_free(&command);
+    return id;
+}
+
+const char *follow_on_first_job(void)
+{
+    return getenv(FIRST_JOB);
+}
+
+bool follow_on_check(const struct allocation *a, struct error *err)
+{
+    const char *first = getenv(FIRST_ALLOCATION);
+    char *given = allocation_describe(a);
+    bool ok = !first || strcmp(first, given) == 0 ||
+              error_fail(err,
+                         "this follow-on job was given %s, but the first job had %s. It ends here, so that it "
+                         "wastes nothing: submit again to go on",
+                         given, first);
+    free(given);
+    return ok;
+}

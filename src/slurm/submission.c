@@ -1,0 +1,132 @@
+#include "slurm/submission.h"
+
+#include "base/file.h"
+#include "base/integer.h"
+#include "slurm/process.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RECORD_FILE "record"
+#define COPY "bin/" PACKAGE
+
+/* The record is one line of numbers of a fixed width, so that it can be overwritten in place. */
+#define RECORD_FIELDS(r) \
+    { \
+        &(r)->starts, &(r)->progress.best_step, &(r)->progress.stalls, &(r)->has_run, &(r)->preempted, &(r)->last_job, \
+            &(r)->follow_on, &(r)->exit_status \
+    }
+
+struct submission submission_locate(const char *run, const char *first_job)
+{
+    return (struct submission){.run = run,
+                               .folder = string_format("%s/.job-%s", run, first_job),
+                               .shortcut = string_format(".bertmill-job-%s", first_job),
+                               .record.exit_status = -1};
+}
+
+bool submission_holds(const struct submission *s, const char *program)
+{
+    char *copy = path_join(s->folder, COPY);
+    bool same = path_same(copy, program);
+    free(copy);
+    return same;
+}
+
+void submission_remove_shortcut(const struct submission *s)
+{
+    unlink(s->shortcut);
+}
+
+void submission_clear(const struct submission *s)
+{
+    submission_remove_shortcut(s);
+    PROCESS_RUN(STDERR_HIDDEN, NULL, "rm", "-rf", "--", s->folder);
+}
+
+bool submission_load(struct submission *s)
+{
+    struct submission_record record;
+    int64_t *const fields[] = RECORD_FIELDS(&record);
+    char *path = path_join(s->folder, RECORD_FILE);
+    struct buffer text = {0};
+    struct error ignored;
+    bool ok = file_read(path, 4096, &text, &ignored);
+    char *end = text.data;
+    for (int i = 0; ok && i < COUNT_OF(fields); i++) {
+        const char *start = end;
+        *fields[i] = strtoll(start, &end, 10);
+        ok = end > start;
+    }
+    if (ok)
+        s->record = record;
+    buffer_free(&text);
+    free(path);
+    return ok;
+}
+
+bool submission_save(const struct submission *s)
+{
+    const int64_t *const fields[] = RECORD_FIELDS(&s->record);
+    struct buffer text = {0};
+    for (int i = 0; i < COUNT_OF(fields); i++)
+        buffer_printf(&text, "%20" PRId64 "%c", *fields[i], i + 1 < COUNT_OF(fields) ? ' ' : '\n');
+    char *path = path_join(s->folder, RECORD_FILE);
+    struct error ignored;
+    int file = path_exists(path) || folder_create(s->folder, &ignored) ? open(path, O_WRONLY | O_CREAT, 0666) : -1;
+    bool ok = file >= 0 && write(file, text.data, (size_t)text.length) == text.length;
+    ok = file >= 0 && close(file) == 0 && ok;
+    free(path);
+    buffer_free(&text);
+    return ok;
+}
+
+/*
+ * The copy is laid out as an installation, since the program looks for its recipes, and perhaps its libraries, beside
+ * itself. It gets its name last, so that a copy that has the name is whole. $1 is the program, and $2 the folder.
+ */
+static const char copy_script[] = "set -e; beside=${1%/*}; mkdir -p \"$2\"; cd \"$2\"; rm -rf bin lib share\n"
+                                  "mkdir bin share; ln -s \"$beside/../lib\" lib\n"
+                                  "for data in \"$beside\"/{../share/bertmill,data,../data}; do\n"
+                                  "    [[ -d $data/recipes ]] || continue\n"
+                                  "    cp -RL --no-preserve=mode \"$data\" share/bertmill; break\n"
+                                  "done\n"
+                                  "cp \"$1\" bin/new; bin/new --version; mv bin/new " COPY;
+
+char *submission_keep_program(const struct submission *s, const char *program)
+{
+    char *copy = path_join(s->folder, COPY);
+    if (!path_exists(copy) && PROCESS_RUN(STDERR_HIDDEN, NULL, "bash", "-c", copy_script, "", program, s->folder)) {
+        free(copy);
+        return NULL;
+    }
+    /* Without the shortcut, job.sbatch starts the original program, which then hands over to the copy. */
+    int failed = symlink(s->folder, s->shortcut);
+    (void)failed;
+    return copy;
+}
+
+/* A shell takes this process's place for that, because NFS cannot remove a program that is running. */
+void submission_end(struct submission *s, enum status status, bool job_may_return)
+{
+    s->record.exit_status = status;
+    bool keeps_record = job_may_return && submission_save(s);
+    submission_remove_shortcut(s);
+    struct words command = {0};
+    words_add_split(&command, "bash -c");
+    words_add(&command, "rm -rf -- \"$0\"%s; rmdir -- \"$1\" 2>/dev/null; exit %d",
+              keeps_record ? "/{bin,lib,share}" : "", status);
+    words_add(&command, "%s", s->folder);
+    words_add(&command, "%s", s->run);
+    process_replace(&command);
+    words_free(&command);
+}
+
+void submission_free(struct submission *s)
+{
+    free(s->folder);
+    free(s->shortcut);
+}

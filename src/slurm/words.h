@@ -1,0 +1,23 @@
+/* A command line as a list of words. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* Starts as {0}. Once a word is added, `items` ends in a NULL that `count` leaves out, as exec wants. */
+struct words {
+    char **items;
+    int64_t count, capacity;
+};
+
+void words_add(struct words *w, const char *format, ...) PRINTF_LIKE(2);
+void words_add_all(struct words *w, const struct words *more);
+
+/* Splits `text` at spaces, tabs and line ends. Quotes have no meaning. NULL adds nothing. */
+void words_add_split(struct words *w, const char *text);
+
+/* A new string, with a space between the words. */
+char *words_join(const struct words *w);
+
+void words_free(struct words *w);
