@@ -51,6 +51,12 @@ AC_DEFINE_UNQUOTED([CPU_BUILD], ["$instruction_sets"], [What the CPU kernels are
 
 # Libraries
 
+# Debian has several MPIs side by side, and tells their commands apart by a suffix: mpicc.mpich goes with mpirun.mpich.
+AC_CHECK_DECL([OPEN_MPI], [mpi_name=openmpi], [mpi_name=mpich], [#include <mpi.h>])
+AC_ARG_VAR([MPIRUN], [the launcher of the MPI that CC belongs to, for the tests])
+AS_CASE([$CC], [*mpicc*], [: ${MPIRUN=$(AS_ECHO(["$CC"]) | sed 's|^\(.* \)*\(.*\)mpicc\(@<:@^ @:>@*\).*|\2mpirun\3|')}])
+: ${MPIRUN=mpirun}
+
 BERTMILL_LIBRARY([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson])
 BERTMILL_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev], [libutf8proc])
 BERTMILL_LIBRARY([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash])
@@ -64,7 +70,6 @@ DEPENDENCY_CFLAGS="$DEPENDENCY_CFLAGS $BZIP2_CFLAGS"
 DEPENDENCY_LIBS="$DEPENDENCY_LIBS $BZIP2_LIBS"
 
 # Debian has a serial HDF5 and one for each MPI side by side. Where pkg-config knows none, CPPFLAGS and LDFLAGS may.
-AC_CHECK_DECL([OPEN_MPI], [mpi_name=openmpi], [mpi_name=mpich], [#include <mpi.h>])
 PKG_CHECK_EXISTS([hdf5-$mpi_name], [hdf5_module=hdf5-$mpi_name], [hdf5_module=hdf5])
 PKG_CHECK_MODULES([HDF5], [$hdf5_module], [], [HDF5_LIBS=-lhdf5])
 PKG_CHECK_EXISTS([openblas], [cblas_module=openblas], [cblas_module=cblas])

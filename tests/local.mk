@@ -1,7 +1,7 @@
 # Each test program is one Check suite: it defines test_suite() and links TEST_LIBS, which has main().
 if HAVE_CHECK
 AM_CPPFLAGS += -I$(srcdir)/tests $(CHECK_CFLAGS)
-AM_TESTS_ENVIRONMENT = export BERTMILL_SOURCE='$(abs_srcdir)' BERTMILL_BUILD='$(abs_builddir)';
+AM_TESTS_ENVIRONMENT = export BERTMILL_SOURCE='$(abs_srcdir)' BERTMILL_BUILD='$(abs_builddir)' MPIRUN='$(MPIRUN)';
 TEST_LIBS = tests/libsupport.a $(CORE_LIBS) $(CHECK_LIBS)
 
 check_LIBRARIES += tests/libsupport.a

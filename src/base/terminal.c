@@ -19,22 +19,46 @@ static int columns_of(int descriptor)
     return size.ws_col ? size.ws_col : USUAL_COLUMNS;
 }
 
-/* Open MPI 4's is a link to orterun, and 5's hands over to prterun. */
-static bool parent_is_mpirun(void)
+static bool runs_program(pid_t process, const char *name)
 {
     char link[48], program[4096] = "";
-    snprintf(link, sizeof link, "/proc/%d/exe", (int)getppid());
-    const char *name = readlink(link, program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
-    return name && (strcmp(name, "/orterun") == 0 || strcmp(name, "/prterun") == 0 || strcmp(name, "/prte") == 0);
+    snprintf(link, sizeof link, "/proc/%d/exe", (int)process);
+    const char *own = readlink(link, program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
+    return own && strcmp(own + 1, name) == 0;
+}
+
+static pid_t parent_of(pid_t process)
+{
+    char path[48], line[256];
+    snprintf(path, sizeof path, "/proc/%d/status", (int)process);
+    FILE *status = fopen(path, "r");
+    pid_t parent = 0;
+    while (status && !parent && fgets(line, sizeof line, status))
+        if (strncmp(line, "PPid:", 5) == 0)
+            parent = (pid_t)strtol(line + 5, NULL, 10);
+    if (status)
+        fclose(status);
+    return parent;
+}
+
+/* 0 if none started this process. Open MPI 4's is a link to orterun, 5's becomes prterun, and MPICH's has a proxy. */
+static pid_t find_mpirun(void)
+{
+    pid_t parent = getppid();
+    if (runs_program(parent, "hydra_pmi_proxy"))
+        return runs_program(parent_of(parent), "mpiexec.hydra") ? parent_of(parent) : 0;
+    return runs_program(parent, "orterun") || runs_program(parent, "prterun") || runs_program(parent, "prte") ? parent
+                                                                                                              : 0;
 }
 
 /* mpirun gives each rank a pipe, and copies from that to its own standard error. */
 static int columns_of_mpirun(void)
 {
     char path[48];
-    snprintf(path, sizeof path, "/proc/%d/fd/2", (int)getppid());
+    pid_t mpirun = find_mpirun();
+    snprintf(path, sizeof path, "/proc/%d/fd/2", (int)mpirun);
     struct stat own, parents;
-    if (fstat(STDERR_FILENO, &own) != 0 || !S_ISFIFO(own.st_mode) || !parent_is_mpirun() || stat(path, &parents) != 0 ||
+    if (fstat(STDERR_FILENO, &own) != 0 || !S_ISFIFO(own.st_mode) || !mpirun || stat(path, &parents) != 0 ||
         !S_ISCHR(parents.st_mode))
         return 0;
     int descriptor = open(path, O_WRONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);

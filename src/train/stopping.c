@@ -43,23 +43,31 @@ static void on_signal(int number)
 }
 
 /* nohup ignores SIGHUP so that the run goes on. */
-static bool is_under_nohup(void)
+static bool is_under_nohup;
+
+static void note_nohup(void)
 {
     struct sigaction inherited;
-    return sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN;
+    is_under_nohup = sigaction(SIGHUP, NULL, &inherited) == 0 && inherited.sa_handler == SIG_IGN;
 }
+
+/* This runs before any library starts, because UCX, which many MPIs load, takes SIGHUP to turn on its debug log. */
+__attribute__((section(".preinit_array"), used)) static void (*const before_libraries)(void) = note_nohup;
 
 void stopping_start(void)
 {
     started_s = clock_now_s();
     /* The log's reader may go away, as tee does at Ctrl-C. The run's own files still say all that the log did. */
     signal(SIGPIPE, SIG_IGN);
+    setenv("UCX_DEBUG_SIGNO", "0", 0); /* Open MPI loads UCX later, which would then take SIGHUP back */
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
         /* Schedulers may send theirs twice. A second Ctrl-C means now. */
         struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
         if (cause == CAUSE_INT)
             action.sa_flags |= (int)SA_RESETHAND;
-        if (causes[cause].signal && !(cause == CAUSE_HUP && is_under_nohup()))
+        if (cause == CAUSE_HUP && is_under_nohup)
+            action.sa_handler = SIG_IGN;
+        if (causes[cause].signal)
             sigaction(causes[cause].signal, &action, NULL);
     }
 }

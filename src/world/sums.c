@@ -68,8 +68,9 @@ void sums_start(struct sums *s, float *values, int64_t count)
 void sums_poll(struct sums *s)
 {
     int done = s->end > 0, which[MOST_PIECES];
+    MPI_Status unread[MOST_PIECES]; /* GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short */
     while (done > 0) {
-        MPI_Testsome(MOST_PIECES, s->pieces, &done, which, MPI_STATUSES_IGNORE);
+        MPI_Testsome(MOST_PIECES, s->pieces, &done, which, unread);
         fill_free_places(s);
     }
 }
@@ -77,9 +78,10 @@ void sums_poll(struct sums *s)
 void sums_finish(struct sums *s)
 {
     watchdog_waiting(1);
+    MPI_Status unread[MOST_PIECES];
     for (int done = 0, which[MOST_PIECES]; s->end > 0 && done != MPI_UNDEFINED;) {
         fill_free_places(s);
-        MPI_Waitsome(MOST_PIECES, s->pieces, &done, which, MPI_STATUSES_IGNORE);
+        MPI_Waitsome(MOST_PIECES, s->pieces, &done, which, unread);
         done = s->first < s->end ? 0 : done;
     }
     s->first = s->end = 0;

@@ -43,6 +43,17 @@ static char *describe_moment(struct setup s)
     "    test $(elapsed) -lt 20000000000 || kill -KILL $pid; sleep 0.02\n" \
     "done; elapsed; exit $status"
 
+/* MPICH's launcher also counts the ranks that it has killed itself. */
+static bool has_failed(int status, int ranks)
+{
+#ifdef OPEN_MPI
+    (void)ranks;
+    return status == 1;
+#else
+    return status == 1 || (ranks > 1 && status == MPIRUN_KILLED);
+#endif
+}
+
 START_TEST(a_job_with_a_frozen_rank_ends_in_time)
 {
     struct setup s = setups[_i];
@@ -54,8 +65,8 @@ START_TEST(a_job_with_a_frozen_rank_ends_in_time)
     char *messages = string_copy(tail(job.err)), *culprit = string_format("rank %d (", s.rank);
     double took_s = 1e-9 * strtod(job.out, NULL);
 
-    ck_assert_msg(job.status == 1 && count_occurrences(messages, "hang while") == 1, "status %d: %s", job.status,
-                  messages);
+    ck_assert_msg(has_failed(job.status, s.ranks) && count_occurrences(messages, "hang while") == 1, "status %d: %s",
+                  job.status, messages);
     const char *report = strstr(messages, "hang while");
     printf("%s at %s: ended after %.1f s: %.*s\n", s.fault, s.call ? s.call : "a sum", took_s,
            (int)strcspn(report, "\n"), report);
@@ -81,7 +92,7 @@ START_TEST(a_stuck_save_is_noticed_while_training_goes_on)
     struct outcome job = shell("%s env FAULT=BLOCK FAULT_RANK=%d %s" PRELOADED QUICK_RUN " --steps %d,100000000 "
                                "--checkpoint-every 1h --eval-every 0 --hang-timeout %ds --out run",
                                launcher(s.ranks), s.rank, moment, FROZEN_STEP, HANG_TIMEOUT_S);
-    ck_assert_msg(job.status == 1, "status %d: %s", job.status, tail(job.err));
+    ck_assert_msg(has_failed(job.status, s.ranks), "status %d: %s", job.status, tail(job.err));
     assert_contains(tail(job.err), "hang while saving, at step 3");
     assert_contains(tail(job.err), s.ranks == 1 ? "no progress on" : "; rank 1 (");
     assert_status(0, "grep -q '\"step\": %d,' run/metrics.jsonl", FROZEN_STEP + 5);

@@ -12,6 +12,13 @@
 #define PREPARE "bertmill prepare --tokenizer \"$source/data/sample/vocab.txt\" "
 #define TRAIN "pretrain --model model.json --lr 2e-3 --warmup 0 --schedule constant "
 
+/* MPICH's launcher gives up on a large standard input, so there the ranks open it themselves. */
+#ifdef OPEN_MPI
+#define PREPARE_FROM_STDIN PREPARE "- --out 6.h5 <in/c"
+#else
+#define PREPARE_FROM_STDIN "sh -c 'exec \"$@\" <in/c' sh " PREPARE "- --out 6.h5"
+#endif
+
 /* 10 MB in paragraphs that all differ, and so more than two stretches. */
 #define MAKE_LARGE_TEXT "for i in $(seq 1700); do sed \"s/river/$i/\" text.txt; done >large.txt\n"
 
@@ -24,7 +31,7 @@ START_TEST(the_corpus_is_the_same_on_any_number_of_ranks_and_threads)
                   "ranks 3 " PREPARE "in --threads 2 --out 3.h5 2>log\n"
                   "ranks_and_last 1 \"" PREPARE "in --threads 1 --out 4.h5\" \"" PREPARE "in --threads 3 --out 4.h5\"\n"
                   "for i in 2 3 4; do cmp 1.h5 $i.h5; done; bertmill inspect 3.h5 --verify\n" PREPARE
-                  "in/a --out 5.h5; ranks 2 " PREPARE "- --out 6.h5 <in/c; cmp 5.h5 6.h5");
+                  "in/a --out 5.h5; ranks 2 " PREPARE_FROM_STDIN "; cmp 5.h5 6.h5");
     ck_assert_int_eq(count_occurrences(contents_of("log"), "wrote 3.h5 from"), 1);
     ck_assert_int_eq(count_occurrences(contents_of("log"), "assuming that"), 1);
 }

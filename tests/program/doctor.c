@@ -37,7 +37,7 @@ START_TEST(a_cpu_passes_and_nothing_is_left_behind)
     assert_check(json, o, "ops", "ok", "14 of 14 match float64");
     assert_check(json, o, "training", "ok", "20 steps of AdamW");
     assert_check(json, o, "batch-size", "ok", "1,024 x 64 tokens in fp32: one micro-batch matches 64 small ones");
-    assert_contains(o.err, "Open MPI");
+    assert_contains(o.err, MPI_NAME);
     static const char *const figures[] = {"gemm_flops_per_s", "memory_bytes_per_s", "disk_write_bytes_per_s",
                                           "disk_free_bytes"};
     for (int i = 0; i < COUNT_OF(figures); i++)

@@ -19,9 +19,12 @@ static const char preamble[] =
     /* Tests run side by side, so there are seldom enough cores, and a thread that spins holds up the one it awaits. */
     "export OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive\n"
     "export OMPI_MCA_orte_execute_quiet=1 OMPI_MCA_btl=self,vader\n"
-    "ranks() { count=$1; shift; mpirun --oversubscribe --bind-to none -n \"$count\" \"$@\"; }\n"
+    /* MPICH's UCX would share memory through files, which some tests limit in size. */
+    "export UCX_TLS=self,sysv\n"
+    "export mpirun=\"${MPIRUN:-mpirun} " MPIRUN_OPTIONS "\"\n"
+    "ranks() { count=$1; shift; $mpirun -n \"$count\" \"$@\"; }\n"
     /* Not with mpirun's colon, on which Open MPI 5.0.7 crashes. */
-    "ranks_and_last() { ranks $(($1 + 1)) sh -c \"test \\$OMPI_COMM_WORLD_RANK = $1 && exec $3; exec $2\"; }\n"
+    "ranks_and_last() { ranks $(($1 + 1)) sh -c \"test \\$" RANK_VARIABLE " = $1 && exec $3; exec $2\"; }\n"
     "model_config() { sed '/\"bertmill_sampling\"/,/^  }/d; s/,$//' \"$1/config.json\"; }\n"
     "same_model() { diff -r -x README.md -x .bertmill-export.json -x config.json \"$1\" \"$2\" &&\n"
     "    test -s \"$1/config.json\" && test \"$(model_config \"$1\")\" = \"$(model_config \"$2\")\"; }\n"
@@ -55,9 +58,11 @@ struct outcome shell(const char *format, ...)
     /*
      * When ranks exit with an error, Open MPI's libevent now and then warns of a socket that is closed already, and
      * mpirun's PMIx of a rank that has left. Open MPI 5 cannot be kept from its own notice, between two rules.
+     * Whether there are too few cores depends on the machine.
      */
     char *command = string_format("errors='%s'; timeout 500 sh '%s' </dev/null >'%s' 2>\"$errors\"; status=$?\n"
                                   "sed -i '/^\\[warn\\] Epoll /d; /^\\[.*\\] PMIX ERROR: PMIX_ERR_UNREACH /d; "
+                                  "/warning: too few cores/d; "
                                   "/^-\\{70,\\}$/,/^-\\{70,\\}$/d' \"$errors\"; exit $status",
                                   scratch_path("stderr"), scratch_path("command.sh"), scratch_path("stdout"));
     int status = system(command); /* NOLINT(bugprone-command-processor): a shell is what is wanted */

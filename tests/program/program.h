@@ -5,6 +5,20 @@
 
 #include "base/integer.h"
 
+#include <mpi.h>
+
+#ifdef OPEN_MPI
+#define MPI_NAME "Open MPI"
+#define MPIRUN_OPTIONS "--oversubscribe --bind-to none"
+#define RANK_VARIABLE "OMPI_COMM_WORLD_RANK"
+#define MPIRUN_KILLED 137 /* its status after a rank got SIGKILL */
+#else
+#define MPI_NAME "MPI"
+#define MPIRUN_OPTIONS ""
+#define RANK_VARIABLE "PMI_RANK"
+#define MPIRUN_KILLED 9
+#endif
+
 /* Lasts until the next command. */
 struct outcome {
     int status;
@@ -14,8 +28,8 @@ struct outcome {
 /*
  * In the command, `bertmill` and `bertmill-emulated` are the built programs, `ranks N` goes before one to start it
  * under mpirun, and `ranks_and_last N "A" "B"` runs A on N ranks and B on one more. `same_model A B` compares two
- * exports but for what they say of their runs, and $source is the source tree. A command that hangs is ended, with
- * status 124.
+ * exports but for what they say of their runs, $mpirun is the launcher with its options, and $source is the source
+ * tree. A command that hangs is ended, with status 124.
  */
 struct outcome shell(const char *format, ...) PRINTF_LIKE(1);
 

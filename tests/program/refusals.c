@@ -99,11 +99,24 @@ START_TEST(a_file_that_differs_between_nodes_is_refused)
 }
 END_TEST
 
-START_TEST(tasks_that_mpi_cannot_connect_are_refused)
+/* What the first of four processes sees, under launchers that this MPI cannot use. */
+static const char *const foreign_launchers[] = {
+    "SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0",
+#ifdef OPEN_MPI
+    "SLURM_STEP_NUM_TASKS=1 PMI_SIZE=4 PMI_RANK=0 MPI_LOCALRANKID=0",
+    "PMI_SIZE=4 PMI_RANK=0 OMPI_MCA_ess_singleton_isolated=1",
+    "PALS_LOCAL_SIZE=4 PALS_RANKID=0",
+#else
+    "OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=0",
+#endif
+};
+
+START_TEST(processes_that_mpi_cannot_connect_are_refused)
 {
     make_inputs();
-    const char *launcher = _i ? "PMI_RANK=0 OMPI_MCA_ess_singleton_isolated=1" : "";
-    assert_refused("srun --mpi=pmix", "%s SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 " START, launcher);
+    assert_refused("started 4 processes that MPI cannot connect: use srun --mpi=", "%s " START, foreign_launchers[_i]);
+    assert_refused("cannot connect", "%s bertmill inspect corpus.h5", foreign_launchers[_i]);
+    assert_status(0, "test ! -e run");
 }
 END_TEST
 
@@ -124,7 +137,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, bad_input_gets_one_message, 0, COUNT_OF(refusals));
     tcase_add_test(c, a_fault_on_one_rank_ends_them_all);
     tcase_add_loop_test(c, a_file_that_differs_between_nodes_is_refused, 0, COUNT_OF(stale_copies));
-    tcase_add_loop_test(c, tasks_that_mpi_cannot_connect_are_refused, 0, 2);
+    tcase_add_loop_test(c, processes_that_mpi_cannot_connect_are_refused, 0, COUNT_OF(foreign_launchers));
     tcase_add_test(c, help_is_printed_once);
     return suite;
 }

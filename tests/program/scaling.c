@@ -121,13 +121,12 @@ END_TEST
 START_TEST(a_rank_that_stays_slow_is_named_and_the_share_of_the_gemm_rate_is_logged)
 {
     make_inputs();
-    assert_status(75,
-                  "ranks 2 sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec " PRETRAIN " --seq-len 96 --steps 1000000 "
-                  "--batch 512 --lr 1e-4 --warmup 1 --eval-every 0 --log-every 1 --out run' 2>log & job=$!\n"
-                  "until test -s run/metrics.jsonl; do kill -0 $job || exit 99; sleep 0.1; done\n"
-                  "until grep -q 'keeps working' log; do kill -STOP $(cat pid.1) || exit 99; sleep 0.06\n"
-                  "    kill -CONT $(cat pid.1); sleep 0.02; done\n"
-                  "bertmill stop run; wait $job");
+    assert_status(75, "ranks 2 sh -c 'echo $$ >pid.$" RANK_VARIABLE "; exec " PRETRAIN " --seq-len 96 --steps 1000000 "
+                      "--batch 512 --lr 1e-4 --warmup 1 --eval-every 0 --log-every 1 --out run' 2>log & job=$!\n"
+                      "until test -s run/metrics.jsonl; do kill -0 $job || exit 99; sleep 0.1; done\n"
+                      "until grep -q 'keeps working' log; do kill -STOP $(cat pid.1) || exit 99; sleep 0.06\n"
+                      "    kill -CONT $(cat pid.1); sleep 0.02; done\n"
+                      "bertmill stop run; wait $job");
     assert_contains(contents_of("log"), "warning: rank 1 (");
     assert_contains(contents_of("log"), "% of GEMM rate)");
     struct series shares = metric("run", "train", "gemm_share");

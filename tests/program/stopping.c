@@ -35,7 +35,7 @@ START_TEST(a_signal_to_one_rank_pauses_them_all)
 {
     make_inputs();
     assert_status(75,
-                  "ranks 3 sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec " ENDLESS "'" ONCE_TRAINING
+                  "ranks 3 sh -c 'echo $$ >pid.$" RANK_VARIABLE "; exec " ENDLESS "'" ONCE_TRAINING
                   "kill -%s $(cat pid.%d); wait $pid",
                   signals[_i], _i % 3);
     char reason[16];
@@ -122,7 +122,7 @@ START_TEST(a_long_step_is_abandoned_and_leaves_no_trace)
     assert_status(75, "ranks 2 " ENDLESS " --stop-at 3; status=$?; bertmill export run --out before && exit $status");
     double start_s = clock_now_s();
     assert_status(75,
-                  "ranks 2 sh -c 'echo $$ >pid.$OMPI_COMM_WORLD_RANK; exec bertmill pretrain --fork run --out fork "
+                  "ranks 2 sh -c 'echo $$ >pid.$" RANK_VARIABLE "; exec bertmill pretrain --fork run --out fork "
                   "--batch 300000,4 --micro-batch 4 --allow-change batch %s'" ONCE_STARTED
                   "rm -r run; ln -s fork run; %s; wait $pid",
                   long_steps[_i].options, long_steps[_i].then);

@@ -5,7 +5,7 @@
 #define ON_TERMINAL(kind) "TERM=" kind " script -qec 'stty cols %d; %s' /dev/null"
 #define ERASE "\r\033[K"
 
-static const char *const launches[] = {RUN, "mpirun --oversubscribe -n 2 " RUN};
+static const char *const launches[] = {RUN, "$mpirun -n 2 " RUN};
 
 START_TEST(a_terminal_gets_a_bar_and_no_times)
 {

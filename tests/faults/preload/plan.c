@@ -18,7 +18,7 @@ int64_t plan_number(const char *variable)
 
 int plan_rank(void)
 {
-    return (int)plan_number("OMPI_COMM_WORLD_RANK");
+    return (int)plan_number(getenv("PMI_RANK") ? "PMI_RANK" : "OMPI_COMM_WORLD_RANK");
 }
 
 enum fault plan_fault(void)
