@@ -6,7 +6,7 @@ PROGRAM_TESTS = %D%/agreement.test %D%/resume.test %D%/folder.test %D%/refusals.
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
     %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
-    %D%/reference.test %D%/compatibility.test
+    %D%/reference.test %D%/compatibility.test %D%/resources.test
 check_PROGRAMS += $(PROGRAM_TESTS)
 TESTS += $(PROGRAM_TESTS)
 
@@ -64,3 +64,5 @@ tests_bertmill_emulated_SOURCES = src/cli/main.c
 tests_bertmill_emulated_LDADD = src/cli/libcli.a $(EMULATED_BACKEND_LIBS) $(CORE_LIBS)
 EXTRA_tests_bertmill_emulated_DEPENDENCIES = $(EMULATED_BACKEND_DEPS) libbertmill.a
 EXTRA_%C%_cuda_test_DEPENDENCIES = $(CUDA_BACKEND_DEPS)
+%C%_resources_test_SOURCES = %D%/resources.c
+%C%_resources_test_LDADD = %D%/libprogram.a $(TEST_LIBS)

@@ -1,6 +1,6 @@
 #!/bin/bash
 # The program in a container. These containers are pretend ones, in which the program alone is different: it is on
-# their PATH, and it refuses to run outside them. tests/slurm/in-apptainer uses a real one.
+# their PATH, and it refuses to run outside them. tests/slurm/elsewhere uses a real one.
 # shellcheck disable=SC2154,SC2016 # `run` and support.sh set variables; a plan is expanded by the ranks
 
 # Makes ./enter, which runs a command in the container after CODE.
@@ -52,4 +52,17 @@ test_run_folder_that_only_the_container_has_is_refused() {
     expect_exit 2
     expect_log 1 "the same inside the container as outside it"
     [[ ! -e starts && ! -e run ]]
+}
+
+# TEST_IMAGE is a real image. The job has no other bertmill.
+image_run_pauses_and_resumes_on_two_nodes() {
+    prepare_training
+    export BERTMILL='' BERTMILL_CONTAINER="apptainer exec $TEST_IMAGE"
+    train run 300,100
+    await has_trained 1 1
+    slurm scancel --batch --signal=USR1 "$job"
+    PATIENCE_S=600 expect_exit 0
+    expect_log 1 "paused for SIGUSR1; queueing again"
+    expect_log 2 " ranks: 4 x"
+    expect "the run" "$(run_status state) $(run_status step) $(run_status attempt)" "finished 400 2"
 }

@@ -1,5 +1,5 @@
 UNIT_TESTS = %D%/base.test %D%/samples.test %D%/batch.test %D%/options.test %D%/schedule.test %D%/limits.test \
-    %D%/objectives.test %D%/large.test
+    %D%/objectives.test %D%/large.test %D%/cgroup.test %D%/slurm_requests.test %D%/slurm_restarts.test
 check_PROGRAMS += $(UNIT_TESTS)
 TESTS += $(UNIT_TESTS) %D%/layers.sh
 EXTRA_DIST += %D%/layers.sh
@@ -20,3 +20,9 @@ EXTRA_DIST += %D%/layers.sh
 %C%_objectives_test_LDADD = $(TEST_LIBS)
 %C%_large_test_SOURCES = %D%/large.c %D%/toy_corpus.c %D%/toy_corpus.h
 %C%_large_test_LDADD = $(TEST_LIBS)
+%C%_cgroup_test_SOURCES = %D%/cgroup.c
+%C%_cgroup_test_LDADD = $(TEST_LIBS)
+%C%_slurm_requests_test_SOURCES = %D%/slurm_requests.c
+%C%_slurm_requests_test_LDADD = $(TEST_LIBS)
+%C%_slurm_restarts_test_SOURCES = %D%/slurm_restarts.c
+%C%_slurm_restarts_test_LDADD = $(TEST_LIBS)
