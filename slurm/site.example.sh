@@ -10,8 +10,11 @@ fi
 # The program, if it is not on the PATH.
 # BERTMILL=$HOME/bertmill/bin/bertmill
 
-# Where `srun --mpi=list` has no pmix. job.sbatch adds the number of ranks and their placement.
+# In place of the launcher that suits the program's MPI. The job adds the number of ranks and their placement.
 # BERTMILL_LAUNCHER=mpirun
+
+# For a program in a container, which needs none of the modules above.
+# BERTMILL_CONTAINER="apptainer exec --nv --bind /scratch $HOME/bertmill.sif"
 
 # How many restarts in a row may end without a new checkpoint.
 # BERTMILL_MAX_RESTARTS=3
