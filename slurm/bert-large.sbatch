@@ -1,29 +1,37 @@
 #!/bin/bash
 # Pretrains BERT-large by NVIDIA's recipe, on eight nodes of four GPUs:
 #
-#   sbatch --partition=gpu bert-large.sbatch --data wiki.h5 --out runs/large
+#   sbatch --partition=gpu --cpus-per-gpu=4 --mem=64G bert-large.sbatch --data wiki.h5 --out runs/large
 #
 # Options before the script's name override those below, and options after it override the recipe.
 #
-# sbatch refuses two ways of asking for one thing, even if one is here and the other on the command line. So memory is
-# left to you or to the site's default, and the CPUs are only a minimum for each node, which --cpus-per-gpu and
-# --cpus-per-task can raise. Change the GPUs with --gpus-per-node: Slurm 26.05 refuses --gres beside it.
+# sbatch refuses two ways of asking for one thing, even if one is here and the other on the command line. So CPUs and
+# memory are left to you, or to the site's defaults; the tasks below only make sure of a CPU for each GPU. Change the
+# GPUs with --gpus-per-node: Slurm 26.05 refuses --gres=gpu:N beside it.
 #
 #SBATCH --job-name=bert-large
 #SBATCH --nodes=8
 #SBATCH --gpus-per-node=4
-#SBATCH --mincpus=16
+#SBATCH --ntasks-per-node=4
 #SBATCH --time=4:00:00
 #SBATCH --output=bert-large-%j.log
 #SBATCH --open-mode=append
 #SBATCH --requeue
 
-# sbatch runs a copy of this file, so $0 does not lead to its neighbour. Slurm knows where the original is.
-original=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | head -n 1)
-program=$(realpath "$(type -P "${BERTMILL:-bertmill}")" 2>/dev/null)
+# Prints the folders that may hold job.sbatch. The site file may be what names the program, or puts Slurm on the PATH.
+likely_folders() (
+    # shellcheck source=/dev/null
+    [[ ! -f $BERTMILL_SITE ]] || source "$(realpath -- "$BERTMILL_SITE")" &>/dev/null
+    set +eu
+    # sbatch runs a copy of this file, so $0 does not lead to its neighbour. Slurm knows where the original is.
+    original=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%o | head -n 1)
+    program=$(realpath "$(type -P "${BERTMILL:-bertmill}")" 2>/dev/null)
+    printf '%s\n' "$(dirname "${original%%.sbatch *}")" "${program%/*}"/../{share/bertmill/slurm,slurm}
+)
 
-for folder in "$(dirname "${original%%.sbatch *}")" "${program%/*}"/../{share/bertmill/slurm,slurm}; do
+mapfile -t folders < <(likely_folders)
+for folder in "${folders[@]}"; do
     [[ -f $folder/job.sbatch ]] && exec bash "$folder/job.sbatch" pretrain bert-large "$@"
 done
-echo "cannot find job.sbatch: put it beside ${original%% *}, or set BERTMILL to the installed program" >&2
+echo "cannot find job.sbatch: put it beside bert-large.sbatch, or set BERTMILL to the installed program" >&2
 exit 2

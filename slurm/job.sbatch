@@ -1,7 +1,8 @@
 #!/bin/bash
 # Runs a bertmill command with one rank for each GPU, or for each task where there are none:
 #
-#   sbatch --nodes=8 --gpus-per-node=4 --time=4:00:00 job.sbatch pretrain bert-large --data wiki.h5 --out runs/large
+#   sbatch --nodes=8 --gpus-per-node=4 --cpus-per-gpu=4 --time=4:00:00 \
+#       job.sbatch pretrain bert-large --data wiki.h5 --out runs/large
 #
 # One submission carries pretrain or finetune to its end, over time limits, preemption and crashes. This script only
 # finds the program, which does the rest: docs/slurm.md has the rules. Settings come from the environment, or from the
@@ -25,6 +26,7 @@ refuse() {
 read_site() {
     [[ -n $BERTMILL_SITE ]] || return 0
     [[ -f $BERTMILL_SITE && -r $BERTMILL_SITE ]] || refuse "cannot read $BERTMILL_SITE, which BERTMILL_SITE names"
+    bash -O extglob -n -- "$BERTMILL_SITE" || refuse "$BERTMILL_SITE has a syntax error"
     # shellcheck source=/dev/null
     source "$(realpath -- "$BERTMILL_SITE")"
     # A site file may set these for itself.
@@ -44,16 +46,15 @@ program_beside_script() {
 
 # Sets program. A restart runs the copy that the first start made, whatever has become of the original.
 find_program() {
-    program=$PWD/.bertmill-job-${BERTMILL_SUBMISSION:-$SLURM_JOB_ID}/bin/bertmill
-    [[ -n $BERTMILL_SUBMISSION$SLURM_RESTART_COUNT && -O $program ]] && program=$(realpath -- "$program") && return 0
+    program=$submission/bin/bertmill
+    ((is_restart)) && [[ -O $program ]] && program=$(realpath -- "$program") && return 0
     program=$(type -P -- "${BERTMILL:-bertmill}" || { [[ -z $BERTMILL ]] && program_beside_script; }) ||
         refuse "cannot find ${BERTMILL:-bertmill}: set BERTMILL to the program's path, or put it on the PATH"
     program=$(realpath -- "$program")
     export BERTMILL=$program
-    "$program" describe-for-slurm >/dev/null || refuse "$program does not run here: load its modules in the site file, or upgrade it with this script"
 }
 
-# Prints the supervisor that was built with the program in the container. It needs no library from there.
+# Prints the supervisor that was built with the program in the container. A banner or a prolog may print text too.
 take_supervisor_from_container() (
     read -ra container <<<"$BERTMILL_CONTAINER"
     [[ ${container[0]} != -* ]] ||
@@ -62,8 +63,37 @@ take_supervisor_from_container() (
         [[ $name == SLURM_CONF* ]] || unset "$name"
     done
     # shellcheck disable=SC2016 # the container's shell expands it
-    exec "${container[@]}" sh -c 'cat "$(readlink -f "$(command -v "$0")")-supervisor"' "$program" </dev/null
+    "${container[@]}" sh -c 'echo; base64 "$(readlink -f "$(command -v "$0")")-supervisor" | sed "s/^/supervisor:/"' \
+        "$program" </dev/null | sed -n 's/^supervisor://p' | base64 --decode
 )
+
+# Sets supervisor, and fails if that does not run on this node.
+find_supervisor() {
+    local file
+    if [[ -z $BERTMILL_CONTAINER ]]; then
+        find_program
+        supervisor=("$program" supervise-for-slurm)
+        problem="$program does not run here: load its modules in the site file, or upgrade it with this script"
+        "$program" describe-for-slurm >/dev/null
+        return $?
+    fi
+    program=${BERTMILL:-bertmill}
+    supervisor=(/dev/fd/9)
+    problem="cannot take $program-supervisor from \"$BERTMILL_CONTAINER\" and run it in ${TMPDIR:-/tmp}"
+    file=$(mktemp) || return 1
+    take_supervisor_from_container >"$file"
+    chmod +x "$file" && exec 9<"$file"
+    rm "$file"
+    [[ $("${supervisor[@]}" 2>&1) == bertmill:* ]]
+}
+
+# A restart had a supervisor before, so the fault may be in this node. Returns if requeueing has not helped, or fails.
+try_other_nodes() {
+    ((is_restart)) && echo >>"$submission/bad-nodes" && (($(wc -l <"$submission/bad-nodes") <= 3)) || return 0
+    echo "job $SLURM_JOB_ID: $problem; queueing again" >&2
+    trap '' TERM
+    scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_JOB_ID:+_$SLURM_ARRAY_TASK_ID}" && exit 75
+}
 
 [[ -n $SLURM_JOB_ID ]] || { echo "usage: sbatch [options] $0 COMMAND [arguments of bertmill]" >&2 && exit 2; }
 # The supervisor acts on a signal that comes before it has started.
@@ -74,17 +104,14 @@ done
 read_site
 export BERTMILL_LAUNCHER BERTMILL_CONTAINER BERTMILL_MAX_RESTARTS
 
-if [[ -z $BERTMILL_CONTAINER ]]; then
-    find_program
-    supervisor=("$program" supervise-for-slurm)
-else
-    program=${BERTMILL:-bertmill}
-    file=$(mktemp) && take_supervisor_from_container >"$file" && chmod +x "$file" && exec 9<"$file"
-    failed=$?
-    rm -f "$file"
-    ((!failed)) || refuse "cannot find $program and $program-supervisor through $BERTMILL_CONTAINER"
-    supervisor=(/dev/fd/9)
+# The first start makes this link to RUN/.job-ID.
+submission=$PWD/.bertmill-job-${BERTMILL_SUBMISSION:-$SLURM_JOB_ID}
+is_restart=$((${SLURM_RESTART_COUNT:-0} > 0 || ${#BERTMILL_SUBMISSION} > 0))
+if ! find_supervisor && sleep 5 && ! find_supervisor; then
+    try_other_nodes
+    refuse "$problem"
 fi
+rm -f "$submission/bad-nodes"
 # A signal would kill the supervisor while its libraries load.
 trap '' TERM INT USR1 USR2
 exec "${supervisor[@]}" "$0" "$program" "$@"

@@ -76,7 +76,7 @@ bool arguments_have_word(int count, char *const *words, const char *word)
     return false;
 }
 
-bool arguments_ask_a_question(int count, char *const *words)
+bool arguments_want_help_or_version(int count, char *const *words)
 {
     return arguments_have_word(count, words, "--help") || arguments_have_word(count, words, "-h") ||
            arguments_have_word(count, words, "--version");

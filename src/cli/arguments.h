@@ -14,4 +14,4 @@ void arguments_drop_first_operand(struct arguments *a);
 bool arguments_have_word(int count, char *const *words, const char *word);
 
 /* Whether they ask for --help or --version, and so for no work. */
-bool arguments_ask_a_question(int count, char *const *words);
+bool arguments_want_help_or_version(int count, char *const *words);

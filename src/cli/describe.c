@@ -5,6 +5,8 @@
 #include "cli/resolve.h"
 #include "slurm/program.h"
 
+#include <stdlib.h>
+
 static bool find_run_folder(const struct command *command, int count, char *const *words, char **run, struct error *err)
 {
     struct world alone = world_alone();
@@ -22,8 +24,8 @@ static bool find_run_folder(const struct command *command, int count, char *cons
 bool describe_for_slurm(int count, char *const *words, struct error *err)
 {
     const struct command *command = count > 0 ? command_find(words[0]) : NULL;
-    bool trains = command && command->id & TRAINING && !arguments_ask_a_question(count - 1, words + 1);
-    struct program_facts facts = {.mpi_library = world_library_details()};
+    bool trains = command && command->id & TRAINING && !arguments_want_help_or_version(count - 1, words + 1);
+    struct program_facts facts = {.mpi_library = world_library_details(), .sees_job = getenv("SLURM_JOB_ID")};
     bool ok = !trains || find_run_folder(command, count - 1, words + 1, &facts.run, err);
     if (ok)
         program_facts_print(&facts);

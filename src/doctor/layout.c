@@ -49,7 +49,7 @@ static void check_cores(const struct examination *e, const struct seat *seats)
         poorest = s->cores.share < poorest->cores.share ? s : poorest;
         idlest = s->cores.idle > idlest->cores.idle ? s : idlest;
     }
-    int needed = is_on_gpus(e) ? LEAST_CORES_PER_GPU : 1;
+    int needed = is_on_gpus(e) ? MIN_CORES_PER_GPU : 1;
     if (poorest->cores.share < needed)
         findings_add(e->findings, "cores", GRADE_FAILED, "too few: rank %d (%s) has %.2g, and needs %d%s",
                      (int)(poorest - seats), poorest->host, poorest->cores.share, needed,

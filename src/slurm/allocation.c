@@ -23,7 +23,7 @@ static void read_nodes_and_cpus(struct allocation *a)
     char *list = getenv("SLURM_JOB_CPUS_PER_NODE");
     while (list && isdigit((unsigned char)*list)) {
         int64_t cpus = strtoll(list, &list, 10), nodes = *list == '(' ? strtoll(list + 2, &list, 10) : 1;
-        a->fewest_cpus_on_a_node = a->nodes ? min64(a->fewest_cpus_on_a_node, cpus) : cpus;
+        a->min_cpus_per_node = a->nodes ? min64(a->min_cpus_per_node, cpus) : cpus;
         a->nodes += nodes;
         a->cpus += cpus * nodes;
         list += strspn(list, "),");
@@ -50,8 +50,13 @@ static void read_exclusive(struct allocation *a, const struct job_info *info)
             snprintf(a->exclusive, sizeof a->exclusive, "%s", kinds[i].option);
 }
 
+bool allocation_has_whole_nodes(const struct allocation *a)
+{
+    return strcmp(a->exclusive, "node") == 0;
+}
+
 struct gpus_held {
-    int64_t fewest, most; /* on a node */
+    int64_t min, max; /* on a node */
 };
 
 static struct gpus_held read_gpus_held(const struct job_info *info)
@@ -61,7 +66,7 @@ static struct gpus_held read_gpus_held(const struct job_info *info)
     struct gpus_held held = {first, first};
     for (int64_t i = 1; i < info->node_gres.count; i++) {
         int64_t gpus = gpus_in(info->node_gres.items[i]);
-        held = (struct gpus_held){min64(held.fewest, gpus), max64(held.most, gpus)};
+        held = (struct gpus_held){min64(held.min, gpus), max64(held.max, gpus)};
     }
     return held;
 }
@@ -72,15 +77,15 @@ static bool read_gpus(struct allocation *a, const struct job_info *info, struct 
     int64_t per_node = gpus_in(job_info_text(info, "TresPerNode")), total = gpus_in(job_info_text(info, "TresPerJob"));
     int64_t per_task = gpus_in(job_info_text(info, "TresPerTask"));
     if (per_node > 0) {
-        a->gpus_per_node = held.fewest > 0 ? min64(per_node, held.fewest) : per_node;
+        a->gpus_per_node = held.min > 0 ? min64(per_node, held.min) : per_node;
         a->layout.gpus_to_ask = per_task > 0 ? a->gpus_per_node : 0;
         return true;
     }
     if (total == 0)
         total = per_task * job_info_number(info, "NumTasks");
-    a->gpus_per_node = a->layout.gpus_to_ask = total > 0 ? total / a->nodes : held.fewest;
-    bool may_hold_more = total > 0 && strcmp(a->exclusive, "node") == 0;
-    if (total % a->nodes == 0 && held.fewest >= a->gpus_per_node && (may_hold_more || held.most == a->gpus_per_node))
+    a->gpus_per_node = a->layout.gpus_to_ask = total > 0 ? total / a->nodes : held.min;
+    bool may_hold_more = total > 0 && allocation_has_whole_nodes(a);
+    if (total % a->nodes == 0 && held.min >= a->gpus_per_node && (may_hold_more || held.max == a->gpus_per_node))
         return true;
     return error_set(err, "the job's GPUs are not spread evenly over its %" PRId64 " nodes: ask for --gpus-per-node",
                      a->nodes);
@@ -93,8 +98,8 @@ static void lay_out_ranks(struct allocation *a, const struct job_info *info)
     if (a->gpus_per_node > 0) {
         l->ranks_per_node = a->gpus_per_node;
         l->ranks = a->nodes * a->gpus_per_node;
-        l->cpus_per_rank = max64(1, a->fewest_cpus_on_a_node / a->gpus_per_node);
-        l->shares_cpus = a->fewest_cpus_on_a_node < a->gpus_per_node;
+        l->cpus_per_rank = max64(1, a->min_cpus_per_node / a->gpus_per_node);
+        l->shares_cpus = a->min_cpus_per_node < a->gpus_per_node;
         return;
     }
     int64_t tasks_per_node = job_info_number(info, "NtasksPerN:B:S:C");

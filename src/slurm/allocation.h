@@ -15,7 +15,7 @@ struct rank_layout {
 struct allocation {
     int64_t nodes;
     int64_t gpus_per_node; /* that the ranks use. An exclusive job also holds those that it did not ask for */
-    int64_t cpus, fewest_cpus_on_a_node;
+    int64_t cpus, min_cpus_per_node;
     int64_t memory_mb;  /* on all nodes; 0 where Slurm does not count memory */
     char exclusive[16]; /* "node", "user", "mcs" or "topo"; empty if the job shares its nodes with any other */
     struct rank_layout layout;
@@ -28,5 +28,7 @@ struct allocation {
  */
 bool allocation_read(struct allocation *a, const struct job_info *info, struct error *err);
 
-/* A new string, such as "2 nodes, 4 GPUs on each, 32 CPUs, 131072 MB, not exclusive". */
+bool allocation_has_whole_nodes(const struct allocation *a);
+
+/* A new string, such as "2 nodes, 4 GPUs on each, 32 CPUs, 131072 MB of memory, not exclusive". */
 char *allocation_describe(const struct allocation *a);

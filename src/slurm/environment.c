@@ -22,13 +22,17 @@ static void unset_matching(const char *patterns)
     words_free(&wanted);
 }
 
-void environment_prepare_for_steps(void)
+void environment_prepare_for_steps(bool job_is_interactive)
 {
     /* Those for each task would also hide a rank's peer GPUs from NCCL. */
     unset_matching("SLURM_GPUS SLURM_GPUS_PER_* SLURM_GPU_BIND SLURM_GRES SLURM_TRES_BIND SLURM_TRES_PER_TASK "
                    "SLURM_NTASKS SLURM_NTASKS_PER_* SLURM_NPROCS SLURM_CPUS_PER_* SRUN_CPUS_PER_TASK SLURM_MEM_PER_*");
+    /* The shell of `srun --pty bash` is a step, and holds resources that the ranks would wait for. */
+    const char *step_tasks = getenv("SLURM_STEP_NUM_TASKS");
+    if (job_is_interactive && step_tasks && strcmp(step_tasks, "1") == 0)
+        setenv("SLURM_OVERLAP", "1", 1);
     /* The job was submitted from a step, such as an interactive shell, whose CPUs and MPI are not this job's. */
-    if (getenv("SLURM_STEP_NUM_TASKS"))
+    if (step_tasks)
         unset_matching("SLURM_STEP_* SLURM_SRUN_COMM_* SLURM_CPU_BIND* SLURM_MEM_BIND* SLURM_PTY_* SLURM_PMI* PMI_* "
                        "PMIX_!(MCA_*)");
     setenv("SLURM_EXPORT_ENV", "ALL", 1);

@@ -1,11 +1,13 @@
 /* Slurm passes options to srun and sbatch in variables, too. These functions remove those that would mislead them. */
 #pragma once
 
+#include <stdbool.h>
+
 /*
  * Readies this process for starting steps whose options are all on srun's command line. It forgets what the job asked
  * for, which may even be what another job did, and has steps inherit all variables, also after sbatch --export=NONE.
  */
-void environment_prepare_for_steps(void);
+void environment_prepare_for_steps(bool job_is_interactive);
 
 /* Forgets all that describes this job, for sbatch. The way to the cluster's configuration stays. */
 void environment_forget_job(void);

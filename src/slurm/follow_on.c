@@ -1,5 +1,6 @@
 #include "slurm/follow_on.h"
 
+#include "base/file.h"
 #include "base/integer.h"
 #include "slurm/environment.h"
 #include "slurm/gres.h"
@@ -45,7 +46,7 @@ static void add_gres(struct words *options, const struct job_info *info, const s
         gres_free(&other);
     }
     /* The display may name the GPUs in some way that is not known here. Only whole nodes bring theirs unasked. */
-    if (per_node.gpus == 0 && a->gpus_per_node > 0 && strcmp(a->exclusive, "node") != 0)
+    if (per_node.gpus == 0 && a->gpus_per_node > 0 && !allocation_has_whole_nodes(a))
         words_add(&per_node.items, "gpu:%" PRId64, a->gpus_per_node);
 
     char *list = words_join(&per_node.items);
@@ -67,46 +68,60 @@ static int64_t amount_per_gpu(const struct job_info *info, const char *field)
 
 /*
  * Slurm may have given more CPUs than the tasks or the GPUs asked for, to meet --mincpus or to fill cores. The new job
- * then asks for that many outright.
+ * then asks for that many outright. Even one CPU for each task is spelled out, or a site's default for
+ * each GPU would apply.
  */
 static void add_cpus(struct words *options, const struct job_info *info, const struct allocation *a)
 {
-    int64_t tasks = max64(job_info_number(info, "NumTasks"), a->nodes), per_task = job_info_number(info, "CPUs/Task");
-    int64_t per_gpu = per_task > 1 ? 0 : amount_per_gpu(info, "CpusPerTres");
-    int64_t asked = per_gpu > 0 ? per_gpu * a->gpus_per_node * a->nodes : per_task * tasks;
-    if (asked != a->cpus && strcmp(a->exclusive, "node") != 0) {
+    int64_t tasks = max64(job_info_number(info, "NumTasks"), a->nodes);
+    int64_t per_task = max64(job_info_number(info, "CPUs/Task"), 1), per_gpu = amount_per_gpu(info, "CpusPerTres");
+    bool goes_by_gpu = per_task == 1 && per_gpu * a->gpus_per_node * a->nodes == a->cpus;
+    if (!goes_by_gpu && per_task * tasks < a->cpus && !allocation_has_whole_nodes(a)) {
         if (a->gpus_per_node > 0 && a->cpus % tasks != 0)
             tasks = a->nodes;
         per_task = a->cpus / tasks;
-        per_gpu = 0;
     }
     bool spreads_evenly = a->gpus_per_node > 0 || job_info_number(info, "NtasksPerN:B:S:C") > 0;
     words_add(options, "--ntasks=%" PRId64, tasks);
     if (spreads_evenly && tasks % a->nodes == 0)
         words_add(options, "--ntasks-per-node=%" PRId64, tasks / a->nodes);
-    if (per_gpu > 0)
+    if (goes_by_gpu)
         words_add(options, "--cpus-per-gpu=%" PRId64, per_gpu);
-    else if (per_task > 1)
+    else if (per_task > 1 || (a->gpus_per_node > 0 && !allocation_has_whole_nodes(a)))
         words_add(options, "--cpus-per-task=%" PRId64, per_task);
+    if (per_task * tasks > a->cpus)
+        words_add(options, "--overcommit");
 
     const char *hardware = job_info_text(info, "ReqB:S:C:T"), *threads = hardware ? strrchr(hardware, ':') : NULL;
     if (threads && strtol(threads + 1, NULL, 10) > 0)
         words_add(options, "--threads-per-core=%s", threads + 1);
 }
 
-/* In megabytes, because sbatch refuses a size such as 62.50G. */
-static void add_memory(struct words *options, const struct job_info *info)
+/*
+ * Slurm shows a site's default beside the request that overrode it. So where it counts memory, a way of asking is used
+ * only if it explains what the job was given. Sizes are in megabytes, because sbatch refuses one such as 62.50G.
+ */
+static void add_memory(struct words *options, const struct job_info *info, const struct allocation *a)
 {
-    int64_t per_cpu = gres_megabytes(job_info_text(info, "MinMemoryCPU"));
-    int64_t per_node = gres_megabytes(job_info_text(info, "MinMemoryNode"));
-    if (amount_per_gpu(info, "MemPerTres") > 0)
-        words_add(options, "--mem-per-gpu=%" PRId64 "M", amount_per_gpu(info, "MemPerTres"));
-    else if (per_cpu > 0)
-        words_add(options, "--mem-per-cpu=%" PRId64 "M", per_cpu);
-    else if (per_node > 0)
-        words_add(options, "--mem=%" PRId64 "M", per_node);
-    else if (job_info_is(info, "MinMemoryNode", "0"))
-        words_add(options, "--mem=0"); /* all of it, whether that was asked for or is the site's default */
+    const struct {
+        const char *option;
+        int64_t megabytes, times;
+    } ways[] = {
+        {"mem", gres_megabytes(job_info_text(info, "MinMemoryNode")), a->nodes},
+        {"mem-per-cpu", gres_megabytes(job_info_text(info, "MinMemoryCPU")), a->cpus},
+        {"mem-per-gpu", amount_per_gpu(info, "MemPerTres"), a->gpus_per_node * a->nodes},
+    };
+    for (int i = 0; i < COUNT_OF(ways); i++) {
+        if (ways[i].megabytes > 0 && (a->memory_mb == 0 || ways[i].megabytes * ways[i].times == a->memory_mb)) {
+            words_add(options, "--%s=%" PRId64 "M", ways[i].option, ways[i].megabytes);
+            return;
+        }
+    }
+    /* 0 is all of each node's memory, whether that was asked for or is the site's default. */
+    if (job_info_is(info, "MinMemoryNode", "0") && !job_info_text(info, "MemPerTres"))
+        words_add(options, "--mem=0");
+    else if (a->memory_mb > 0)
+        words_add(options, "--mem=%" PRId64 "M", a->memory_mb / a->nodes);
 }
 
 void follow_on_options(struct words *options, const struct job_info *info, const struct allocation *a)
@@ -115,8 +130,8 @@ void follow_on_options(struct words *options, const struct job_info *info, const
     words_add(options, "--nodes=%" PRId64, a->nodes);
     add_gres(options, info, a);
     add_cpus(options, info, a);
-    add_memory(options, info);
-    if (strcmp(a->exclusive, "node") == 0)
+    add_memory(options, info, a);
+    if (allocation_has_whole_nodes(a))
         words_add(options, "--exclusive");
     else if (*a->exclusive)
         words_add(options, "--exclusive=%s", a->exclusive);
@@ -133,6 +148,18 @@ static void add_log(struct words *options, const char *option, int descriptor)
         words_add(options, "--%s=%s", option, escaped.data);
     buffer_free(&escaped);
     free(link);
+}
+
+bool follow_on_copy_script(const char *script, const char *copy, struct error *err)
+{
+    static const char drop_resources[] =
+        "/^#SBATCH.*[[:space:]](-[cnG]|--(gpus|cpus-per|mem-per|ntasks|tres-per|mincpus|exclusive|(gres|mem)[= ]))/d";
+    struct buffer text = {0};
+    bool ok = (PROCESS_RUN(STDERR_SHOWN, &text, "sed", "-E", drop_resources, "--", script) == 0 ||
+               error_fail(err, "cannot read %s", script)) &&
+              file_replace(copy, text.data, text.length, err);
+    buffer_free(&text);
+    return ok;
 }
 
 int64_t follow_on_submit(const struct job_info *info, const struct allocation *a, const struct words *script,

@@ -6,6 +6,9 @@
 /* Adds the options of sbatch that ask for this job's resources, queue and limits again. */
 void follow_on_options(struct words *options, const struct job_info *info, const struct allocation *a);
 
+/* Copies a job script without its #SBATCH lines for resources: sbatch refuses two ways of asking for one thing. */
+bool follow_on_copy_script(const char *script, const char *copy, struct error *err);
+
 /*
  * Submits `script`, which is followed by its arguments, to start once this job has ended, and to append to its log.
  * Returns the new job's id, or 0 after sbatch has said why not. This process then has no SLURM_ variables left.

@@ -1,6 +1,7 @@
 #include "slurm/job_info.h"
 
 #include "base/integer.h"
+#include "base/log.h"
 #include "slurm/process.h"
 
 #include <math.h>
@@ -58,12 +59,14 @@ static char *ask_controller(const struct words *command, int patience_s)
     for (int waited_s = 0, delay_s = 1;; waited_s += delay_s, delay_s = (int)min64(INT64_C(3) * delay_s, 30)) {
         struct buffer answer = {0};
         bool is_last = waited_s >= patience_s;
-        int status = process_run(command, is_last ? STDERR_SHOWN : STDERR_HIDDEN, &answer);
+        int status = process_run(command, is_last || waited_s == 0 ? STDERR_SHOWN : STDERR_HIDDEN, &answer);
         if (status == 0)
             return answer.data;
         buffer_free(&answer);
         if (is_last || status == PROCESS_NOT_STARTED)
             return string_copy("");
+        if (waited_s == 0)
+            log_info("%s has failed: trying it again for %d s", command->items[0], patience_s);
         sleep((unsigned)delay_s);
     }
 }

@@ -74,6 +74,16 @@ static bool is_srun(const struct launcher *l)
     return strcmp(basename(l->user.items[0]), "srun") == 0;
 }
 
+static bool is_mpirun(const struct launcher *l)
+{
+    return is_named(l, "mpirun") || is_named(l, "mpiexec");
+}
+
+bool launcher_gets_the_layout(const struct launcher *l)
+{
+    return is_srun(l) || is_mpirun(l);
+}
+
 bool launcher_choose(struct launcher *l, const char *library_version, struct error *err)
 {
     l->mpi = launcher_mpi_family(library_version);
@@ -94,7 +104,8 @@ bool launcher_choose(struct launcher *l, const char *library_version, struct err
     if (srun_starts_the_container(l) && !is_srun(l))
         return error_set(err, "BERTMILL_CONTAINER holds options of srun, so BERTMILL_LAUNCHER must be srun");
     return process_can_find(l->user.items[0]) ||
-           error_set(err, "cannot find %s: load its module in the site file", l->user.items[0]);
+           error_set(err, "cannot find %s: correct BERTMILL_LAUNCHER, or load its module in the site file",
+                     l->user.items[0]);
 }
 
 static void add_srun_options(struct words *command, const struct launcher *l, const struct rank_layout *r)
@@ -136,7 +147,7 @@ void launcher_add_command(struct words *command, const struct launcher *l, const
     words_add(command, "%s", l->user.items[0]);
     if (is_srun(l))
         add_srun_options(command, l, ranks);
-    else if (is_named(l, "mpirun") || is_named(l, "mpiexec"))
+    else if (is_mpirun(l))
         add_mpirun_options(command, l, ranks);
     for (int64_t i = 1; i < l->user.count; i++)
         words_add(command, "%s", l->user.items[i]);
@@ -144,28 +155,50 @@ void launcher_add_command(struct words *command, const struct launcher *l, const
         words_add_all(command, &l->container);
 }
 
-/* Whether `program argument`, started as these ranks, prints `wanted`. A trial that hangs shows no misuse. */
-static bool passes_trial(const struct launcher *l, const struct rank_layout *ranks, const char *program,
-                         const char *argument, const char *wanted)
+/* Appends all that `program argument` and its launcher print, when it is started as these ranks. */
+static void run_trial(const struct launcher *l, const struct rank_layout *ranks, const char *program,
+                      const char *argument, struct buffer *output)
 {
     struct words command = {0};
-    words_add_split(&command, "timeout --signal=KILL 120");
+    words_add_split(&command, "timeout --signal=KILL 120 env LC_ALL=C");
     launcher_add_command(&command, l, ranks);
     words_add(&command, "%s", program);
     words_add(&command, "%s", argument);
-    struct buffer output = {0};
-    bool passed = process_run(&command, STDERR_HIDDEN, &output) == 128 + 9 || strstr(output.data, wanted);
-    buffer_free(&output);
+    process_run(&command, STDERR_CAPTURED, output);
     words_free(&command);
-    return passed;
+}
+
+bool launcher_reports_misuse(const char *output)
+{
+    static const char *const phrases[] = {"unrecognized",
+                                          "unknown option",
+                                          "invalid",
+                                          "--help",
+                                          "--usage",
+                                          "mutually exclusive",
+                                          "more processors requested",
+                                          "requested node configuration",
+                                          "specified plugin"};
+    /* "Invalid job credential" tells of a node whose clock or key is wrong. */
+    for (int i = 0; i < COUNT_OF(phrases) && !strcasestr(output, "credential"); i++)
+        if (strcasestr(output, phrases[i]))
+            return true;
+    return false;
 }
 
 bool launcher_is_misused(const struct launcher *l, const struct rank_layout *ranks, const char *program)
 {
-    struct rank_layout one = *ranks;
-    one.nodes = one.ranks = one.ranks_per_node = 1;
-    return !passes_trial(l, ranks, "echo", "started", "started") ||
-           !passes_trial(l, &one, program, "--version", PACKAGE);
+    struct buffer output = {0};
+    run_trial(l, ranks, "echo", "task-has-started", &output);
+    bool has_started = strstr(output.data, "task-has-started\n");
+    bool is_misused = !has_started && launcher_reports_misuse(output.data);
+    if (has_started && l->mpi == MPI_FAMILY_OPEN_MPI) {
+        /* Open MPI says this when srun offers it the wrong plugin. */
+        run_trial(l, ranks, program, "--version", &output);
+        is_misused = strstr(output.data, "direct launched");
+    }
+    buffer_free(&output);
+    return is_misused;
 }
 
 void launcher_free(struct launcher *l)

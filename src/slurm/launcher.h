@@ -29,13 +29,19 @@ void launcher_add_container(struct words *command, const struct launcher *l);
 /* Chooses what the user has not. */
 bool launcher_choose(struct launcher *l, const char *library_version, struct error *err);
 
+/* False for a launcher that is neither srun nor an mpirun: it gets no options. */
+bool launcher_gets_the_layout(const struct launcher *l);
+
 /* Adds all that goes before the program, to start it as these ranks. */
 void launcher_add_command(struct words *command, const struct launcher *l, const struct rank_layout *ranks);
 
 /*
- * For a start that left no trace: whether the launcher's own options are at fault, which no restart would mend. They
- * are if it starts no task at all, or cannot start even one rank of `program`. A bad node among others fails neither.
+ * For a start that left no trace: finds out by a trial whether the launcher's own options are at fault, which no
+ * restart would mend. In doubt the answer is no, because a bad node or a busy controller also leaves no trace.
  */
 bool launcher_is_misused(const struct launcher *l, const struct rank_layout *ranks, const char *program);
+
+/* Whether a launcher's output has the words with which srun and the mpiruns refuse a command line. */
+bool launcher_reports_misuse(const char *output);
 
 void launcher_free(struct launcher *l);

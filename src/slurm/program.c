@@ -5,20 +5,24 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { TRIES = 4, RETRY_S = 5 };
 
 /* A NUL goes before each fact, since a site's prolog or a container may print text of its own first. */
 void program_facts_print(const struct program_facts *facts)
 {
-    printf("%c%s%c%s%c", '\0', facts->mpi_library, '\0', facts->run ? facts->run : "", '\0');
+    printf("%c%s%c%s%c%d", '\0', facts->mpi_library, '\0', facts->run ? facts->run : "", '\0', facts->sees_job);
 }
 
 static bool parse(struct program_facts *facts, const struct buffer *answer)
 {
     const char *end = answer->data + answer->length, *library = strchr(answer->data, '\0') + 1;
     const char *run = library < end ? strchr(library, '\0') + 1 : end;
-    if (run < end)
-        *facts = (struct program_facts){string_copy(library), *run ? string_copy(run) : NULL};
-    return run < end;
+    const char *sees_job = run < end ? strchr(run, '\0') + 1 : end;
+    if (sees_job < end)
+        *facts = (struct program_facts){string_copy(library), *run ? string_copy(run) : NULL, *sees_job == '1'};
+    return sees_job < end;
 }
 
 bool program_facts_ask(struct program_facts *facts, const struct launcher *launcher, const char *program,
@@ -29,14 +33,25 @@ bool program_facts_ask(struct program_facts *facts, const struct launcher *launc
     words_add(&command, "%s", program);
     words_add(&command, PROGRAM_DESCRIBE);
     words_add_all(&command, arguments);
-    struct buffer answer = {0};
-    int status = process_run(&command, STDERR_SHOWN, &answer);
-    bool ok = status == 0 && parse(facts, &answer);
-    buffer_free(&answer);
+    /* A container may fail to start for a moment, and so may the srun that starts it. */
+    int status = STATUS_FAILED;
+    bool ok = false;
+    for (int tries = 0; tries < TRIES && !ok && status != STATUS_BAD_INPUT; tries++) {
+        sleep(RETRY_S * (unsigned)tries);
+        struct buffer answer = {0};
+        status = process_run(&command, STDERR_SHOWN, &answer);
+        ok = status == 0 && parse(facts, &answer);
+        buffer_free(&answer);
+    }
     words_free(&command);
+    if (ok && !facts->sees_job)
+        return error_set(err, "the job's variables do not reach the program, so its ranks could not find each other: "
+                              "leave --cleanenv, --containall and the like out of BERTMILL_CONTAINER");
     if (status == STATUS_BAD_INPUT)
-        return error_set(err, "bertmill refused its command line or input");
-    return ok || error_set(err, "%s does not run here as bertmill would: it ended with status %d", program, status);
+        return error_set(err, "bertmill refused to go on, for the reason above");
+    return ok ||
+           error_fail(err, "%s failed with status %d before the ranks started: remove the cause, and submit again",
+                      program, status);
 }
 
 void program_facts_free(struct program_facts *facts)

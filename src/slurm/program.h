@@ -12,6 +12,7 @@
 struct program_facts {
     char *mpi_library; /* the text of MPI_Get_library_version */
     char *run;         /* the absolute path of the run folder; NULL for a command that has none, and so runs once */
+    bool sees_job;     /* Slurm's variables reach it, and so will those by which MPI connects the ranks */
 };
 
 /* The program's side. */

@@ -53,7 +53,7 @@ static bool program_has_ended_the_run(const struct ending *e, struct decision *d
     if (e->launcher_status == STATUS_DIVERGED)
         return restart_state_is_final("diverged", d);
     if (e->launcher_status == STATUS_BAD_INPUT)
-        *d = decision(END_THE_RUN, STATUS_BAD_INPUT, "bertmill refused its command line or input");
+        *d = decision(END_THE_RUN, STATUS_BAD_INPUT, "bertmill refused to go on, for the reason above");
     if (e->launcher_status == STATUS_BUSY)
         *d = decision(END_THE_RUN, STATUS_BUSY, "another job is using the run folder");
     return e->launcher_status == STATUS_BAD_INPUT || e->launcher_status == STATUS_BUSY;
@@ -82,7 +82,7 @@ static struct decision count_restart(struct decision restart, const struct endin
 }
 
 /* Slurm requeues a preempted job if it may, but never one that is over its limit. */
-static struct decision outlive_the_job(const struct ending *e, struct progress_count *p, int64_t max_restarts)
+static struct decision decide_in_ending_job(const struct ending *e, struct progress_count *p, int64_t max_restarts)
 {
     if (e->job_is_over_limit)
         return count_restart(decision(QUEUE_AGAIN, STATUS_PAUSED, "met the time limit"), e, p, max_restarts);
@@ -132,7 +132,7 @@ struct decision restart_decide(const struct ending *e, struct progress_count *pr
         return d;
     if (e->stop_is_requested)
         return decision(END_THE_RUN, STATUS_PAUSED, STOPPED);
-    d = e->job_is_ending ? outlive_the_job(e, progress, max_restarts)
+    d = e->job_is_ending ? decide_in_ending_job(e, progress, max_restarts)
                          : decide_in_running_job(e, progress, max_restarts);
     if (e->job_is_interactive && (d.next == QUEUE_AGAIN || d.next == LEAVE_TO_SLURM))
         return decision(END_THE_RUN, STATUS_PAUSED, "an interactive job cannot queue again: run this again to go on");

@@ -16,15 +16,15 @@
 /* The record is one line of numbers of a fixed width, so that it can be overwritten in place. */
 #define RECORD_FIELDS(r) \
     { \
-        &(r)->starts, &(r)->progress.best_step, &(r)->progress.stalls, &(r)->has_run, &(r)->preempted, &(r)->last_job, \
-            &(r)->follow_on, &(r)->exit_status \
+        &(r)->command, &(r)->starts, &(r)->progress.best_step, &(r)->progress.stalls, &(r)->has_run, &(r)->preempted, \
+            &(r)->last_job, &(r)->follow_on, &(r)->exit_status \
     }
 
 struct submission submission_locate(const char *run, const char *first_job)
 {
     return (struct submission){.run = run,
                                .folder = string_format("%s/.job-%s", run, first_job),
-                               .shortcut = string_format(".bertmill-job-%s", first_job),
+                               .link = string_format(".bertmill-job-%s", first_job),
                                .record.exit_status = -1};
 }
 
@@ -36,14 +36,20 @@ bool submission_holds(const struct submission *s, const char *program)
     return same;
 }
 
-void submission_remove_shortcut(const struct submission *s)
+void submission_make_link(const struct submission *s)
 {
-    unlink(s->shortcut);
+    int failed = symlink(s->folder, s->link);
+    (void)failed;
+}
+
+void submission_remove_link(const struct submission *s)
+{
+    unlink(s->link);
 }
 
 void submission_clear(const struct submission *s)
 {
-    submission_remove_shortcut(s);
+    submission_remove_link(s);
     PROCESS_RUN(STDERR_HIDDEN, NULL, "rm", "-rf", "--", s->folder);
 }
 
@@ -103,9 +109,6 @@ char *submission_keep_program(const struct submission *s, const char *program)
         free(copy);
         return NULL;
     }
-    /* Without the shortcut, job.sbatch starts the original program, which then hands over to the copy. */
-    int failed = symlink(s->folder, s->shortcut);
-    (void)failed;
     return copy;
 }
 
@@ -114,11 +117,11 @@ void submission_end(struct submission *s, enum status status, bool job_may_retur
 {
     s->record.exit_status = status;
     bool keeps_record = job_may_return && submission_save(s);
-    submission_remove_shortcut(s);
+    submission_remove_link(s);
     struct words command = {0};
     words_add_split(&command, "bash -c");
     words_add(&command, "rm -rf -- \"$0\"%s; rmdir -- \"$1\" 2>/dev/null; exit %d",
-              keeps_record ? "/{bin,lib,share}" : "", status);
+              keeps_record ? "/{bin,lib,share,job.sbatch}" : "", status);
     words_add(&command, "%s", s->folder);
     words_add(&command, "%s", s->run);
     process_replace(&command);
@@ -128,5 +131,5 @@ void submission_end(struct submission *s, enum status status, bool job_may_retur
 void submission_free(struct submission *s)
 {
     free(s->folder);
-    free(s->shortcut);
+    free(s->link);
 }

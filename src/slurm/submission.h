@@ -7,7 +7,8 @@
 #include "slurm/restart.h"
 
 struct submission_record {
-    int64_t starts; /* of the program */
+    int64_t command; /* a hash of the arguments: one job may run several commands in one folder */
+    int64_t starts;  /* of the program */
     struct progress_count progress;
     int64_t has_run;     /* 1 once a start has written status.json, which shows that the launcher works */
     int64_t preempted;   /* 1 once preempted: from 24.05 on, Slurm may then requeue the job whenever it ends */
@@ -19,7 +20,7 @@ struct submission_record {
 struct submission {
     const char *run; /* the run folder */
     char *folder;
-    char *shortcut; /* a link to `folder` in the working folder, by which job.sbatch finds the copy of the program */
+    char *link; /* a link to `folder` in the working folder, by which job.sbatch finds the copy of the program */
     struct submission_record record;
 };
 
@@ -43,8 +44,9 @@ bool submission_save(const struct submission *s);
  */
 char *submission_keep_program(const struct submission *s, const char *program);
 
-/* Removes the shortcut alone, when the job is cancelled. */
-void submission_remove_shortcut(const struct submission *s);
+/* If the link cannot be made, job.sbatch starts the original program, which then hands over to the copy. */
+void submission_make_link(const struct submission *s);
+void submission_remove_link(const struct submission *s);
 
 /*
  * Removes everything, and then the run folder if it is empty, and exits with `status`. With `job_may_return`, the

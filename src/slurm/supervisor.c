@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "io/json.h"
 #include "slurm/environment.h"
 #include "slurm/follow_on.h"
@@ -10,6 +11,7 @@
 #include "slurm/submission.h"
 #include "train/run.h"
 #include "train/status.h"
+#include "world/resources.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -17,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 /* How long to go on asking a controller that does not answer: at first, and while KillWait may be running out. */
 enum { PATIENCE_AT_START_S = 600, PATIENCE_S = 13 };
@@ -54,7 +57,7 @@ static const char *first_job(const struct supervisor *s)
 }
 
 /* A job is ending once it is cancelled, preempted, requeued or over its limit. Its TERM may still be on the way. */
-static void look_at_job(struct supervisor *s)
+static void refresh_job_info(struct supervisor *s)
 {
     struct job_info now = {0};
     if (!job_info_query(&now, s->id, PATIENCE_S)) {
@@ -89,9 +92,17 @@ static void announce_allocation(const struct supervisor *s)
     char *given = allocation_describe(&s->allocation);
     SAY(s, "Slurm has given %s", given);
     free(given);
-    if (s->allocation.layout.shares_cpus)
-        SAY(s, "warning: %" PRId64 " ranks share %" PRId64 " CPUs on a node: ask for --cpus-per-gpu=4",
-            s->allocation.gpus_per_node, s->allocation.fewest_cpus_on_a_node);
+    const struct allocation *a = &s->allocation;
+    if (!launcher_gets_the_layout(&s->launcher))
+        SAY(s,
+            "warning: %s is neither srun nor mpirun, so it gets no options, and must itself start the job's %" PRId64
+            " ranks",
+            s->launcher.user.items[0], a->layout.ranks);
+    if (a->min_cpus_per_node < MIN_CORES_PER_GPU * a->gpus_per_node)
+        SAY(s,
+            "warning: a node has %" PRId64 " CPU%s for %" PRId64 " GPU%s, which is too few: ask for --cpus-per-gpu=4",
+            a->min_cpus_per_node, a->min_cpus_per_node == 1 ? "" : "s", a->gpus_per_node,
+            a->gpus_per_node == 1 ? "" : "s");
 }
 
 static struct words launch_command(const struct supervisor *s)
@@ -156,14 +167,18 @@ static bool requeue(struct supervisor *s)
     if (PROCESS_RUN(STDERR_SHOWN, NULL, "scontrol", "requeue", s->name) == 0)
         return true;
     /* Slurm may have acted, and only its answer been lost. */
-    look_at_job(s);
+    refresh_job_info(s);
     return s->job_is_ending && !job_info_is(&s->info, "Reason", "TimeLimit");
 }
 
 static bool submit_follow_on(struct supervisor *s)
 {
     struct words script = {0};
-    words_add(&script, "%s", s->script);
+    struct error ignored;
+    char *copy = path_join(s->submission.folder, "job.sbatch");
+    /* On a full disk the original must serve. */
+    words_add(&script, "%s", follow_on_copy_script(s->script, copy, &ignored) ? copy : s->script);
+    free(copy);
     words_add_all(&script, &s->arguments);
     int64_t id = follow_on_submit(&s->info, &s->allocation, &script, first_job(s));
     words_free(&script);
@@ -195,7 +210,7 @@ static bool was_written_by(const json_t *status, int64_t job)
 /* Updates `record`. */
 static struct decision decide(struct supervisor *s, int launcher_status, struct submission_record *record)
 {
-    look_at_job(s);
+    refresh_job_info(s);
     json_t *status = status_read(s->facts.run);
     bool is_own = status_number(status, "attempt") != s->attempt_before && was_written_by(status, record->last_job);
     struct ending e = {
@@ -277,7 +292,7 @@ static int supervise_run(struct supervisor *s)
         if (launcher_is_at_fault(s, &d))
             return end_run(s, STATUS_BAD_INPUT,
                            "the launcher cannot start the program, and a restart would not help: see its message "
-                           "above, and BERTMILL_LAUNCHER in the manual");
+                           "above, and check that BERTMILL_LAUNCHER suits the MPI that bertmill --version names");
         if (d.next == START_AGAIN_HERE)
             SAY(s, "the run %s; starting again", d.text);
     } while (d.next == START_AGAIN_HERE);
@@ -287,7 +302,7 @@ static int supervise_run(struct supervisor *s)
     if (d.next == LEAVE_TO_SLURM) {
         SAY(s, "%s", "Slurm is ending the job, and will start it again unless it was cancelled");
         if (!slurm_requeues(s))
-            submission_remove_shortcut(&s->submission);
+            submission_remove_link(&s->submission);
         return STATUS_PAUSED;
     }
     struct error err;
@@ -315,7 +330,7 @@ static void add_argument(struct words *arguments, const char *word, const char *
     buffer_free(&text);
 }
 
-static bool meet_the_job(struct supervisor *s, int count, char *const *arguments, struct error *err)
+static bool read_job_and_program(struct supervisor *s, int count, char *const *arguments, struct error *err)
 {
     if (!job_info_query(&s->info, s->id, PATIENCE_AT_START_S))
         return error_fail(err, "scontrol does not describe this job: submit again once it does");
@@ -325,7 +340,7 @@ static bool meet_the_job(struct supervisor *s, int count, char *const *arguments
     set_number("SLURM_RESTART_COUNT", s->requeues);
     for (int i = 0; i < count; i++)
         add_argument(&s->arguments, arguments[i], job_info_text(&s->info, "ArrayTaskId"));
-    environment_prepare_for_steps();
+    environment_prepare_for_steps(job_info_is(&s->info, "BatchFlag", "0"));
     launcher_read_settings(&s->launcher);
     return read_max_restarts(s, err) && program_facts_ask(&s->facts, &s->launcher, s->program, &s->arguments, err);
 }
@@ -335,13 +350,34 @@ static bool is_restart(const struct supervisor *s)
     return s->requeues > 0 || follow_on_first_job();
 }
 
+static int64_t hash_arguments(const struct supervisor *s)
+{
+    uint64_t hash = 0;
+    char *line = words_join(&s->arguments);
+    for (const char *c = line; *c; c++)
+        hash = random_at(hash, (unsigned char)*c);
+    free(line);
+    return (int64_t)(hash >> 1);
+}
+
 static void open_submission(struct supervisor *s)
 {
     s->submission = submission_locate(s->facts.run, first_job(s));
-    if (!is_restart(s) && !submission_holds(&s->submission, s->program))
+    struct submission_record fresh = s->submission.record;
+    fresh.command = hash_arguments(s);
+    fresh.starts = is_restart(s);
+    if (is_restart(s) && submission_load(&s->submission) && s->submission.record.command == fresh.command)
+        return;
+    s->submission.record = fresh;
+    if (!submission_holds(&s->submission, s->program))
         submission_clear(&s->submission);
-    if (is_restart(s) && !submission_load(&s->submission))
-        s->submission.record.starts = 1;
+}
+
+/* False if a script of the user's has called job.sbatch, as it may have done before in this job. */
+static bool is_whole_job(void)
+{
+    const char *script = getenv("SLURM_TASK_PID");
+    return !script || strtol(script, NULL, 10) == getpid();
 }
 
 /* Slurm may requeue a job whose run has ended, and a job may queue again just before its run does. */
@@ -350,7 +386,8 @@ static bool run_has_ended(const struct supervisor *s, enum status *status)
     const struct submission_record *record = &s->submission.record;
     json_t *last = status_read(s->facts.run);
     struct decision d = {.status = (enum status)record->exit_status};
-    bool is_own = was_written_by(last, strtoll(s->id, NULL, 10)) || was_written_by(last, record->last_job);
+    bool is_own =
+        was_written_by(last, record->last_job) || (is_whole_job() && was_written_by(last, strtoll(s->id, NULL, 10)));
     bool has_ended =
         record->exit_status >= 0 || (is_own && restart_state_is_final(json_string_at(last, "state", ""), &d));
     json_decref(last);
@@ -395,7 +432,7 @@ static bool check_container_shares_run(const struct supervisor *s, struct error 
 static int supervise(struct supervisor *s, int count, char *const *arguments)
 {
     struct error err;
-    if (!meet_the_job(s, count, arguments, &err))
+    if (!read_job_and_program(s, count, arguments, &err))
         return end_run(s, err.status, err.message);
     if (s->facts.run) {
         open_submission(s);
@@ -418,6 +455,7 @@ static int supervise(struct supervisor *s, int count, char *const *arguments)
         hand_over_to_copy(s);
     else if (!check_container_shares_run(s, &err))
         return end_run(s, err.status, err.message);
+    submission_make_link(&s->submission);
     return supervise_run(s);
 }
 

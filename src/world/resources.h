@@ -4,7 +4,7 @@
 #include "world/world.h"
 
 /* One to launch kernels, and one for the loader, the saver and NCCL's proxy. */
-enum { LEAST_CORES_PER_GPU = 2 };
+enum { MIN_CORES_PER_GPU = 2 };
 
 struct cores {
     /* The cores that this rank can use: those of its affinity mask, each divided among the ranks that share it, or

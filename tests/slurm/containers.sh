@@ -25,7 +25,7 @@ runs_to_the_end() {
 }
 
 test_command_starts_the_container() {
-    make_container
+    make_container 'printf "A banner, with no end of line"'
     BERTMILL_CONTAINER=$PWD/enter runs_to_the_end
     expect_log 3 ": start .* srun .*--ntasks=4 .* $PWD/enter bertmill pretrain"
 }
@@ -42,7 +42,14 @@ test_srun_starts_the_container() {
 test_container_without_the_program_is_refused() {
     BERTMILL='' BERTMILL_CONTAINER=env submit
     expect_exit 2
-    expect_log 1 "cannot find bertmill and bertmill-supervisor through env"
+    expect_log 1 'cannot take bertmill-supervisor from "env"'
+}
+
+test_container_that_clears_the_environment_is_refused() {
+    make_container
+    BERTMILL_CONTAINER="env -i $PWD/enter" submit
+    expect_exit 2
+    expect_log 1 "leave --cleanenv"
 }
 
 test_run_folder_that_only_the_container_has_is_refused() {

@@ -57,6 +57,25 @@ test_follow_on_has_the_defaults_of_the_site() {
     follows_alike 2 2 --partition=by-gpu --gpus-per-node=2
 }
 
+test_follow_on_overrides_the_defaults_of_the_site() {
+    follows_alike 2 2 --partition=by-gpu --gpus-per-node=2 --mem=8G --ntasks-per-node=2 --cpus-per-task=1
+    follows_alike 2 2 --partition=by-gpu --gpus-per-node=2 --mem-per-cpu=1000 --cpus-per-task=4
+}
+
+test_follow_on_overcommits_too() {
+    follows_alike 3 0 --nodes=1 --ntasks=3 --overcommit
+}
+
+test_follow_on_of_a_script_with_resources_in_its_header() {
+    sed '/^#SBATCH --requeue/a #SBATCH --gpus-per-node=2\n#SBATCH --cpus-per-gpu=3\n#SBATCH --mem-per-gpu=1G\n#SBATCH --nice=7' \
+        "$top/slurm/job.sbatch" >mine.sbatch
+    plan '((rank == 0)) || exit 0; pauses 1' '((rank == 0)) || exit 0; finishes'
+    submit_script --no-requeue mine.sbatch pretrain --out run
+    await queue_is_empty
+    expect_exit 0 "$(last_job)"
+    expect "ranks, and an option that is not a resource" "$(wc -l <ranks) $(job_field Nice "$(last_job)")" "4 7"
+}
+
 test_follow_on_has_the_cpus_of_a_minimum() {
     follows_alike 2 2 --nodes=1 --gpus-per-node=2 --mincpus=6
 }
@@ -68,6 +87,7 @@ test_follow_on_of_a_job_without_variables() {
 alone_follow_on_has_whole_nodes_only_if_the_first_job_had() {
     follows_alike 4 2 --nodes=2 --exclusive --gres=gpu:2
     follows_alike 1 0 --mem=0
+    follows_alike 1 1 --partition=by-gpu --gpus-per-node=1 --mem=0
 }
 
 # ends_with_other_resources SED_SCRIPT GIVEN: the site changes each option of the follow-on job by that script.

@@ -19,7 +19,7 @@ lays_out() {
 
 test_one_rank_for_each_gpu() {
     lays_out 4 4 4 --gpus-per-node=4
-    expect_log 1 "4 ranks share 1 CPUs"
+    expect_log 1 "a node has 1 CPU for 4 GPUs"
     lays_out 2 2 2 --gres=gpu:2 --cpus-per-task=4
     lays_out 2 2 2 --gpus-per-node=2 --ntasks-per-node=2
     lays_out 2 2 2 --gpus-per-node=2 --cpus-per-gpu=2
@@ -62,16 +62,23 @@ test_job_submitted_within_salloc_has_its_own_ranks() {
     done
 }
 
-test_script_runs_in_the_shell_of_salloc() {
+# runs_interactively COMMAND...: which is followed by the script.
+runs_interactively() {
     local status=0
+    rm -rf ranks run
     plan "crashes 1" '((rank == 0)) || exit 0; pauses 2'
-    BERTMILL=$fake slurm salloc --quiet --job-name="${PWD##*/}" --nodes=2 --gres=gpu:2 \
-        "$top/slurm/job.sbatch" pretrain --out run &>job.log || status=$?
+    BERTMILL=$fake slurm timeout 100 salloc --quiet --job-name="${PWD##*/}" --nodes=2 --gres=gpu:2 \
+        "$@" "$top/slurm/job.sbatch" pretrain --out run &>job.log || status=$?
     expect "exit status" "$status" 75
     expect "GPUs seen by each rank" "$(gpus_seen)" 2
     expect_log 2 ": start .* --ntasks=4 "
     expect_log 1 "an interactive job cannot queue again"
     await queue_is_empty
+}
+
+test_script_runs_in_an_interactive_shell() {
+    runs_interactively env
+    runs_interactively srun --nodes=1 --ntasks=1
 }
 
 test_job_without_variables_finds_the_installation() {
@@ -88,9 +95,10 @@ test_job_without_variables_finds_the_installation() {
 }
 
 test_launcher_suits_the_plugins_of_srun() {
-    plan "exit 0"
-    submit -- doctor
+    plan finishes
+    submit
     expect_exit 0
+    expect_log 1 ": start .* srun --mpi=$(has_open_mpi && echo pmix || echo pmi2) "
     shadow srun '[[ $1 != --mpi=list ]] || exec printf "MPI plugin types are...\n\tnone\n\tcray_shasta\n"'
     plan 'echo "under ${OMPI_COMM_WORLD_SIZE:-$MPI_LOCALNRANKS} of mpirun"'
     submit -- doctor
@@ -108,6 +116,31 @@ test_misused_launcher_is_not_retried() {
     expect_log 3 ": start "
     expect_log 3 "the launcher cannot start the program"
     [[ ! -e run ]]
+}
+
+test_launcher_that_fails_for_a_while_is_retried() {
+    shadow srun '[[ $1 == --mpi=list || $BERTMILL_RESTARTS != 0 ]] ||
+        { echo "srun: error: Unable to create step for job: Socket timed out on send/recv operation" >&2 && exit 1; }'
+    plan finishes
+    submit
+    expect_exit 0
+    expect_log 1 "failed with status 1; starting again"
+}
+
+test_node_that_cannot_run_the_program_is_left() {
+    sed '2i [[ $SLURM_RESTART_COUNT != 1 ]] || exit 135' "$fake" >fragile
+    chmod +x fragile
+    plan "pauses 1" finishes
+    BERTMILL=./fragile submit
+    expect_exit 0
+    expect_starts 0 2
+}
+
+test_copy_that_an_older_job_script_made_is_replaced() {
+    echo 'old=run/.job-$SLURM_JOB_ID/bin; mkdir -p $old; ln -sf /bin/false $old/bertmill; export BERTMILL_SUBMISSION=$SLURM_JOB_ID' >site.sh
+    plan finishes
+    BERTMILL_SITE=site.sh submit
+    expect_exit 0
 }
 
 test_bad_command_line_starts_no_ranks() {
@@ -165,6 +198,13 @@ test_bad_settings_are_named() {
     done
     expect_log 4 "^job [0-9]+: (cannot (find|read) absent|BERTMILL_MAX_RESTARTS must)"
     [[ ! -e run ]]
+}
+
+test_site_file_with_a_syntax_error_is_refused() {
+    echo "if true; then" >site.sh
+    BERTMILL_SITE=site.sh submit
+    expect_exit 2
+    expect_log 1 "site.sh has a syntax error"
 }
 
 test_deadline_is_exported() {
@@ -233,7 +273,7 @@ test_program_that_cannot_be_copied_runs_in_place() {
 
 test_bert_large_job_finds_its_neighbour() {
     plan finishes
-    submit_script --nodes=2 --mincpus=1 --cpus-per-gpu=1 "$top/slurm/bert-large.sbatch" --data wiki.h5 --out run
+    submit_script --nodes=2 --cpus-per-gpu=1 "$top/slurm/bert-large.sbatch" --data wiki.h5 --out run
     expect_ranks 4 4 4
     expect "the starts" "$(<starts)" "$job 0 pretrain bert-large --data wiki.h5 --out run"
 }
@@ -241,18 +281,19 @@ test_bert_large_job_finds_its_neighbour() {
 # overrides GIVEN SBATCH_OPTION...
 overrides() {
     rm -f job.log
-    submit_script --nodes=1 "${@:2}" "$top/slurm/bert-large.sbatch" --out run
+    submit_script --nodes=2 "${@:2}" "$top/slurm/bert-large.sbatch" --out run
     expect_exit 0
-    expect_log 1 "Slurm has given 1 node, $1"
+    expect_log 1 "Slurm has given 2 nodes, $1"
 }
 
 alone_options_override_those_of_the_bert_large_job() {
     plan "exit 0"
-    overrides "4 GPUs on each, 16 CPUs"
-    overrides "4 GPUs on each, 24 CPUs" --cpus-per-task=24
-    overrides "4 GPUs on each, 20 CPUs, 8192 MB" --cpus-per-gpu=5 --mem-per-gpu=2G
-    overrides "2 GPUs on each, 16 CPUs, 64000 MB" --gpus-per-node=2 --mem=64000
-    overrides "4 GPUs on each, 16 CPUs, 160 MB" --mem-per-cpu=10
+    overrides "4 GPUs on each, 8 CPUs"
+    overrides "4 GPUs on each, 24 CPUs, 16000 MB" --partition=by-gpu
+    overrides "4 GPUs on each, 24 CPUs" --cpus-per-task=3
+    overrides "4 GPUs on each, 16 CPUs, 16384 MB" --cpus-per-gpu=2 --mem-per-gpu=2G
+    overrides "2 GPUs on each, 16 CPUs, 128000 MB" --gpus-per-node=2 --cpus-per-gpu=4 --mem=64000
+    overrides "4 GPUs on each, 32 CPUs, 320 MB" --ntasks-per-node=1 --gpus-per-task=4 --cpus-per-task=16 --mem-per-cpu=10
     if (($(slurm sbatch --version | grep -oP ' \K[0-9]+') < 26)); then
         overrides "2 GPUs on each" --gres=gpu:2
     else
@@ -266,7 +307,8 @@ test_copy_of_bert_large_job_finds_the_installation() {
     cp -r "$top/slurm" prefix/share/bertmill
     cp "$top/slurm/bert-large.sbatch" mine.sbatch
     plan "pauses 1" finishes
-    BERTMILL=prefix/bin/bertmill submit_script --nodes=1 --gpus-per-node=1 --mincpus=2 --no-requeue mine.sbatch --out run
+    echo BERTMILL=prefix/bin/bertmill >site.sh
+    BERTMILL='' BERTMILL_SITE=site.sh submit_script --nodes=1 --gpus-per-node=1 --no-requeue mine.sbatch --out run
     await queue_is_empty
     expect_exit 0 "$(last_job)"
     expect "the arguments" "$(cut -d' ' -f3- starts | uniq -c | xargs)" "2 pretrain bert-large --out run"

@@ -191,7 +191,11 @@ stays_ended() {
     await test -e ready
     preempt
     expect_exit "$2"
+    # This does for an older Slurm what the newer ones do themselves.
+    (($(job_field Restarts) > 1)) || slurm scontrol requeue "$job"
+    expect_exit "$2"
     expect_starts 0 1
+    [[ -z $(compgen -G "run/.job-*") ]]
 }
 
 alone_run_that_ends_after_preemption_stays_ended() {
@@ -209,6 +213,15 @@ test_requeueing_an_ended_job_starts_nothing() {
         expect_starts 0
         expect_log 1 "had already ended"
     done
+}
+
+test_requeued_script_of_the_user_runs_each_of_its_commands() {
+    printf '#!/bin/bash\n((SLURM_RESTART_COUNT > 0)) || exec scontrol requeue $SLURM_JOB_ID\n' >mine.sh
+    printf '%s\n' "$top/slurm/job.sbatch pretrain --out run "{--stop-at=5,} >>mine.sh
+    plan '[[ $* == *stop-at* ]] || finishes; writes stopped 5; exit 75'
+    submit_script --open-mode=append mine.sh
+    expect_exit 0
+    expect_starts 1 1
 }
 
 long_hung_job_comes_back_from_its_time_limit() {

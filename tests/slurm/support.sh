@@ -20,6 +20,10 @@ await() {
     done
 }
 
+has_open_mpi() {
+    [[ $("$real_program" --version) == *"Open MPI"* ]]
+}
+
 # plan LINE...: what fake-bertmill does at each start.
 plan() {
     printf '%s\n' "$@" >plan

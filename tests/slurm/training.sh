@@ -109,7 +109,7 @@ test_real_bad_input_is_not_restarted() {
 test_mpirun_trains_and_bertmill_stop_ends_the_job() {
     prepare_training
     # Both nodes have one name, and under mpirun their ranks' shared-memory files would clash.
-    BERTMILL_LAUNCHER="mpirun --mca btl self,tcp" train run 100000,1
+    BERTMILL_LAUNCHER="mpirun $(! has_open_mpi || echo --mca btl self,tcp)" train run 100000,1
     await has_trained 1 1
     "$BERTMILL" stop run
     expect_exit 75

@@ -200,6 +200,16 @@ START_TEST(the_plugin_suits_the_mpi)
 }
 END_TEST
 
+START_TEST(only_a_refused_command_line_is_misuse)
+{
+    ck_assert(launcher_reports_misuse("srun: unrecognized option '--x'"));
+    ck_assert(launcher_reports_misuse("srun: error: Invalid MPI type 'pmix', --mpi=list for acceptable types"));
+    ck_assert(
+        !launcher_reports_misuse("srun: error: Task launch for StepId=7.0 failed on node n1: Invalid job credential"));
+    ck_assert(!launcher_reports_misuse("srun: error: TaskProlog failed status=1"));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("slurm requests");
@@ -209,5 +219,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, gpus_are_counted_in_any_spelling, 0, COUNT_OF(lists));
     tcase_add_test(c, durations_are_read);
     tcase_add_loop_test(c, the_plugin_suits_the_mpi, 0, COUNT_OF(plugins));
+    tcase_add_test(c, only_a_refused_command_line_is_misuse);
     return suite;
 }
