@@ -97,6 +97,8 @@ static enum status dispatch(int argc, char **argv, struct arguments *a, struct w
         guard_the_start(command, &a->options);
     if (!join_the_others(world, parallel, err))
         return err->status;
+    if (parallel && command->pauses)
+        stopping_take_hangup();
     if (answer_question(argc, argv, command, world->rank == 0))
         return STATUS_FINISHED;
     return world_agree(world, parsed, err) && command ? run(command, a, world, err) : err->status;

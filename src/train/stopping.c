@@ -54,22 +54,26 @@ static void note_nohup(void)
 /* This runs before any library starts, because UCX, which many MPIs load, takes SIGHUP to turn on its debug log. */
 __attribute__((section(".preinit_array"), used)) static void (*const before_libraries)(void) = note_nohup;
 
+void stopping_take_hangup(void)
+{
+    struct sigaction action = {.sa_handler = is_under_nohup ? SIG_IGN : on_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGHUP, &action, NULL);
+}
+
 void stopping_start(void)
 {
     started_s = clock_now_s();
     /* The log's reader may go away, as tee does at Ctrl-C. The run's own files still say all that the log did. */
     signal(SIGPIPE, SIG_IGN);
-    setenv("UCX_DEBUG_SIGNO", "0", 0); /* Open MPI loads UCX later, which would then take SIGHUP back */
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
         /* Schedulers may send theirs twice. A second Ctrl-C means now. */
         struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
         if (cause == CAUSE_INT)
             action.sa_flags |= (int)SA_RESETHAND;
-        if (cause == CAUSE_HUP && is_under_nohup)
-            action.sa_handler = SIG_IGN;
-        if (causes[cause].signal)
+        if (causes[cause].signal && cause != CAUSE_HUP)
             sigaction(causes[cause].signal, &action, NULL);
     }
+    stopping_take_hangup();
 }
 
 struct deadline deadline_make(double time_limit_s, int64_t checkpoint_bytes)

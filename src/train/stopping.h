@@ -27,6 +27,9 @@ const char *stopping_reason(enum cause cause);
 /* Turns signals into causes, ignores SIGPIPE, and starts the clock of the time limit. Call it first of all. */
 void stopping_start(void);
 
+/* Call this again after MPI has started: it may have loaded UCX, which takes SIGHUP for itself. */
+void stopping_take_hangup(void);
+
 struct deadline {
     double at_s;     /* on clock_now_s(); infinite for none */
     double margin_s; /* for exiting, and for the job script */

@@ -32,7 +32,7 @@ gate() {
 exec "\$@"
 END
     chmod +x gate
-    export BERTMILL_LAUNCHER="srun --mpi=pmix $PWD/gate"
+    export BERTMILL_LAUNCHER="srun $PWD/gate"
 }
 
 # advance ATTEMPT STEPS: lets the gated rank run in short slices, and sets held to its pid. Fails if the rank ends.
