@@ -11,7 +11,7 @@
 #   BERTMILL               the program, if it is not on the PATH or installed with this script
 #   BERTMILL_SITE          a file to source first, for modules; see site.example.sh
 #   BERTMILL_LAUNCHER      "srun" or "mpirun", with any options of yours
-#   BERTMILL_CONTAINER     a command such as "apptainer exec --nv bertmill.sif", or srun's options for Pyxis
+#   BERTMILL_CONTAINER     a command such as "apptainer exec --nv IMAGE", or srun's options for Pyxis
 #   BERTMILL_MAX_RESTARTS  how many restarts in a row may end without a new checkpoint; 3
 #
 #SBATCH --job-name=bertmill

@@ -14,7 +14,7 @@ fi
 # BERTMILL_LAUNCHER=mpirun
 
 # For a program in a container, which needs none of the modules above.
-# BERTMILL_CONTAINER="apptainer exec --nv --bind /scratch $HOME/bertmill.sif"
+# BERTMILL_CONTAINER="apptainer exec --nv --bind /scratch $HOME/bertmill-image"
 
 # How many restarts in a row may end without a new checkpoint.
 # BERTMILL_MAX_RESTARTS=3

@@ -12,17 +12,19 @@ enum { TRIES = 4, RETRY_S = 5 };
 /* A NUL goes before each fact, since a site's prolog or a container may print text of its own first. */
 void program_facts_print(const struct program_facts *facts)
 {
-    printf("%c%s%c%s%c%d", '\0', facts->mpi_library, '\0', facts->run ? facts->run : "", '\0', facts->sees_job);
+    printf("%c%s%c%s%c%d%d", '\0', facts->mpi_library, '\0', facts->run ? facts->run : "", '\0', facts->sees_job,
+           facts->needs_fuse);
 }
 
 static bool parse(struct program_facts *facts, const struct buffer *answer)
 {
     const char *end = answer->data + answer->length, *library = strchr(answer->data, '\0') + 1;
     const char *run = library < end ? strchr(library, '\0') + 1 : end;
-    const char *sees_job = run < end ? strchr(run, '\0') + 1 : end;
-    if (sees_job < end)
-        *facts = (struct program_facts){string_copy(library), *run ? string_copy(run) : NULL, *sees_job == '1'};
-    return sees_job < end;
+    const char *flags = run < end ? strchr(run, '\0') + 1 : end;
+    if (flags < end)
+        *facts = (struct program_facts){string_copy(library), *run ? string_copy(run) : NULL, flags[0] == '1',
+                                        flags[1] == '1'};
+    return flags < end;
 }
 
 bool program_facts_ask(struct program_facts *facts, const struct launcher *launcher, const char *program,

@@ -13,6 +13,7 @@ struct program_facts {
     char *mpi_library; /* the text of MPI_Get_library_version */
     char *run;         /* the absolute path of the run folder; NULL for a command that has none, and so runs once */
     bool sees_job;     /* Slurm's variables reach it, and so will those by which MPI connects the ranks */
+    bool needs_fuse;   /* its image is mounted by squashfuse, which dies of any signal that Slurm sends to the step */
 };
 
 /* The program's side. */

@@ -285,6 +285,10 @@ static bool launcher_is_at_fault(const struct supervisor *s, const struct decisi
 static int supervise_run(struct supervisor *s)
 {
     announce_allocation(s);
+    if (s->launcher.container.count > 0 && s->facts.needs_fuse)
+        SAY(s, "%s",
+            "warning: the image is mounted through FUSE, so a signal ends the run before it can save: build the "
+            "image with apptainer build --sandbox");
     pid_t launcher = 0;
     struct decision d;
     do {

@@ -64,7 +64,7 @@ test_run_folder_that_only_the_container_has_is_refused() {
 # TEST_IMAGE is a real image. The job has no other bertmill.
 image_run_pauses_and_resumes_on_two_nodes() {
     prepare_training
-    export BERTMILL='' BERTMILL_CONTAINER="apptainer exec $TEST_IMAGE"
+    export BERTMILL='' BERTMILL_CONTAINER="apptainer exec --userns $TEST_IMAGE"
     train run 300,100
     await has_trained 1 1
     slurm scancel --batch --signal=USR1 "$job"
