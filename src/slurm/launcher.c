@@ -128,12 +128,14 @@ static void add_srun_options(struct words *command, const struct launcher *l, co
         words_add_all(command, &l->container);
 }
 
-/* Open MPI's would bind a rank to one core, and count only Slurm's tasks as slots. MPICH's does neither. */
+/*
+ * Open MPI's would bind a rank to one core, and count only Slurm's tasks as slots. MPICH's would give every node this
+ * one's variables, CUDA_VISIBLE_DEVICES among them; without that, the ranks inherit those of the srun that it calls.
+ */
 static void add_mpirun_options(struct words *command, const struct launcher *l, const struct rank_layout *r)
 {
     bool is_open_mpi = l->mpi == MPI_FAMILY_OPEN_MPI;
-    if (is_open_mpi)
-        words_add_split(command, "--bind-to none --oversubscribe");
+    words_add_split(command, is_open_mpi ? "--bind-to none --oversubscribe" : "-genvnone");
     words_add(command, "-n");
     words_add(command, "%" PRId64, r->ranks);
     if (r->ranks_per_node > 0) {
