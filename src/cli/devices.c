@@ -46,7 +46,8 @@ static bool choose_here(enum device_word asked, bool *use_gpu, struct error *err
 static void warn_of_too_few_cores(const struct cores *cores, int threads, bool uses_cores, const struct world *world)
 {
     int needed = uses_cores ? threads : MIN_CORES_PER_GPU;
-    int64_t per_mille = (int64_t)(1000 * fmin(cores->share / needed, 1)), worst = world_min(world, per_mille);
+    int64_t per_mille = (int64_t)(1000 * (cores->share < needed ? cores->share / fmax(needed, 1) : 1)),
+            worst = world_min(world, per_mille);
     if (worst == 1000 || world_min(world, per_mille == worst ? world->rank : world->size) != world->rank)
         return;
     const char *remedy = cores->is_held_by_quota ? "raise the CPU quota of its container or control group"

@@ -19,10 +19,11 @@ static const struct {
 /* Most kills fall within two and a half steps of the first save. Every fourth aims at start-up and resuming. */
 static void run_until_killed(int ranks, int steps, double step_s, uint64_t key)
 {
+    static const int killed[] = {137, MPIRUN_KILLED}; /* the status alone, and under the launcher */
     bool early = random_below(random_at(key, 0), 4) == 0;
     double delay_s = random_unit(random_at(key, 1)) * (early ? START_UP_S : 2.5 * step_s);
     assert_status(
-        ranks > 1 ? MPIRUN_KILLED : 137,
+        killed[ranks > 1],
         "%s env TMPDIR=\"$PWD\" FAULT=KILL FAULT_RANK=%d FAULT_AFTER=%s FAULT_DELAY_US=%.0f" PRELOADED QUICK_RUN
         " --steps %d --out broken",
         launcher(ranks), (int)random_below(random_at(key, 2), ranks), early ? "start" : "save", 1e6 * delay_s, steps);
