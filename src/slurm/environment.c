@@ -1,11 +1,20 @@
 #include "slurm/environment.h"
 
+#include "base/memory.h"
 #include "slurm/words.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+void environment_set_number(const char *variable, int64_t value)
+{
+    char *text = string_format("%" PRId64, value);
+    setenv(variable, text, 1);
+    free(text);
+}
 
 /* `patterns` are those of a shell, with spaces between them. */
 static void unset_matching(const char *patterns)

@@ -1,7 +1,10 @@
-/* Slurm passes options to srun and sbatch in variables, too. These functions remove those that would mislead them. */
+/* Slurm passes options to srun and sbatch in variables, too. These functions keep those from misleading them. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
+
+void environment_set_number(const char *variable, int64_t value);
 
 /*
  * Readies this process for starting steps whose options are all on srun's command line. It forgets what the job asked

@@ -1,5 +1,6 @@
 libbertmill_a_SOURCES += \
     %D%/allocation.c %D%/allocation.h \
+    %D%/attempts.c %D%/attempts.h \
     %D%/environment.c %D%/environment.h \
     %D%/follow_on.c %D%/follow_on.h \
     %D%/gres.c %D%/gres.h \

@@ -101,6 +101,11 @@ bool status_is(const json_t *status, const char *state)
     return status && strcmp(json_string_value(json_object_get(status, "state")), state) == 0;
 }
 
+bool status_is_from_job(const json_t *status, int64_t slurm_job_id)
+{
+    return slurm_job_id > 0 && strtoll(json_string_at(status, "job_id", ""), NULL, 10) == slurm_job_id;
+}
+
 int64_t status_next_attempt(const char *folder)
 {
     json_t *status = status_read(folder);

@@ -30,6 +30,7 @@ json_t *status_require(const char *folder, struct error *err);
 /* These take NULL, and then give 0 and false. */
 int64_t status_number(const json_t *status, const char *key);
 bool status_is(const json_t *status, const char *state);
+bool status_is_from_job(const json_t *status, int64_t slurm_job_id);
 
 /* The number of the attempt that is about to begin. */
 int64_t status_next_attempt(const char *folder);
