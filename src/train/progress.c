@@ -43,8 +43,8 @@ static void print_ranks(const struct trainer *t)
     char range[32] = "";
     if (most > fewest)
         snprintf(range, sizeof range, " to %g", most);
-    log_info("ranks: %d x %s; each can use %g%s core%s", t->record->layout.ranks, t->record->layout.device, fewest,
-             range, most == 1 ? "" : "s");
+    log_info("ranks: %d x %s", t->record->layout.ranks, t->record->layout.device);
+    log_info("usable cores of the ranks: %g%s each", fewest, range);
 }
 
 void progress_print_plan(const struct trainer *t)

@@ -107,7 +107,7 @@ pretrain() {
         "${pretrain_options[@]}"
     launch bertmill pretrain --device "$device" --out run | tee output
     check_that_the_loss_falls
-    note "$(<note); $(sed -n 's/.*ranks: .*, \([^;]*\);.*/\1/p' output), in micro-batches of" \
+    note "$(<note); $(sed -n 's/.*ranks: .*, //p' output), in micro-batches of" \
         "$(awk 'NF > 7 && $(NF - 7) ~ /^[12]$/ && $(NF - 6) ~ /^(128|512)$/ { print $(NF - 1) }' output | paste -sd /)"
     launch bertmill export run --out model
     launch bertmill evaluate run "${evaluation[@]}" | tee of-run

@@ -9,11 +9,13 @@ START_TEST(too_few_cores_for_the_threads_get_a_warning)
 {
     make_inputs();
     struct outcome o = shell("OMP_NUM_THREADS=4 " ONE_CORE PRETRAIN " --out run --stop-at 1 2>&1");
-    assert_contains(o.out, "4 threads, fp32; each can use 1 core\n");
+    assert_contains(o.out, "4 threads, fp32\n");
+    assert_contains(o.out, "usable cores of the ranks: 1 each\n");
     assert_contains(o.out, ") can use 1 for its 4 threads, and will be slow: lower --threads");
 
     o = shell("unset OMP_NUM_THREADS; " ONE_CORE PRETRAIN " --out other --stop-at 1 2>&1");
-    assert_contains(o.out, "1 thread, fp32; each can use 1 core\n");
+    assert_contains(o.out, "1 thread, fp32\n");
+    assert_contains(o.out, "usable cores of the ranks: 1 each\n");
     ck_assert_ptr_null(strstr(o.out, "too few cores"));
 }
 END_TEST
@@ -22,7 +24,7 @@ START_TEST(ranks_that_share_a_core_get_one_warning)
 {
     make_inputs();
     struct outcome o = shell("ranks 2 " ONE_CORE PRETRAIN " --out run --stop-at 1 2>&1");
-    assert_contains(o.out, "each can use 0.5 cores\n");
+    assert_contains(o.out, "usable cores of the ranks: 0.5 each\n");
     ck_assert_int_eq(count_occurrences(o.out, "warning: too few cores: rank 0"), 1);
     ck_assert_int_eq(count_occurrences(o.out, "too few cores"), 1);
 }
