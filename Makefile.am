@@ -19,24 +19,30 @@ CLEANFILES =
 CORE_LIBS = libbertmill.a $(DEPENDENCY_LIBS)
 
 include src/base/local.mk
-include src/world/local.mk
+include src/dist/local.mk
 include src/backend/local.mk
 include src/cpu/local.mk
 include cuda/local.mk
 include src/graph/local.mk
 include src/io/local.mk
 include src/model/local.mk
+include src/tokenizer/local.mk
 include src/text/local.mk
 include src/data/local.mk
+include src/optim/local.mk
+include src/checkpoint/local.mk
+include src/rundir/local.mk
+include src/hub/local.mk
 include src/train/local.mk
 include src/task/local.mk
-include src/trial/local.mk
+include src/opcheck/local.mk
 include src/doctor/local.mk
-include src/forecast/local.mk
+include src/planner/local.mk
 include src/report/local.mk
 include src/slurm/local.mk
 include src/cli/local.mk
-include src/reference/local.mk
+include src/config/local.mk
+include tools/docgen/local.mk
 include data/local.mk
 include slurm/local.mk
 include docs/local.mk

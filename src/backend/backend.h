@@ -9,7 +9,7 @@
 #include "backend/ops.h"
 #include "backend/update.h"
 #include "base/error.h"
-#include "world/world.h"
+#include "dist/world.h"
 
 /* PRECISION_AUTO is for requests only: the fastest that every rank's device has. */
 enum precision { PRECISION_AUTO, PRECISION_FP32, PRECISION_BF16, PRECISION_FP16 };

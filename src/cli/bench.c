@@ -1,10 +1,11 @@
 #include "base/log.h"
-#include "cli/devices.h"
-#include "cli/facts.h"
-#include "cli/resolve.h"
-#include "cli/stages.h"
+#include "cli/command.h"
+#include "cli/output/facts.h"
+#include "config/devices.h"
+#include "config/resolve.h"
+#include "config/stages.h"
+#include "optim/gauges.h"
 #include "train/benchmark.h"
-#include "train/gauges.h"
 #include "train/micro_batch.h"
 
 #include <inttypes.h>

@@ -1,14 +1,8 @@
 /* One file defines each command, and commands.c lists them. */
 #pragma once
 
-#include "cli/options.h"
-#include "world/world.h"
-
-struct arguments {
-    struct options options;
-    const char **operands;
-    int operand_count;
-};
+#include "config/options.h"
+#include "dist/world.h"
 
 struct command {
     const char *name;

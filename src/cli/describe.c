@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/arguments.h"
-#include "cli/resolve.h"
+#include "config/resolve.h"
 #include "slurm/program.h"
 
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/devices.h"
-#include "cli/facts.h"
+#include "cli/output/facts.h"
+#include "config/devices.h"
 #include "cpu/cpu.h"
 
 static bool check_folder(const char *folder, struct error *err)

@@ -1,10 +1,10 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/facts.h"
 #include "cli/inference.h"
-#include "cli/job_options.h"
-#include "cli/models.h"
-#include "cli/rules.h"
+#include "cli/output/facts.h"
+#include "config/job_options.h"
+#include "config/models.h"
+#include "config/rules.h"
 #include "data/checksums.h"
 
 #include <stdlib.h>

@@ -1,11 +1,11 @@
-#include "train/export.h"
+#include "hub/export.h"
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/devices.h"
-#include "cli/model_card.h"
+#include "cli/output/model_card.h"
+#include "config/devices.h"
+#include "hub/export_folder.h"
 #include "io/json.h"
-#include "train/export_folder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

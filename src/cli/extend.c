@@ -1,8 +1,8 @@
-#include "train/extend.h"
+#include "hub/extend.h"
 
 #include "cli/command.h"
-#include "cli/devices.h"
-#include "cli/models.h"
+#include "config/devices.h"
+#include "config/models.h"
 
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {

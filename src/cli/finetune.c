@@ -1,12 +1,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "checkpoint/checkpoint.h"
 #include "cli/arguments.h"
-#include "cli/resolve.h"
-#include "cli/task_results.h"
+#include "cli/output/task_results.h"
 #include "cli/training.h"
-#include "train/checkpoint.h"
-#include "train/run.h"
+#include "config/resolve.h"
+#include "rundir/run.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

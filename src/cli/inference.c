@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/devices.h"
-#include "cli/job_options.h"
+#include "config/devices.h"
+#include "config/job_options.h"
+#include "dist/watchdog.h"
 #include "io/utf8.h"
 #include "task/table.h"
-#include "world/watchdog.h"
 
 #include <math.h>
 #include <stdlib.h>

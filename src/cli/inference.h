@@ -1,7 +1,7 @@
 /* What evaluate and predict do alike: open a model, and run it once over some examples. All is collective. */
 #pragma once
 
-#include "cli/task_options.h"
+#include "config/task_options.h"
 #include "train/evaluate.h"
 
 /* Starts as {.options = ..., .world = ...}, with the options complete. Call inference_close even after a failure. */

@@ -1,7 +1,7 @@
 #include "cli/command.h"
-#include "cli/facts.h"
-#include "cli/inspect_corpus.h"
-#include "train/source.h"
+#include "cli/output/facts.h"
+#include "cli/output/inspect_corpus.h"
+#include "hub/source.h"
 
 static json_int_t count_parameters(const struct model_source *s)
 {

@@ -1,14 +1,14 @@
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/describe.h"
-#include "cli/help.h"
-#include "cli/suggest.h"
-#include "cli/version.h"
+#include "cli/output/help.h"
+#include "cli/output/version.h"
+#include "config/suggest.h"
+#include "dist/launch.h"
+#include "dist/watchdog.h"
+#include "rundir/stopping.h"
 #include "slurm/program.h"
 #include "slurm/supervisor.h"
-#include "train/stopping.h"
-#include "world/launch.h"
-#include "world/watchdog.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,11 +1,12 @@
 #include "base/log.h"
-#include "cli/facts.h"
-#include "cli/resolve.h"
-#include "cli/stages.h"
-#include "forecast/forecast.h"
+#include "checkpoint/checkpoint.h"
+#include "cli/command.h"
+#include "cli/output/facts.h"
+#include "config/resolve.h"
+#include "config/stages.h"
 #include "io/json.h"
 #include "model/heads.h"
-#include "train/checkpoint.h"
+#include "planner/forecast.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,9 @@
 #include "data/prepare.h"
+#include "cli/command.h"
 
 #include "base/random.h"
-#include "cli/reading.h"
-#include "cli/tokenizers.h"
+#include "config/reading.h"
+#include "config/tokenizers.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
-#include "cli/resolve.h"
-#include "cli/stages.h"
 #include "cli/training.h"
+#include "config/resolve.h"
+#include "config/stages.h"
 
 static enum status pretrain(struct job *job, struct record *record, struct arguments *a, const char *task,
                             struct error *err)

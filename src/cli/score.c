@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/facts.h"
+#include "cli/output/facts.h"
 #include "task/answers.h"
 
 static enum status run(struct arguments *a, const struct world *world, struct error *err)

@@ -1,10 +1,10 @@
-#include "train/status.h"
+#include "rundir/status.h"
 
 #include "cli/command.h"
-#include "cli/facts.h"
-#include "train/lease.h"
+#include "cli/output/facts.h"
+#include "rundir/lease.h"
+#include "rundir/run.h"
 #include "train/metrics.h"
-#include "train/run.h"
 
 #include <stdlib.h>
 

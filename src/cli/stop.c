@@ -1,10 +1,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "train/lease.h"
-#include "train/run.h"
-#include "train/status.h"
-#include "train/stopping.h"
+#include "rundir/lease.h"
+#include "rundir/run.h"
+#include "rundir/status.h"
+#include "rundir/stopping.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,13 +1,13 @@
 #include "cli/training.h"
 
 #include "base/log.h"
-#include "cli/devices.h"
-#include "cli/recipe.h"
-#include "cli/resolve.h"
-#include "train/status.h"
-#include "train/stopping.h"
+#include "config/devices.h"
+#include "config/recipe.h"
+#include "config/resolve.h"
+#include "dist/watchdog.h"
+#include "rundir/status.h"
+#include "rundir/stopping.h"
 #include "train/train.h"
-#include "world/watchdog.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

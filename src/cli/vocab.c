@@ -1,4 +1,5 @@
-#include "cli/reading.h"
+#include "cli/command.h"
+#include "config/reading.h"
 #include "text/vocab_training.h"
 
 #include <limits.h>

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "cpu/cpu.h"
-#include "world/resources.h"
+#include "dist/resources.h"
 
 #include <cblas.h>
 #include <omp.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "world/sums.h"
+#include "dist/sums.h"
 
 struct cpu {
     struct device device;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/corpus.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 struct census {
     int64_t tokens; /* of the training part, that were looked at */

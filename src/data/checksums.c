@@ -5,7 +5,7 @@
 #include "base/meter.h"
 #include "base/random.h"
 #include "data/damage.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>

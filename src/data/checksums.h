@@ -6,7 +6,7 @@
 #pragma once
 
 #include "data/corpus.h"
-#include "world/world.h"
+#include "dist/world.h"
 
 /*
  * Collective. Turns verifying on. If the file has no checksums for its blocks, the ranks together read it through to

@@ -2,7 +2,7 @@
 
 #include "data/checksums.h"
 #include "data/damage.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 #include <errno.h>
 #include <stdlib.h>

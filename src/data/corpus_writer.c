@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/meter.h"
 #include "data/corpus.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 #include <errno.h>
 #include <fcntl.h>

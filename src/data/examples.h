@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/inputs.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 /* [CLS] first [SEP], and for a pair, second [SEP]. */
 struct example {

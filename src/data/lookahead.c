@@ -1,7 +1,7 @@
 #include "data/lookahead.h"
 
 #include "data/checksums.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "data/corpus_writer.h"
 #include "data/shards.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "text/texts.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 /* 1% of text is then held out, and nothing of masked shards, which often repeat a text with other partners. */
 #define USUAL_HOLDOUT (-1.0)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "data/corpus.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 /* Neither it nor any of its sentences is empty, and it has at most CORPUS_MOST_DOCUMENT_TOKENS. */
 struct corpus_document {

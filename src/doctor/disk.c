@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "checkpoint/blocks.h"
+#include "dist/watchdog.h"
 #include "io/h5.h"
-#include "train/blocks.h"
-#include "world/watchdog.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "doctor/checks.h"
 
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 /* Collective. A device of this rank alone opens even where ranks share a GPU or cannot reach each other. */
 static struct device *open_on_each(const struct examination *e, const struct world *alone, enum precision precision,

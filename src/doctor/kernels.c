@@ -2,9 +2,9 @@
 #include "doctor/checks.h"
 
 #include "base/log.h"
-#include "trial/verdict.h"
-#include "world/resources.h"
-#include "world/watchdog.h"
+#include "dist/resources.h"
+#include "dist/watchdog.h"
+#include "opcheck/verdict.h"
 
 #include <stdlib.h>
 

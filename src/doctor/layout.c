@@ -1,9 +1,9 @@
 /* Versions, and where each rank runs. */
 #include "doctor/checks.h"
 
+#include "dist/resources.h"
 #include "doctor/limits.h"
 #include "io/h5.h"
-#include "world/resources.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,14 +6,14 @@
 #include "doctor/checks.h"
 
 #include "base/log.h"
+#include "checkpoint/blocks.h"
 #include "data/loader.h"
 #include "data/synthetic.h"
+#include "dist/watchdog.h"
 #include "graph/runner.h"
 #include "model/heads.h"
-#include "train/blocks.h"
-#include "train/loss_scale.h"
-#include "trial/verdict.h"
-#include "world/watchdog.h"
+#include "opcheck/verdict.h"
+#include "optim/loss_scale.h"
 
 #include <math.h>
 #include <stdlib.h>

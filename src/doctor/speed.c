@@ -1,9 +1,9 @@
 /* The speed of each rank, and of the sums between them. */
 #include "doctor/checks.h"
 
+#include "dist/watchdog.h"
 #include "doctor/limits.h"
-#include "train/gauges.h"
-#include "world/watchdog.h"
+#include "optim/gauges.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "io/delimited.h"
 
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 static const struct {
     char mark;

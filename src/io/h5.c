@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/integer.h"
+#include "dist/comm.h"
 #include "io/h5_handles.h"
 #include "io/lockstep.h"
-#include "world/comm.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "world/world.h"
+#include "dist/world.h"
 
 enum h5_type { H5_U8, H5_U16, H5_U32, H5_U64, H5_F32 };
 

@@ -1,6 +1,6 @@
 #include "io/lockstep.h"
 
-#include "world/comm.h"
+#include "dist/comm.h"
 
 #include <errno.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 #include "io/records.h"
 
+#include "dist/watchdog.h"
 #include "io/utf8.h"
-#include "world/watchdog.h"
 
 #include <inttypes.h>
 

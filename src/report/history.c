@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "io/json.h"
 #include "io/utf8.h"
-#include "train/run.h"
-#include "train/status.h"
+#include "rundir/run.h"
+#include "rundir/status.h"
 
 #include <errno.h>
 #include <inttypes.h>

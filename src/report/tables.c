@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "io/json.h"
 #include "report/html.h"
-#include "train/status.h"
+#include "rundir/status.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,13 +1,13 @@
 #include "slurm/attempts.h"
 
 #include "base/file.h"
+#include "dist/resources.h"
 #include "io/json.h"
+#include "rundir/run.h"
+#include "rundir/status.h"
 #include "slurm/environment.h"
 #include "slurm/follow_on.h"
 #include "slurm/process.h"
-#include "train/run.h"
-#include "train/status.h"
-#include "world/resources.h"
 
 #include <inttypes.h>
 #include <math.h>

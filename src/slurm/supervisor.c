@@ -2,11 +2,11 @@
 
 #include "base/random.h"
 #include "io/json.h"
+#include "rundir/status.h"
 #include "slurm/attempts.h"
 #include "slurm/environment.h"
 #include "slurm/follow_on.h"
 #include "slurm/process.h"
-#include "train/status.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "task/answers.h"
 
 #include "base/log.h"
-#include "text/unicode.h"
+#include "tokenizer/unicode.h"
 
 #include <math.h>
 #include <stdlib.h>

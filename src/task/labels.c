@@ -6,7 +6,7 @@
 #include "task/names.h"
 #include "task/problem.h"
 #include "task/unlabelled.h"
-#include "text/unicode.h"
+#include "tokenizer/unicode.h"
 
 #include <float.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 
 #include "io/records.h"
 #include "task/task.h"
-#include "text/vocab.h"
+#include "tokenizer/vocab.h"
 
 #define RECORD_PLACEHOLDER "@placeholder"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "task/task.h"
-#include "text/vocab.h"
+#include "tokenizer/vocab.h"
 
 /* Starts a cell that was a list in JSON, and parts its items. */
 #define LIST_MARK "\x1f"

@@ -1,8 +1,8 @@
 #include "task/task.h"
 
 #include "base/log.h"
+#include "dist/watchdog.h"
 #include "io/json.h"
-#include "world/watchdog.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/meter.h"
 #include "base/random.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -2,7 +2,7 @@
 
 #include "base/integer.h"
 #include "io/utf8.h"
-#include "text/unicode.h"
+#include "tokenizer/unicode.h"
 
 #include <stdlib.h>
 

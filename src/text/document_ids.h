@@ -2,7 +2,7 @@
 #pragma once
 
 #include "text/documents.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 /* Starts as {0}, and serves one document after another. */
 struct document_ids {

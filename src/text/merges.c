@@ -1,6 +1,6 @@
 #include "text/merges.h"
 
-#include "text/wordpiece.h"
+#include "tokenizer/wordpiece.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "io/utf8.h"
-#include "text/unicode.h"
+#include "tokenizer/unicode.h"
 
 #include <utf8proc.h>
 

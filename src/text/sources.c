@@ -1,7 +1,7 @@
 #include "text/sources.h"
 
 #include "base/file.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
 
 #include <errno.h>
 #include <fts.h>

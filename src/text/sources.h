@@ -1,7 +1,7 @@
 /* The files that a command line's files and folders stand for. */
 #pragma once
 
-#include "world/world.h"
+#include "dist/world.h"
 
 enum { SOURCE_PIPE = -1 };
 

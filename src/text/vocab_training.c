@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "base/log.h"
 #include "text/merges.h"
-#include "text/wordpiece.h"
+#include "tokenizer/wordpiece.h"
 
 #include <stdlib.h>
 

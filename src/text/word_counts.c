@@ -1,6 +1,6 @@
 #include "text/word_counts.h"
 
-#include "text/wordpiece.h"
+#include "tokenizer/wordpiece.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "text/documents.h"
-#include "text/vocab.h"
+#include "tokenizer/vocab.h"
 
 struct tokenizer;
 

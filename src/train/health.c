@@ -1,6 +1,6 @@
 #include "train/health.h"
 
-#include "train/blocks.h"
+#include "checkpoint/blocks.h"
 
 #include <stdio.h>
 #include <xxhash.h>

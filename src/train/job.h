@@ -1,14 +1,14 @@
 /* Everything that the training loop is told. The command line checks it, and owns what it points to. */
 #pragma once
 
+#include "checkpoint/record.h"
 #include "data/sampler.h"
+#include "hub/origin.h"
 #include "model/extension.h"
-#include "train/claim.h"
+#include "optim/optimizer.h"
+#include "optim/schedule.h"
+#include "rundir/claim.h"
 #include "train/judge.h"
-#include "train/optimizer.h"
-#include "train/origin.h"
-#include "train/record.h"
-#include "train/schedule.h"
 
 /* Every so many steps, or else every so many seconds. Never, if both are 0. */
 struct cadence {

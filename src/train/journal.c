@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "dist/watchdog.h"
+#include "rundir/run.h"
+#include "rundir/status.h"
 #include "train/retention.h"
-#include "train/run.h"
-#include "train/status.h"
-#include "world/watchdog.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,38 +1,16 @@
 libbertmill_a_SOURCES += \
-    %D%/job.h \
     %D%/benchmark.c %D%/benchmark.h \
-    %D%/blocks.c %D%/blocks.h \
-    %D%/checkpoint.c %D%/checkpoint.h \
-    %D%/claim.c %D%/claim.h \
     %D%/evaluate.c %D%/evaluate.h \
-    %D%/events.c %D%/events.h \
-    %D%/export.c %D%/export.h \
-    %D%/export_folder.c %D%/export_folder.h \
-    %D%/extend.c %D%/extend.h \
-    %D%/inherited.c %D%/inherited.h \
-    %D%/gauges.c %D%/gauges.h \
     %D%/health.c %D%/health.h \
+    %D%/job.h \
     %D%/journal.c %D%/journal.h \
     %D%/judge.c %D%/judge.h \
-    %D%/lease.c %D%/lease.h \
-    %D%/loss_scale.c %D%/loss_scale.h \
     %D%/metrics.c %D%/metrics.h \
     %D%/micro_batch.c %D%/micro_batch.h \
-    %D%/naming.c %D%/naming.h \
-    %D%/optimizer.c %D%/optimizer.h \
-    %D%/origin.c %D%/origin.h \
     %D%/pace.c %D%/pace.h \
     %D%/progress.c %D%/progress.h \
-    %D%/record.c %D%/record.h \
-    %D%/reducer.c %D%/reducer.h \
     %D%/retention.c %D%/retention.h \
-    %D%/run.c %D%/run.h \
     %D%/saver.c %D%/saver.h \
-    %D%/schedule.c %D%/schedule.h \
-    %D%/snapshot.c %D%/snapshot.h \
-    %D%/source.c %D%/source.h \
-    %D%/status.c %D%/status.h \
     %D%/step.c %D%/step.h \
-    %D%/stopping.c %D%/stopping.h \
     %D%/train.c %D%/train.h \
     %D%/trainer.c %D%/trainer.h

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "train/run.h"
+#include "rundir/run.h"
 
 #include <errno.h>
 #include <inttypes.h>

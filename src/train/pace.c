@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "train/gauges.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
+#include "optim/gauges.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -4,8 +4,8 @@
 #include "base/log.h"
 #include "base/terminal.h"
 #include "data/census.h"
+#include "dist/resources.h"
 #include "train/micro_batch.h"
-#include "world/resources.h"
 
 #include <inttypes.h>
 #include <math.h>

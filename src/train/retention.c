@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "train/run.h"
+#include "rundir/run.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "dist/watchdog.h"
+#include "rundir/run.h"
 #include "train/retention.h"
-#include "train/run.h"
-#include "world/watchdog.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Saves checkpoints on a thread of its own, one at a time, and deletes those that are no longer to be kept. */
 #pragma once
 
-#include "train/checkpoint.h"
+#include "checkpoint/checkpoint.h"
 #include "train/job.h"
 
 struct saver {

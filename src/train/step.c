@@ -1,8 +1,8 @@
 #include "train/step.h"
 
 #include "base/clock.h"
-#include "train/reducer.h"
-#include "world/watchdog.h"
+#include "dist/watchdog.h"
+#include "optim/reducer.h"
 
 #include <math.h>
 

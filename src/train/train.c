@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "dist/watchdog.h"
+#include "rundir/status.h"
 #include "train/journal.h"
 #include "train/pace.h"
 #include "train/progress.h"
-#include "train/status.h"
-#include "world/watchdog.h"
 
 #include <inttypes.h>
 #include <math.h>

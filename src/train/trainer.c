@@ -1,11 +1,11 @@
 #include "train/trainer.h"
 
 #include "base/log.h"
+#include "dist/watchdog.h"
 #include "model/heads.h"
+#include "optim/reducer.h"
+#include "rundir/run.h"
 #include "train/micro_batch.h"
-#include "train/reducer.h"
-#include "train/run.h"
-#include "world/watchdog.h"
 
 #include <inttypes.h>
 #include <math.h>

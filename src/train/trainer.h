@@ -3,9 +3,9 @@
 
 #include "data/loader.h"
 #include "graph/runner.h"
+#include "rundir/stopping.h"
 #include "train/health.h"
 #include "train/saver.h"
-#include "train/stopping.h"
 
 struct trainer {
     const struct job *job;

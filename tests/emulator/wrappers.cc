@@ -2,7 +2,7 @@
 #include "sanitizers.hpp"
 
 extern "C" {
-#include "trial/pool.h"
+#include "opcheck/pool.h"
 
 const char *asan_options() asm("__asan_default_options");
 const char *ubsan_options() asm("__ubsan_default_options");

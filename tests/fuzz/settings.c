@@ -1,5 +1,5 @@
 /* Recipes with their values, model configs and checkpoints' records: what is accepted can be stored and read again. */
-#include "cli/recipe.h"
+#include "config/recipe.h"
 #include "fuzz/target.h"
 #include "io/json.h"
 

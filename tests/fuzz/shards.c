@@ -2,7 +2,7 @@
 #include "fuzz/target.h"
 #include "io/tfrecord.h"
 #include "support/shard_files.h"
-#include "text/wordpiece.h"
+#include "tokenizer/wordpiece.h"
 
 enum { VOCABULARY = 128 };
 

@@ -1,5 +1,5 @@
 /* Tokenizers' files: one that loads can be written and read again, and gives the same ids within its size. */
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 #include "base/integer.h"
 #include "fuzz/target.h"
 

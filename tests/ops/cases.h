@@ -1,7 +1,7 @@
 /* The one table of op cases, which serves every backend and every property. */
 #pragma once
 
-#include "trial/case.h"
+#include "opcheck/case.h"
 
 /* The cases of one kind stand together. */
 extern const struct op_case op_cases[];

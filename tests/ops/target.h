@@ -2,8 +2,8 @@
 #pragma once
 
 #include "graph/params.h"
+#include "opcheck/verdict.h"
 #include "support/support.h"
-#include "trial/verdict.h"
 
 struct target {
     const struct backend *backend;

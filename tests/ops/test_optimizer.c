@@ -1,6 +1,6 @@
 #include "ops/suites.h"
 #include "ops/target.h"
-#include "train/optimizer.h"
+#include "optim/optimizer.h"
 
 #include <math.h>
 

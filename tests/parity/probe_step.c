@@ -2,10 +2,10 @@
 #include "cpu/cpu.h"
 #include "data/batch.h"
 #include "graph/runner.h"
+#include "hub/source.h"
 #include "io/safetensors.h"
 #include "model/heads.h"
 #include "parity/probe.h"
-#include "train/source.h"
 
 #include <stdio.h>
 #include <stdlib.h>

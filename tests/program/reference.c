@@ -5,7 +5,7 @@
 
 START_TEST(the_page_of_options_is_current)
 {
-    struct outcome o = shell("\"$build/src/reference/reference\" markdown | cmp - \"$source/docs/options.md\"");
+    struct outcome o = shell("\"$build/tools/docgen/docgen\" markdown | cmp - \"$source/docs/options.md\"");
     ck_assert_msg(o.status == 0, "docs/options.md is out of date: run make update-options");
 }
 END_TEST
@@ -48,7 +48,7 @@ START_TEST(bash_completes)
     scratch_file("complete.sh", ". \"$1\"; COMP_WORDS=(\"${@:2}\") COMP_CWORD=$(($# - 2))\n"
                                 "_bertmill bertmill \"${COMP_WORDS[-1]}\" \"${COMP_WORDS[-2]}\"\n"
                                 "printf %s \"${COMPREPLY[*]}\"\n");
-    struct outcome o = shell("bash complete.sh \"$build/src/reference/bertmill\" bertmill %s", completions[_i].words);
+    struct outcome o = shell("bash complete.sh \"$build/tools/docgen/bertmill\" bertmill %s", completions[_i].words);
     ck_assert_int_eq(o.status, 0);
     ck_assert_str_eq(o.out, completions[_i].offers);
 }

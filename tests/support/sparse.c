@@ -1,7 +1,7 @@
 #include "support/sparse.h"
 
 #include "support/support.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "support/support.h"
 #include "text/sentences.h"
 #include "text/sources.h"
-#include "text/tokenizer.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdlib.h>
 #include <unistd.h>

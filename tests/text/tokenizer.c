@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "support/support.h"
 #include "text/tokenize_lines.h"
-#include "text/wordpiece.h"
+#include "tokenizer/wordpiece.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #include "base/integer.h"
 #include "base/log.h"
 #include "support/support.h"
-#include "text/tokenizer.h"
 #include "text/vocab_training.h"
+#include "tokenizer/tokenizer.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Limits of control groups, in a made-up /proc and /sys. */
 #include "support/support.h"
 
-#include "world/cgroup.h"
+#include "dist/cgroup.h"
 
 #include <math.h>
 

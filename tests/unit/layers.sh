@@ -1,31 +1,49 @@
 #!/bin/sh
-# Dependencies point one way, and each library's headers stay in the one layer that wraps it.
+# Dependencies between folders point one way, and each library's headers stay in the layer that wraps it.
 set -eu
 cd "${BERTMILL_SOURCE:-.}"
 faults=0
+
+# From the top down. A folder may include only those that come after it.
+layers="cli config slurm report planner doctor opcheck task train hub rundir checkpoint optim data text tokenizer model io
+    graph cpu backend dist base"
+max_files=24
+
+fault() {
+    echo "$*"
+    faults=$((faults + 1))
+}
 
 # forbid PATTERN FOLDER...: no source in the folders may include a header that matches.
 forbid() {
     pattern=$1
     shift
     if grep -rnE --include='*.[ch]' --include='*.cu' --include='*.cuh' "^#include $pattern" "$@"; then
-        faults=$((faults + 1))
+        fault "those lines may not include $pattern"
     fi
 }
 
-above=cli
-for layer in slurm report forecast doctor trial task train data text model io graph cpu backend world base; do
+above=
+for layer in $layers; do
     [ -d "src/$layer" ]
-    forbid "\"($above)/" "src/$layer"
-    forbid '"cuda_backend\.h"' "src/$layer"
+    [ -z "$above" ] || forbid "\"($above)/" "src/$layer"
+    # Only the options know which backends there are, and the commands which are built in.
+    case $layer in
+    cli | config | cpu) ;;
+    *) forbid '"(cpu/|cuda_backend\.h)' "src/$layer" ;;
+    esac
     [ "$layer" = io ] || forbid '<hdf5\.h>' "src/$layer"
-    [ "$layer" = world ] || forbid '<mpi\.h>' "src/$layer"
-    [ "$layer" != cpu ] || forbid "\"($above|cpu)/" cuda
-    above="$above|$layer"
+    [ "$layer" = dist ] || forbid '<mpi\.h>' "src/$layer"
+    above=${above:+$above|}$layer
+    [ "$layer" != cpu ] || forbid "\"($above)/" cuda
 done
-forbid '<(hdf5|mpi)\.h>' src/cli cuda
+forbid '<(hdf5|mpi)\.h>' cuda
 forbid '<(cuda|cublas|nccl)' src
-# Only the command line knows which backends there are.
-forbid '"cpu/' src/slurm src/report src/forecast src/doctor src/trial src/task src/train src/data src/text src/model src/io src/graph
+
+for folder in src/*/; do
+    echo "$layers" | grep -qw "$(basename "$folder")" || fault "$folder has no place among the layers"
+done
+crowded=$(find src -name '*.c' | sed 's|/[^/]*$||' | sort | uniq -c | awk -v max=$max_files '$1 > max {print $2}')
+[ -z "$crowded" ] || fault "more than $max_files C files are in: $crowded"
 
 [ "$faults" -eq 0 ]

@@ -1,4 +1,4 @@
-#include "cli/recipe.h"
+#include "config/recipe.h"
 #include "support/support.h"
 
 #include <stdlib.h>

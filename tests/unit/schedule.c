@@ -1,8 +1,8 @@
-#include "train/schedule.h"
+#include "optim/schedule.h"
 
 #include "base/integer.h"
+#include "optim/loss_scale.h"
 #include "support/support.h"
-#include "train/loss_scale.h"
 
 #define NVIDIA_STAGE_1 \
     { \

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 extern "C" {
-#include "trial/pool.h"
+#include "opcheck/pool.h"
 }
 
 using Kernel = void (*)(float *);

@@ -1,0 +1,294 @@
+#include "checkpoint/checkpoint.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "dist/watchdog.h"
+#include "graph/weights.h"
+#include "model/heads.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+/* "checksums" has one for each text, and then one for each block. */
+enum { TEXT_METADATA, TEXT_TOKENIZER, TEXT_COUNT };
+static const char *const text_names[TEXT_COUNT] = {"metadata", "tokenizer"};
+
+/* A checkpoint that is being written or read. */
+struct archive {
+    const char *path;
+    struct h5_file *file;
+    struct blocks blocks;
+    uint64_t *checksums;
+};
+
+static void archive_open(struct archive *a, const char *path, const struct state *state, const struct world *world)
+{
+    *a = (struct archive){.path = path};
+    blocks_open(&a->blocks, state, world);
+    a->checksums = memory_alloc(TEXT_COUNT + a->blocks.numbers, sizeof *a->checksums);
+}
+
+static void archive_close(struct archive *a)
+{
+    h5_close(a->file);
+    blocks_close(&a->blocks);
+    free(a->checksums);
+}
+
+struct dataset {
+    char name[160];
+    struct h5_shape shape;
+};
+
+static struct dataset dataset_of(const struct block *b)
+{
+    static const char *const groups[SECTION_COUNT] = {"optimizer/m", "optimizer/v", "weights"};
+    struct dataset d = {.shape = {H5_F32, b->tensor->rows, b->tensor->cols}};
+    snprintf(d.name, sizeof d.name, "%s/%s", groups[b->section], b->tensor->name);
+    return d;
+}
+
+static uint64_t block_checksum(const struct block *b, const float *values)
+{
+    return XXH3_64bits(values, (size_t)b->length * sizeof *values);
+}
+
+/* Reading */
+
+static bool check_sum(const char *path, const char *name, uint64_t found, uint64_t stored, struct error *err)
+{
+    return found == stored || error_set(err, "%s is damaged: %s does not match its checksum", path, name);
+}
+
+static bool check_shape(struct archive *a, const char *name, struct h5_shape wanted, struct error *err)
+{
+    struct h5_shape found;
+    if (!h5_shape_of(a->file, name, &found, err))
+        return false;
+    return (found.type == wanted.type && found.rows == wanted.rows && found.cols == wanted.cols) ||
+           error_set(err, "%s is damaged: the shape of %s is not the model's", a->path, name);
+}
+
+static struct h5_shape checksums_shape(const struct archive *a)
+{
+    return (struct h5_shape){H5_U64, TEXT_COUNT + a->blocks.numbers, 0};
+}
+
+static bool read_texts(struct h5_file *file, const char *path, struct buffer texts[TEXT_COUNT], struct error *err)
+{
+    struct h5_shape shape;
+    uint64_t stored[TEXT_COUNT];
+    bool ok = h5_shape_of(file, "checksums", &shape, err) &&
+              ((shape.type == H5_U64 && !shape.cols) || error_set(err, "%s is damaged: it has no checksums", path)) &&
+              h5_read(file, "checksums", 0, TEXT_COUNT, stored, err);
+    for (int i = 0; ok && i < TEXT_COUNT; i++)
+        ok = h5_read_text(file, text_names[i], &texts[i], err) &&
+             check_sum(path, text_names[i], XXH3_64bits(texts[i].data, (size_t)texts[i].length), stored[i], err);
+    return ok;
+}
+
+/* Only ranks that own blocks open the file. */
+static bool open_to_read(struct archive *a, struct error *err)
+{
+    if (a->blocks.begin == a->blocks.end)
+        return true;
+    a->file = h5_open(a->path, CHECKPOINT_FORMAT, err);
+    return a->file && check_shape(a, "checksums", checksums_shape(a), err) &&
+           h5_read(a->file, "checksums", 0, checksums_shape(a).rows, a->checksums, err);
+}
+
+static bool read_block(void *context, const struct block *b, float *values, struct error *err)
+{
+    struct archive *a = context;
+    struct dataset d = dataset_of(b);
+    watchdog_progress();
+    return check_shape(a, d.name, d.shape, err) && h5_read(a->file, d.name, b->first_row, b->rows, values, err) &&
+           check_sum(a->path, d.name, block_checksum(b, values), a->checksums[TEXT_COUNT + b->number], err);
+}
+
+bool checkpoint_load(const char *path, const struct state *state, const struct world *world, struct error *err)
+{
+    struct archive a;
+    archive_open(&a, path, state, world);
+    bool ok = world_agree(world, open_to_read(&a, err), err) && blocks_fill(&a.blocks, read_block, &a, err);
+    archive_close(&a);
+    return ok;
+}
+
+bool checkpoint_verify(const char *path, const struct record *record, const struct world *world, struct error *err)
+{
+    struct graph graph = {0};
+    model_describe(&graph, &record->model, true);
+    struct archive a;
+    archive_open(&a, path, &(struct state){.params = &graph.params}, world);
+    bool ok = open_to_read(&a, err);
+    for (int64_t i = a.blocks.begin; ok && i < a.blocks.end; i++)
+        ok = (record->step == 0 && a.blocks.items[i].section != SECTION_WEIGHTS) ||
+             read_block(&a, &a.blocks.items[i], a.blocks.buffers[0], err);
+    archive_close(&a);
+    graph_free(&graph);
+    return world_agree(world, ok, err);
+}
+
+/* The checksums stand for the whole file. */
+static bool read_fingerprint(struct h5_file *file, const char *path, uint64_t *fingerprint, struct error *err)
+{
+    enum { MOST_CHECKSUMS = 1 << 24 };
+    struct h5_shape shape;
+    if (!h5_shape_of(file, "checksums", &shape, err))
+        return false;
+    if (shape.rows > MOST_CHECKSUMS)
+        return error_set(err, "%s is damaged: it has too many checksums", path);
+    uint64_t *all = memory_alloc(shape.rows, sizeof *all);
+    bool ok = h5_read(file, "checksums", 0, shape.rows, all, err);
+    *fingerprint = XXH3_64bits(all, (size_t)shape.rows * sizeof *all);
+    free(all);
+    return ok;
+}
+
+static bool read_texts_at(const char *path, struct buffer texts[TEXT_COUNT], uint64_t *fingerprint, struct error *err)
+{
+    struct h5_file *file = h5_open(path, CHECKPOINT_FORMAT, err);
+    bool ok = file && read_texts(file, path, texts, err) && read_fingerprint(file, path, fingerprint, err);
+    h5_close(file);
+    return ok;
+}
+
+bool checkpoint_read_record(const char *path, struct record *record, const struct world *world, struct error *err)
+{
+    *record = (struct record){0};
+    struct buffer texts[TEXT_COUNT] = {{0}};
+    uint64_t fingerprint = 0;
+    bool ok = world_agree(world, world->rank != 0 || read_texts_at(path, texts, &fingerprint, err), err);
+    world_broadcast(world, 0, &fingerprint, sizeof fingerprint);
+    for (int i = 0; ok && i < TEXT_COUNT; i++)
+        world_broadcast_buffer(world, 0, &texts[i]);
+    ok = ok && (record_parse(record, texts[TEXT_METADATA].data, err) || error_context(err, "%s", path));
+    record->fingerprint = fingerprint;
+    record->tokenizer_json = texts[TEXT_TOKENIZER].data;
+    buffer_free(&texts[TEXT_METADATA]);
+    return ok;
+}
+
+/* Writing */
+
+static bool declare_all(struct archive *a, const struct buffer texts[TEXT_COUNT], struct error *err)
+{
+    bool ok = h5_declare(a->file, "checksums", checksums_shape(a), err);
+    for (int i = 0; ok && i < TEXT_COUNT; i++)
+        ok = h5_declare(a->file, text_names[i], (struct h5_shape){H5_U8, texts[i].length, 0}, err);
+    for (const struct block *b = a->blocks.items; ok && b < a->blocks.items + a->blocks.count; b++) {
+        struct dataset d = dataset_of(b);
+        ok = b->first_row > 0 || h5_declare(a->file, d.name, d.shape, err);
+    }
+    return ok && h5_reserve(a->file, err);
+}
+
+/* Independent writes: a collective one can report success on a full disk, and leave zeros. */
+static bool write_own_blocks(struct archive *a, const struct snapshot *s, struct error *err)
+{
+    enum { FLUSH_LENGTH = 1 << 24 };
+    for (int64_t i = a->blocks.begin, unflushed = 0; i < a->blocks.end; i++) {
+        const struct block *b = &a->blocks.items[i];
+        const float *values = snapshot_block(s, i);
+        a->checksums[TEXT_COUNT + b->number] = block_checksum(b, values);
+        if (!h5_write(a->file, dataset_of(b).name, b->first_row, b->rows, values, err))
+            return false;
+        watchdog_progress();
+        /* The disk then works while the rest is copied, and the job's memory does not fill with the file. */
+        if ((unflushed += b->length) >= FLUSH_LENGTH) {
+            file_drop_cached_pages(a->path);
+            unflushed = 0;
+        }
+    }
+    return true;
+}
+
+static bool write_texts_and_checksums(struct archive *a, const struct buffer texts[TEXT_COUNT], struct error *err)
+{
+    for (int i = 0; i < TEXT_COUNT; i++) {
+        a->checksums[i] = XXH3_64bits(texts[i].data, (size_t)texts[i].length);
+        if (!h5_write(a->file, text_names[i], 0, texts[i].length, texts[i].data, err))
+            return false;
+    }
+    return h5_write(a->file, "checksums", 0, checksums_shape(a).rows, a->checksums, err);
+}
+
+static bool write_file(struct archive *a, const struct snapshot *s, const struct buffer texts[TEXT_COUNT],
+                       struct error *err)
+{
+    const struct world *world = a->blocks.world;
+    a->file = h5_create(a->path, CHECKPOINT_FORMAT, world, err);
+    if (!a->file)
+        return false;
+    bool ok = declare_all(a, texts, err) && world_agree(world, write_own_blocks(a, s, err), err);
+    world_xor(world, a->checksums, (int)checksums_shape(a).rows);
+    ok = ok && world_agree(world, world->rank != 0 || write_texts_and_checksums(a, texts, err), err);
+
+    struct error later;
+    ok = h5_finish(a->file, ok ? err : &later) && ok;
+    a->file = NULL;
+    return ok;
+}
+
+static bool check_finite(const struct block *b, const float *values, struct error *err)
+{
+    if (floats_are_finite(values, b->length))
+        return true;
+    error_format(err, STATUS_DIVERGED, "diverged: %s is not finite, and was not saved", dataset_of(b).name);
+    return false;
+}
+
+/* Each writer checks its blocks against the checksums that it took from memory, and those against the file's. */
+static bool read_back(struct archive *a, struct error *err)
+{
+    if (a->blocks.begin == a->blocks.end)
+        return true;
+    file_drop_cached_pages(a->path);
+    size_t bytes = (size_t)a->blocks.numbers * sizeof *a->checksums;
+    uint64_t from_memory = XXH3_64bits(a->checksums + TEXT_COUNT, bytes);
+    struct buffer texts[TEXT_COUNT] = {{0}};
+    bool ok = open_to_read(a, err) && read_texts(a->file, a->path, texts, err) &&
+              check_sum(a->path, "checksums", XXH3_64bits(a->checksums + TEXT_COUNT, bytes), from_memory, err);
+    for (int64_t i = a->blocks.begin; ok && i < a->blocks.end; i++)
+        ok = read_block(a, &a->blocks.items[i], a->blocks.buffers[0], err) &&
+             check_finite(&a->blocks.items[i], a->blocks.buffers[0], err);
+    for (int i = 0; i < TEXT_COUNT; i++)
+        buffer_free(&texts[i]);
+    return ok;
+}
+
+bool checkpoint_write(const char *partial, const struct snapshot *s, struct write_times *times, struct error *err)
+{
+    const struct world *world = s->blocks.world;
+    struct buffer texts[TEXT_COUNT] = {{0}};
+    buffer_printf(&texts[TEXT_METADATA], "%s", s->metadata);
+    buffer_printf(&texts[TEXT_TOKENIZER], "%s", s->tokenizer_json);
+    /* Declaring is collective with equal arguments, and ranks may differ in their paths. */
+    world_broadcast_buffer(world, 0, &texts[TEXT_METADATA]);
+
+    struct archive a;
+    archive_open(&a, partial, &s->blocks.state, world);
+    double start_s = clock_now_s();
+    bool ok = write_file(&a, s, texts, err);
+    times->writing_s = clock_now_s() - start_s;
+    ok = ok && world_agree(world, read_back(&a, err), err);
+    times->verifying_s = clock_now_s() - start_s - times->writing_s;
+    archive_close(&a);
+
+    if (!ok && err->status != STATUS_DIVERGED)
+        err->status = STATUS_FAILED;
+    for (int i = 0; i < TEXT_COUNT; i++)
+        buffer_free(&texts[i]);
+    return ok;
+}
+
+int64_t checkpoint_bytes(const struct params *p, const struct record *record)
+{
+    enum { DATASET_BYTES = 1024, METADATA_BYTES = 16384 };
+    int64_t section_bytes = params_total(p) * (int64_t)sizeof(float) + p->count * DATASET_BYTES;
+    return SECTION_COUNT * section_bytes + (record->tokenizer_json ? (int64_t)strlen(record->tokenizer_json) : 0) +
+           METADATA_BYTES;
+}

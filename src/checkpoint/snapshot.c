@@ -1,0 +1,72 @@
+#include "checkpoint/snapshot.h"
+
+#include "dist/resources.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool make_room(struct snapshot *s, const struct world *world)
+{
+    const struct blocks *b = &s->blocks;
+    s->starts = memory_alloc(b->end - b->begin + 1, sizeof *s->starts);
+    for (int64_t i = 0; i < b->end - b->begin; i++)
+        s->starts[i + 1] = s->starts[i] + b->items[b->begin + i].length;
+    int64_t bytes = s->starts[b->end - b->begin] * (int64_t)sizeof(float);
+
+    if ((double)bytes <= SNAPSHOT_MOST_SHARE * (double)resources_memory_bytes(world))
+        s->values = b->state.device->backend->alloc_host(b->state.device, bytes);
+    return s->values;
+}
+
+void snapshot_touch(const struct snapshot *s)
+{
+    if (s->values)
+        memset(s->values, 0, (size_t)s->starts[s->blocks.end - s->blocks.begin] * sizeof(float));
+}
+
+static void free_room(struct snapshot *s)
+{
+    if (s->values)
+        s->blocks.state.device->backend->free_host(s->blocks.state.device, s->values);
+    s->values = NULL;
+}
+
+void snapshot_open(struct snapshot *s, const struct state *state, const struct world *world, bool copy)
+{
+    *s = (struct snapshot){0};
+    blocks_open(&s->blocks, state, world);
+    s->can_copy = world_min(world, copy && make_room(s, world));
+    if (!s->can_copy)
+        free_room(s);
+}
+
+void snapshot_close(struct snapshot *s)
+{
+    free_room(s);
+    blocks_close(&s->blocks);
+    free(s->starts);
+    free(s->metadata);
+    *s = (struct snapshot){0};
+}
+
+void snapshot_take(struct snapshot *s, const struct record *record, bool copy)
+{
+    s->is_copy = copy && s->can_copy;
+    free(s->metadata);
+    s->metadata = record_text(record);
+    s->tokenizer_json = record->tokenizer_json;
+
+    const struct blocks *b = &s->blocks;
+    struct device *d = b->state.device;
+    for (int64_t i = b->begin; s->is_copy && i < b->end; i++)
+        d->backend->download(d, s->values + s->starts[i - b->begin], b->items[i].on_device,
+                             b->items[i].length * (int64_t)sizeof(float));
+    d->backend->wait(d);
+}
+
+const float *snapshot_block(const struct snapshot *s, int64_t index)
+{
+    if (s->is_copy)
+        return s->values + s->starts[index - s->blocks.begin];
+    return blocks_download(&s->blocks, &s->blocks.items[index]);
+}

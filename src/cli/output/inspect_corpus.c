@@ -1,0 +1,151 @@
+#include "cli/output/inspect_corpus.h"
+
+#include "config/rules.h"
+#include "data/census.h"
+#include "data/masking.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* A second's worth. */
+enum { MOST_COUNTED_TOKENS = 1 << 28 };
+
+static json_t *part_facts(const struct corpus_part *p)
+{
+    return json_pack("{sI sI sI}", "documents", (json_int_t)p->documents, "sentences", (json_int_t)p->sentences,
+                     "tokens", (json_int_t)p->tokens);
+}
+
+/* From the shortest class that has a document to the longest. */
+static json_t *length_facts(const struct corpus_part *p)
+{
+    int64_t counts[LENGTH_CLASSES];
+    census_lengths(p, counts);
+    json_t *lengths = json_object();
+    for (int64_t k = 0, seen = 0; seen < p->documents; k++) {
+        char *range = string_format("%" PRId64 "-%" PRId64, (INT64_C(1) << k) / 2 + 1, INT64_C(1) << k);
+        if ((seen += counts[k]) > 0)
+            json_object_set_new(lengths, range, json_integer(counts[k]));
+        free(range);
+    }
+    return lengths;
+}
+
+static json_t *integers_json(const int32_t *values, int64_t count)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(values[i]));
+    return list;
+}
+
+/* A target is written as {what the model sees|what it should say}. */
+static json_t *decode(const struct tokenizer *t, const struct sample *sample, struct masked_sample m)
+{
+    struct buffer text = {0};
+    for (int64_t i = 0, target = 0; i < sample->length; i++) {
+        const char *space = i > 0 ? " " : "", *token = tokenizer_token(t, m.ids[i]);
+        if (target < sample->targets && m.positions[target] == i)
+            buffer_printf(&text, "%s{%s|%s}", space, token, tokenizer_token(t, m.labels[target++]));
+        else
+            buffer_printf(&text, "%s%s", space, token);
+    }
+    json_t *json = json_string(text.data);
+    buffer_free(&text);
+    return json;
+}
+
+static json_t *sample_json(struct sampler *s, int64_t position, const struct tokenizer *t)
+{
+    struct sample sample = sampler_at(s, position);
+    int64_t n = sample.length;
+    int32_t *room = memory_alloc(4 * n, sizeof *room);
+    struct masked_sample m = {room, room + n, room + 2 * n, room + 3 * n};
+    sample_write(s, &sample, m);
+    /* clang-format off */
+    json_t *json = json_pack("{so so so so so so}",
+        "text", decode(t, &sample, m),
+        "ids", integers_json(m.ids, n),
+        "types", integers_json(m.types, n),
+        "positions", integers_json(m.positions, sample.targets),
+        "labels", integers_json(m.labels, sample.targets),
+        "pair_label", s->rules.pairs ? json_integer(sample.pair_label) : json_null());
+    /* clang-format on */
+    free(room);
+    return json;
+}
+
+/* The first of a first stage's stream. */
+static bool add_samples(json_t *facts, const struct corpus *c, const struct tokenizer *t, const struct options *o,
+                        struct error *err)
+{
+    struct sample_rules rules = rules_from_options(o, 0, DEFAULT_SHUFFLE_SIZES);
+    rules.seq_len = max64(rules.seq_len, c->masked.length);
+    if (!rules_fit_corpus(&rules, c, err))
+        return false;
+    bool *continuations = rules_continuations(o, t);
+    sample_rules_adopt(&rules, t, continuations);
+    struct sampler s;
+    sampler_open_training(&s, c, rules, (uint64_t)option(o, OPT_SEED)->count, 0);
+    json_t *samples = json_array();
+    for (int64_t position = 0; position < option(o, OPT_SAMPLES)->count; position++)
+        json_array_append_new(samples, sample_json(&s, position, t));
+    json_object_set_new(facts, "samples", samples);
+    sampler_close(&s);
+    free(continuations);
+    return true;
+}
+
+/* NULL on failure. */
+static json_t *describe(const struct corpus *c, const struct tokenizer *t, struct error *err)
+{
+    struct census census;
+    if (!census_take(&census, c, tokenizer_size(t), tokenizer_special_ids(t).unknown, MOST_COUNTED_TOKENS, err))
+        return NULL;
+    /* clang-format off */
+    return json_pack("{ss ss sb si sI sI so so so sI sf so}",
+        "kind", "corpus",
+        "fingerprint", fingerprint_text(c->fingerprint).text,
+        "masked", c->masked.length > 0,
+        "vocabulary", tokenizer_size(t),
+        "documents", (json_int_t)c->train.documents + c->holdout.documents,
+        "tokens", (json_int_t)c->train.tokens + c->holdout.tokens,
+        "train", part_facts(&c->train),
+        "holdout", part_facts(&c->holdout),
+        "documents_by_length", length_facts(&c->train),
+        "tokens_examined", (json_int_t)census.tokens,
+        "unk_rate", census.unknown_share,
+        "frequency_loss", isnan(census.frequency_loss) ? json_null() : json_real(census.frequency_loss));
+    /* clang-format on */
+}
+
+json_t *corpus_facts(const char *path, const struct options *o, struct error *err)
+{
+    struct corpus c;
+    if (!corpus_open(&c, path, err))
+        return NULL;
+    bool is_whole = !option_is_on(o, OPT_VERIFY) || corpus_verify(&c, err);
+    struct tokenizer *t = is_whole ? tokenizer_parse(c.tokenizer_json, (struct casing){0}, err) : NULL;
+    json_t *facts = t ? describe(&c, t, err) : NULL;
+    if (facts && option(o, OPT_SAMPLES)->count > 0 && !add_samples(facts, &c, t, o, err)) {
+        json_decref(facts);
+        facts = NULL;
+    }
+    tokenizer_free(t);
+    corpus_close(&c);
+    return facts;
+}
+
+void corpus_print_samples(const json_t *samples)
+{
+    for (size_t i = 0; i < json_array_size(samples); i++) {
+        const json_t *sample = json_array_get(samples, i), *label = json_object_get(sample, "pair_label");
+        printf("\nsample %zu: %zu tokens, %zu to predict%s\n%s\n", i + 1,
+               json_array_size(json_object_get(sample, "ids")), json_array_size(json_object_get(sample, "labels")),
+               json_is_null(label)         ? ""
+               : json_integer_value(label) ? ", a false pair"
+                                           : ", a true pair",
+               json_string_value(json_object_get(sample, "text")));
+    }
+}

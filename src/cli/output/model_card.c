@@ -1,0 +1,179 @@
+#include "cli/output/model_card.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/seal.h"
+#include "config/options.h"
+#include "data/corpus.h"
+#include "hub/export_folder.h"
+#include "io/json.h"
+#include "rundir/run.h"
+#include "train/metrics.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void describe_model(struct buffer *card, const struct model_source *s, const json_t *config)
+{
+    const struct model_config *m = &s->record.model;
+    const char *architecture = json_string_value(json_array_get(json_object_get(config, "architectures"), 0));
+    buffer_printf(card, "---\nlibrary_name: transformers\ntags:\n- %s\n- bertmill\n---\n\n# %s\n\n",
+                  json_string_value(json_object_get(config, "model_type")), architecture);
+    buffer_printf(card, "%" PRId64 " layers of width %" PRId64 ", with %" PRId64 " heads and a vocabulary of %s. ",
+                  m->layers, m->hidden, m->heads, spell_count(m->vocabulary).text);
+    buffer_printf(card, "Exported by " PACKAGE_STRING ".\n");
+}
+
+static void describe_training(struct buffer *card, const struct model_source *s)
+{
+    const struct record *r = &s->record;
+    const char *task = json_string_value(json_object_get(r->task, "name"));
+    buffer_printf(card, "\n## Training\n\n| | |\n|---|---|\n| Task | %s |\n", task ? task : "pretraining");
+    if (r->parent)
+        buffer_printf(card, "| Began from | the model whose fingerprint is `%s` |\n", fingerprint_text(r->parent).text);
+    buffer_printf(card, "| Steps | %s%s |\n", spell_count(r->step).text,
+                  r->finished                                    ? ""
+                  : r->best.step == r->step && !s->is_unfinished ? ", where the run scored best"
+                                                                 : ", short of the run's end");
+    buffer_printf(card, "| Tokens seen | %s |\n", spell_count(r->tokens).text);
+    buffer_printf(card, "| Checkpoint's fingerprint | `%s` |\n", fingerprint_text(r->fingerprint).text);
+}
+
+/* A checkpoint has no sizes, so they are known only while the corpus is where it was. */
+static void describe_corpus(struct buffer *card, const char *path, uint64_t fingerprint)
+{
+    struct corpus corpus = {0};
+    struct error ignored;
+    if (corpus_open(&corpus, path, &ignored) && corpus.fingerprint == fingerprint)
+        buffer_printf(card, ", of %s tokens in %s %s", spell_count(corpus.train.tokens).text,
+                      spell_count(corpus.train.documents).text, corpus.masked.length ? "masked samples" : "documents");
+    corpus_close(&corpus);
+}
+
+static void describe_data(struct buffer *card, const struct record *r, const struct options *o)
+{
+    buffer_printf(card, "\n## Data\n\n| Stage | Samples drawn | From |\n|---|---|---|\n");
+    for (int i = 0; i <= r->stage; i++) {
+        const struct stage_record *stage = &r->stages[i];
+        buffer_printf(card, "| %d | %s | %s `%s`", i + 1, spell_count(stage->position).text,
+                      r->task ? "the examples" : "the corpus", fingerprint_text(stage->data_fingerprint).text);
+        if (option_is_set(o, OPT_DATA))
+            describe_corpus(card, option_in_stage(o, OPT_DATA, i)->text, stage->data_fingerprint);
+        buffer_printf(card, " |\n");
+    }
+    buffer_printf(card,
+                  "\nSamples count those of skipped steps, and tokens do not. A fork counts its parent's too. If a "
+                  "run changed its data or options on the way, this card has the last.\n");
+}
+
+/* From the run whose checkpoint of that step has this path, if there is one. */
+static json_t *evaluation_beside(const char *path, int64_t step)
+{
+    char *checkpoints = path_parent(path), *folder = path_parent(checkpoints), *own = run_checkpoint_path(folder, step);
+    json_t *line = strcmp(path, own) == 0 ? metrics_read_until(folder, "eval", step) : NULL;
+    free(own);
+    free(folder);
+    free(checkpoints);
+    return line;
+}
+
+/* A link may lead into a run, or the run's checkpoints out of it. */
+static json_t *find_evaluation(const struct model_source *s)
+{
+    char *real = realpath(s->path, NULL);
+    json_t *line = real ? evaluation_beside(real, s->record.step) : NULL;
+    free(real);
+    return line ? line : evaluation_beside(s->path, s->record.step);
+}
+
+static void describe_scores(struct buffer *card, const struct model_source *s)
+{
+    json_t *line = find_evaluation(s);
+    buffer_printf(card, "\n## Scores\n\n");
+    if (!line) {
+        buffer_printf(card, "No evaluation of this checkpoint was found.\n");
+        return;
+    }
+    buffer_printf(card, "On %s sequences of the %s data, after step %s.\n\n| | |\n|---|---|\n",
+                  spell_count(json_integer_value(json_object_get(line, "samples"))).text,
+                  s->record.task ? "development" : "held-out",
+                  spell_count(json_integer_value(json_object_get(line, "step"))).text);
+    json_object_del(line, "time");
+    for (void *at = json_object_iter(line); at; at = json_object_iter_next(line, at))
+        if (json_is_real(json_object_iter_value(at)))
+            buffer_printf(card, "| `%s` | %.4f |\n", json_object_iter_key(at),
+                          json_real_value(json_object_iter_value(at)));
+    json_decref(line);
+}
+
+/* Those that decide what is learned, and are no paths. */
+static bool belongs_in_card(const struct options *o, enum option_id id)
+{
+    if (!option_is_set(o, id))
+        return false;
+    if (id == OPT_MODEL)
+        return !value_is_path(option(o, id)->text);
+    return option_table[id].traits & FIXED || id == OPT_NORM || id == OPT_GENERATOR_SIZE || id == OPT_PRECISION ||
+           id == OPT_SKIP_STEPS;
+}
+
+static void describe_recipe(struct buffer *card, const struct options *o)
+{
+    buffer_printf(card, "\n## Recipe\n\n```ini\n");
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        if (!belongs_in_card(o, id))
+            continue;
+        char *value = option_text(o, id);
+        buffer_printf(card, "%-17s = %s\n", option_table[id].name, value);
+        free(value);
+    }
+    buffer_printf(card, "```\n");
+}
+
+static bool describe_origin(struct buffer *card, const struct model_source *s, struct error *err)
+{
+    const struct record *r = &s->record;
+    if (s->is_folder || r->step == 0) {
+        buffer_printf(card,
+                      "\nIt was %s, and has not been trained since. The card of that model says how it was trained.\n",
+                      s->is_folder ? "read from a Hugging Face folder" : "made by giving another more positions");
+        return true;
+    }
+    struct options o = {.command = r->task ? FINETUNE : PRETRAIN};
+    bool ok = options_from_json(&o, r->recipe, err);
+    if (ok) {
+        describe_training(card, s);
+        describe_data(card, r, &o);
+        describe_scores(card, s);
+        describe_recipe(card, &o);
+    }
+    options_free(&o);
+    return ok;
+}
+
+static bool write_card(const struct model_source *source, const json_t *config, const char *folder, struct error *err)
+{
+    struct buffer card = {0};
+    describe_model(&card, source, config);
+    bool ok = describe_origin(&card, source, err);
+    buffer_printf(&card, "\n");
+    seal_append(&card);
+    char *path = path_join(folder, MODEL_CARD_FILE);
+    ok = ok && file_replace(path, card.data, card.length, err);
+    free(path);
+    buffer_free(&card);
+    return ok;
+}
+
+bool model_card_stage(const struct model_source *source, const json_t *config, const struct staged_folder *s,
+                      struct error *err)
+{
+    char *path = path_join(s->folder, MODEL_CARD_FILE);
+    bool is_users = path_exists(path) && !seal_is_intact(path);
+    if (is_users)
+        log_warning("%s has your own words, and is kept: remove it to get this model's card", path);
+    bool is_in_place = source->is_folder && path_exists(path) && path_same(source->path, s->folder);
+    free(path);
+    return is_users || is_in_place || write_card(source, config, s->staging, err);
+}

@@ -1,0 +1,75 @@
+#include "cli/output/task_results.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "cli/output/facts.h"
+#include "io/json.h"
+#include "rundir/run.h"
+
+#include <stdlib.h>
+
+bool task_results_exist(const struct job *job, const struct record *record)
+{
+    struct error ignored;
+    char *path = path_join(job->folder, RUN_RESULTS);
+    json_t *results = job->world->rank == 0 ? json_read_file(path, &ignored) : NULL;
+    bool exist = json_integer_value(json_object_get(results, "last_step")) == record->step;
+    json_decref(results);
+    free(path);
+    return world_max(job->world, exist);
+}
+
+static bool write_json(const char *folder, const char *name, const json_t *value, struct error *err)
+{
+    char *path = path_join(folder, name);
+    bool ok = json_write_file(path, value, err);
+    free(path);
+    return ok;
+}
+
+static bool print_predictions(FILE *file, const void *context)
+{
+    const struct task_data *d = context;
+    return task_write_predictions(&d->dev, d->judge.best_results, file);
+}
+
+static bool write_predictions(const char *folder, const struct task_data *d, struct error *err)
+{
+    char *path = path_join(folder, RUN_PREDICTIONS);
+    bool ok = file_replace_with(path, print_predictions, d, err);
+    free(path);
+    return ok;
+}
+
+/* The results come last, and stand for both. */
+static bool write_here(const struct task_results *r, struct error *err)
+{
+    struct task_data *d = r->data;
+    const struct job *job = r->job;
+    const struct record *record = r->record;
+    struct judge *judge = &d->judge;
+    json_t *results = judge->assess(judge->context, judge->best_results);
+    task_warn_of(results);
+    double total_s = clock_now_s() - r->start_s,
+           other_s = total_s - d->reading_s - judge->training_s - judge->evaluation_s;
+    json_object_update_new(results, json_pack("{ss sI sI}", "task", d->dev.task->name, "best_step",
+                                              (json_int_t)record->best.step, "last_step", (json_int_t)record->step));
+    json_object_set_new(results, "seconds",
+                        json_pack("{sf sf sf sf sf}", "total", total_s, "reading", d->reading_s, "training",
+                                  judge->training_s, "evaluation", judge->evaluation_s, "other", other_s));
+    log_info(
+        "this job took %.1fs: reading %.1fs, training %.1fs, evaluation %.1fs, and %.1fs to load and save the model",
+        total_s, d->reading_s, judge->training_s, judge->evaluation_s, other_s);
+    claim_confirm(job->claim);
+    bool ok = write_predictions(job->folder, d, err) && write_json(job->folder, RUN_RESULTS, results, err);
+    json_object_del(results, "seconds");
+    facts_print(results, r->options);
+    return ok;
+}
+
+bool task_results_write(void *results, struct error *err)
+{
+    const struct task_results *r = results;
+    return world_agree(r->job->world, r->job->world->rank != 0 || write_here(r, err), err);
+}

@@ -1,0 +1,147 @@
+#include "config/job_options.h"
+
+#include "config/changes.h"
+#include "dist/watchdog.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+struct cadence job_cadence(const struct options *o, enum option_id id)
+{
+    return (struct cadence){option(o, id)->count, option(o, id)->real};
+}
+
+static struct optimizer_settings optimizer_of(const struct options *o)
+{
+    return (struct optimizer_settings){
+        .kind = (enum optimizer_kind)option(o, OPT_OPTIMIZER)->count,
+        .weight_decay = option(o, OPT_WEIGHT_DECAY)->real,
+        .beta1 = option(o, OPT_BETA1)->real,
+        .beta2 = option(o, OPT_BETA2)->real,
+        .epsilon = option(o, OPT_EPS)->real,
+        .clip = option(o, OPT_CLIP)->real,
+    };
+}
+
+void job_take_options(struct job *job, const struct options *o)
+{
+    job->optimizer = optimizer_of(o);
+    job->seed = (uint64_t)option(o, OPT_SEED)->count;
+    job->recompute = (enum choice)option(o, OPT_RECOMPUTE)->count;
+    job->bucket_length = round_up((int64_t)ceil(option(o, OPT_BUCKET_MB)->real * (1 << 20) / sizeof(float)), 64);
+    job->checkpoint_every = job_cadence(o, OPT_CHECKPOINT_EVERY);
+    job->log_every = job_cadence(o, OPT_LOG_EVERY);
+    job->keep = option(o, OPT_KEEP)->count;
+    job->keep_every = option(o, OPT_KEEP_EVERY)->count;
+    job->stop_at = option(o, OPT_STOP_AT)->count;
+    job->time_limit_s = option(o, OPT_TIME_LIMIT)->real;
+    job->skip_count = value_ranges(option(o, OPT_SKIP_STEPS)->text, job->skips);
+    if (job->world->mpi)
+        watchdog_start(option(o, OPT_HANG_TIMEOUT)->real);
+}
+
+bool job_count_stages(const struct options *o, int *count, struct error *err)
+{
+    int longest = option_is_set(o, OPT_STEPS) ? OPT_STEPS : OPT_BATCH;
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (o->settings[id].count > o->settings[longest].count)
+            longest = id;
+    *count = o->settings[longest].count;
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (o->settings[id].count > 1 && o->settings[id].count != *count)
+            return error_set(err, "--%s has %d values and --%s has %d: give one for each stage, or one for all",
+                             option_table[longest].name, *count, option_table[id].name, o->settings[id].count);
+    return true;
+}
+
+static struct schedule make_schedule(const struct options *o, int stage, int64_t steps)
+{
+    const struct option_value *warmup = option_in_stage(o, OPT_WARMUP, stage);
+    return (struct schedule){
+        .decay = (enum decay)option(o, OPT_SCHEDULE)->count,
+        .peak = option_in_stage(o, OPT_LR, stage)->real,
+        .power = option(o, OPT_POWER)->real,
+        .steps = steps,
+        .warmup_steps = (double)warmup->count + warmup->real * (double)steps,
+    };
+}
+
+void job_describe_stage(struct job *job, const struct options *o, int index, int64_t steps, struct sample_rules rules)
+{
+    job->stages[index] = (struct stage){
+        .rules = rules,
+        .schedule = make_schedule(o, index, steps),
+        .batch = option_in_stage(o, OPT_BATCH, index)->count,
+        .micro_batch = option_in_stage(o, OPT_MICRO_BATCH, index)->count,
+        .accumulate = option_in_stage(o, OPT_ACCUMULATE, index)->count,
+        .window = option_in_stage(o, OPT_WINDOW, index)->count,
+        .last_step = (index > 0 ? job->stages[index - 1].last_step : 0) + steps,
+    };
+}
+
+bool job_check_length(int64_t seq_len, const struct model_config *model, const char *name, int64_t window,
+                      struct error *err)
+{
+    char option[32] = "";
+    if (window)
+        snprintf(option, sizeof option, " --window %" PRId64, window);
+    return seq_len <= model->positions ||
+           error_set(err,
+                     "--seq-len %" PRId64 " is more than the model's %" PRId64 " positions: lower it, or first run "
+                     "bertmill extend %s --seq-len %" PRId64 "%s --out long.h5",
+                     seq_len, model->positions, name ? name : "MODEL", seq_len, option);
+}
+
+bool job_extend_model(const struct options *o, int stage, int64_t pad_id, struct model_config *model, struct error *err)
+{
+    const struct option_value *window = option_in_stage(o, OPT_WINDOW, stage);
+    int64_t seq_len = option_in_stage(o, OPT_SEQ_LEN, stage)->count;
+    if (!window->is_auto && window->count == 0 && model_widest_window(model))
+        return error_set(err,
+                         "a model with a window cannot lose it: use --window auto, or --window %" PRId64
+                         ", which reaches every token",
+                         2 * seq_len);
+    return model_extend(model, (struct extension){seq_len, window->count, pad_id}, err);
+}
+
+bool job_check_stage(const struct stage *s, struct error *err)
+{
+    if (s->schedule.warmup_steps > (double)s->schedule.steps)
+        return error_set(err,
+                         "--warmup %.0f is longer than --steps %" PRId64 ": shorten it, or give a share such as 10%%",
+                         s->schedule.warmup_steps, s->schedule.steps);
+    if (s->micro_batch && s->accumulate)
+        return error_set(err,
+                         "--micro-batch %" PRId64 " and --accumulate %" PRId64 " set the same thing: give only one",
+                         s->micro_batch, s->accumulate);
+    return true;
+}
+
+/* --steps may have changed, but not what is past. */
+static bool check_place(const struct job *job, const struct options *o, const struct record *record, struct error *err)
+{
+    if (job->stage_count != record->stage_count && !change_is_allowed(o, OPT_STEPS))
+        return error_set(err,
+                         "this run has %d stages, and the options give %d: give one value for each, or one for all",
+                         record->stage_count, job->stage_count);
+    const struct stage *s = &job->stages[record->stage];
+    if (record->stage >= job->stage_count || record->step <= stage_steps_before(s) || record->step > s->last_step)
+        return error_set(err, "--steps must leave step %" PRId64 " in stage %d, where the run is", record->step,
+                         record->stage + 1);
+    if (!record->finished && stage_is_done(&job->stages[job->stage_count - 1], record))
+        return error_set(err, "--steps must leave at least one more after step %" PRId64 ", where the run is",
+                         record->step);
+    return true;
+}
+
+bool job_place_record(const struct job *job, const struct options *o, struct record *record, struct error *err)
+{
+    if (record->step > 0 && !check_place(job, o, record, err))
+        return false;
+    record->stage_count = job->stage_count;
+    if (record->earlier_updates < 0)
+        record->earlier_updates = stage_steps_before(&job->stages[record->stage]);
+    record->finished = stage_is_done(&job->stages[job->stage_count - 1], record);
+    return true;
+}

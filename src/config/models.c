@@ -1,0 +1,226 @@
+#include "config/models.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "config/changes.h"
+#include "config/installed.h"
+#include "config/rules.h"
+#include "model/generator_config.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool read_shape(const char *name, struct model_config *config, struct error *err)
+{
+    if (value_is_path(name) && path_is_folder(name))
+        return error_set(
+            err, "--model %s is a folder: give its config.json for the shape alone, or use --from for the weights too",
+            name);
+    char *path = value_is_path(name) ? string_copy(name) : installed_path(MODELS, name, err);
+    bool ok = path && model_config_read(config, path, err);
+    config->head = (struct head){0};
+    config->generator = (struct generator_config){0};
+    free(path);
+    return ok;
+}
+
+enum { NORM_AUTO, NORM_POST, NORM_PRE };
+
+static bool check_norm(const struct options *o, const struct model_config *config, struct error *err)
+{
+    int64_t asked = option_is_set(o, OPT_NORM) ? option(o, OPT_NORM)->count : NORM_AUTO;
+    return asked == NORM_AUTO || (asked == NORM_PRE) == family_of(config)->pre_norm ||
+           error_set(err, "the model is not %s-norm, and that cannot change: leave --norm out",
+                     option(o, OPT_NORM)->text);
+}
+
+static bool make_new(const struct options *o, struct model_config *config, struct error *err)
+{
+    return read_shape(option(o, OPT_MODEL)->text, config, err) &&
+           (option(o, OPT_NORM)->count != NORM_PRE || model_config_make_pre_norm(config, err)) &&
+           check_norm(o, config, err);
+}
+
+const char *model_default_objective(const struct model_config *config)
+{
+    const char *usual = model_has_generator(config) ? "electra" : family_of(config)->objective;
+    bool has_pairs = strchr(usual, '+');
+    return has_pairs && config->token_types < 2 ? "mlm" : usual;
+}
+
+static bool check_generator_size(const struct options *o, const struct model_config *config, struct error *err)
+{
+    if (!option_given(o, OPT_GENERATOR_SIZE))
+        return true;
+    if (!model_has_generator(config))
+        return error_set(err, "--generator-size is for --objective electra: leave it out");
+    struct generator_config asked = generator_of_share(config, option(o, OPT_GENERATOR_SIZE)->real);
+    return memcmp(&asked, &config->generator, sizeof asked) == 0 ||
+           error_set(err,
+                     "the model has a generator of width %" PRId64 ", which cannot change: leave --generator-size out",
+                     config->generator.hidden);
+}
+
+bool model_settle_generator(const struct options *o, struct model_config *config, struct error *err)
+{
+    if (o->command == FINETUNE || !objective_replaces(option(o, OPT_OBJECTIVE)))
+        config->generator = (struct generator_config){0};
+    else if (!model_has_generator(config))
+        config->generator = generator_of_share(config, option(o, OPT_GENERATOR_SIZE)->real);
+    return check_generator_size(o, config, err);
+}
+
+void model_settle_types(const struct options *o, struct model_config *config)
+{
+    if (!config->omits_types || o->command == FINETUNE || !strchr(option(o, OPT_OBJECTIVE)->text, '+'))
+        return;
+    log_info("--objective %s trains token types, so from now on the model is given them",
+             option(o, OPT_OBJECTIVE)->text);
+    config->omits_types = false;
+}
+
+void model_apply_dropout(const struct options *o, struct model_config *config)
+{
+    if (option_is_set(o, OPT_DROPOUT) && !option(o, OPT_DROPOUT)->is_auto)
+        config->hidden_dropout = config->attention_dropout = config->class_dropout = config->span_dropout =
+            config->ffn_dropout = option(o, OPT_DROPOUT)->real;
+}
+
+/* A recipe may name a shape, and serve with --from too. Such a name stands for the sizes alone. */
+static bool have_same_sizes(const struct model_config *a, const struct model_config *b)
+{
+    return a->layers == b->layers && a->hidden == b->hidden && a->heads == b->heads && a->ffn == b->ffn &&
+           memcmp(&a->blocks, &b->blocks, sizeof a->blocks) == 0;
+}
+
+/*
+ * That the config file of --model says nothing else than `model` does. Its vocabulary gives way to the tokenizer's, as
+ * it does without --from; and neither spare positions nor the spread of first weights bear on what a model computes.
+ */
+static bool check_same_function(const struct options *o, const char *name, struct model_config asked,
+                                struct model_config model, struct error *err)
+{
+    /* The place of the norms is for --norm to say. */
+    if (family_of(&model)->pre_norm && family_of(&asked)->pre_norm_twin == model.family)
+        asked.family = model.family;
+    model_config_fit_tokens(&asked, model.vocabulary, model.first_position - 1);
+    asked.positions = max64(asked.positions, model.positions);
+    asked.init_deviation = model.init_deviation;
+    model.head = asked.head;
+    model.generator = asked.generator;
+    model_apply_dropout(o, &asked);
+    model_apply_dropout(o, &model);
+    json_t *theirs = model_config_json(&asked), *own = model_config_json(&model);
+    void *at = json_object_iter(theirs);
+    while (at && json_equal(json_object_iter_value(at), json_object_get(own, json_object_iter_key(at))))
+        at = json_object_iter_next(theirs, at);
+    bool ok = !at || error_set(err,
+                               "--model %s has another \"%s\" than the model that the run starts from: leave --model "
+                               "out, or export that model and edit the config.json there",
+                               name, json_object_iter_key(at));
+    json_decref(own);
+    json_decref(theirs);
+    return ok;
+}
+
+bool model_check_finished(const struct model_source *source, const char *name, struct error *err)
+{
+    return !(source->is_bare_run && source->is_unfinished) ||
+           error_set(err, "%s has not finished: to start from it as it is, give %s:last or %s:%" PRId64, name, name,
+                     name, source->record.step);
+}
+
+static bool check_source(const struct options *o, const struct model_source *source, struct error *err)
+{
+    const char *from = option(o, OPT_FROM)->text;
+    const struct record *r = &source->record;
+    if (!model_check_finished(source, from, err) || !check_norm(o, &r->model, err))
+        return false;
+    if (!option_is_set(o, OPT_MODEL))
+        return true;
+    const char *name = option(o, OPT_MODEL)->text;
+    struct model_config shape;
+    if (!read_shape(name, &shape, err))
+        return false;
+    if (!have_same_sizes(&shape, &r->model))
+        return error_set(err, "%s is not of the shape of --model %s: leave that out", from, name);
+    /* --window overrules the config's windows, as it may have done in the run that made the model. */
+    bool fits_first = option_given(o, OPT_WINDOW) && r->first_model.layers &&
+                      check_same_function(o, name, shape, r->first_model, err);
+    return !value_is_path(name) || fits_first || check_same_function(o, name, shape, r->model, err);
+}
+
+bool model_choose(const struct options *o, struct record *record, struct model_source *source,
+                  const struct world *world, struct error *err)
+{
+    if (!option_is_set(o, OPT_FROM))
+        return world_agree(world, make_new(o, &record->model, err), err);
+    if (!source_open(source, option(o, OPT_FROM)->text, world, err) ||
+        !world_agree(world, check_source(o, source, err), err))
+        return error_context(err, "--from");
+    record->model = source->record.model;
+    record->model.head = (struct head){0};
+    record->inherited = json_deep_copy(source->record.inherited);
+    record->tokenizer_json = string_copy(source->record.tokenizer_json);
+    return true;
+}
+
+static bool is_as_stored(const struct options *given, const struct options *stored, enum option_id id)
+{
+    return option_is_set(stored, id) && strcmp(option(given, id)->text, option(stored, id)->text) == 0;
+}
+
+static bool check_same_shape(const struct options *given, const struct options *stored, const struct record *record,
+                             struct error *err)
+{
+    if (!option_is_set(given, OPT_MODEL))
+        return true;
+    const char *name = option(given, OPT_MODEL)->text;
+    bool same_name = is_as_stored(given, stored, OPT_MODEL);
+    if (same_name && !(value_is_path(name) && path_exists(name)))
+        return true;
+    struct model_config config;
+    if (!read_shape(name, &config, err) ||
+        (family_of(&record->model)->pre_norm && !model_config_make_pre_norm(&config, err)))
+        return false;
+    struct model_config first = record->first_model;
+    config.generator = first.generator;
+    model_config_fit_tokens(&config, first.vocabulary, first.first_position - 1);
+    model_apply_dropout(stored, &config);
+    model_apply_dropout(stored, &first);
+    if (option_is_set(stored, OPT_FROM) && have_same_sizes(&config, &first))
+        return same_name || !value_is_path(name) || check_same_function(stored, name, config, first, err);
+    if (model_config_equal(&config, &first))
+        return true;
+    if (!same_name && option_is_set(stored, OPT_MODEL))
+        return change_refuse(given, stored, OPT_MODEL, err);
+    return error_set(err, "%s has changed since this run began: leave --model out, or choose another --out", name);
+}
+
+/* Under another path, a model that can still be read must be the one that the run began from. */
+static bool check_same_source(const struct options *given, const struct options *stored, const struct record *record,
+                              const struct world *world, struct error *err)
+{
+    if (!option_is_set(given, OPT_FROM) || world_min(world, is_as_stored(given, stored, OPT_FROM)))
+        return true;
+    if (!option_is_set(stored, OPT_FROM))
+        return error_set(err, "this run began without --from: leave it out, or choose another --out");
+    struct model_source source;
+    struct error ignored;
+    uint64_t fingerprint = 0;
+    bool is_there = source_open(&source, option(given, OPT_FROM)->text, world, &ignored) &&
+                    source_verify(&source, &fingerprint, world, &ignored);
+    source_close(&source);
+    return !is_there || fingerprint == record->parent || change_refuse(given, stored, OPT_FROM, err);
+}
+
+bool model_check_unchanged(const struct options *given, const struct options *stored, const struct record *record,
+                           const struct world *world, struct error *err)
+{
+    return world_agree(world,
+                       check_norm(given, &record->model, err) && check_generator_size(given, &record->model, err) &&
+                           check_same_shape(given, stored, record, err),
+                       err) &&
+           check_same_source(given, stored, record, world, err);
+}

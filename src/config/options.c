@@ -1,0 +1,183 @@
+#include "config/options.h"
+
+#include "base/file.h"
+#include "config/suggest.h"
+#include "data/prepare.h"
+#include "data/sampler.h"
+#include "io/delimited.h"
+#include "planner/machine.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define OBJECTIVES "mlm|mlm+nsp|mlm+sop|electra"
+
+#define TEXT(what) .kind = VALUE_TEXT, .placeholder = (what)
+#define PATH(what) .kind = VALUE_PATH, .placeholder = (what)
+#define NAME_OR_PATH(what) .kind = VALUE_NAME_OR_PATH, .placeholder = (what)
+#define SWITCH .kind = VALUE_SWITCH, .placeholder = ""
+#define CHOICE(words) .kind = VALUE_CHOICE, .placeholder = (words)
+#define COUNT(low, high) .kind = VALUE_COUNT, .placeholder = "N", .least = (low), .most = (high)
+#define ABOVE_ZERO_BELOW(limit) .kind = VALUE_REAL, .placeholder = "X", .below = (limit)
+#define FROM_ZERO_BELOW(limit) ABOVE_ZERO_BELOW(limit), .may_be_zero = true
+#define STEPS_OR_SHARE .kind = VALUE_STEPS_OR_SHARE, .placeholder = "N|P%"
+#define DURATION .kind = VALUE_DURATION, .placeholder = "TIME"
+#define RANGES .kind = VALUE_RANGES, .placeholder = "A-B,..."
+#define CADENCE .kind = VALUE_CADENCE, .placeholder = "N|TIME"
+
+const struct option option_table[OPTION_COUNT] = {
+#define OPTION(id, name, traits, type, fallback, help) {name, traits, {type}, fallback, help},
+#include "config/options.def"
+#undef OPTION
+};
+
+static bool is_taken(const struct option *entry, enum option_trait command)
+{
+    return entry->traits & (command & DRY_RUNS ? command | PRETRAIN : command);
+}
+
+int option_find(enum option_trait command, const char *name)
+{
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (is_taken(&option_table[id], command) && strcmp(option_table[id].name, name) == 0)
+            return id;
+    return -1;
+}
+
+bool option_unknown(enum option_trait command, const char *dashes, const char *name, struct error *err)
+{
+    struct suggestion s = {.word = name};
+    for (int id = 0; id < OPTION_COUNT; id++)
+        if (is_taken(&option_table[id], command))
+            suggest_offer(&s, option_table[id].name);
+    if (s.nearest)
+        return error_set(err, "unknown option %s%.60s: did you mean %s%s?", dashes, name, dashes, s.nearest);
+    return error_set(err, "unknown option %s%.60s: --help lists them", dashes, name);
+}
+
+void option_unset(struct options *o, enum option_id id)
+{
+    struct setting *s = &o->settings[id];
+    for (int i = 0; i < s->count; i++)
+        free(s->values[i].text);
+    s->count = 0;
+}
+
+static bool append(struct options *o, enum option_id id, const char *text, const char *folder, struct error *err)
+{
+    const struct option *entry = &option_table[id];
+    struct setting *s = &o->settings[id];
+    if (s->count == MOST_STAGES)
+        return error_set(err, "--%s has too many values: a run has at most %d stages", entry->name, MOST_STAGES);
+
+    /* A choice may be typed in any case, but AUTO could be the name of a column. */
+    bool says_auto = (entry->type.kind == VALUE_CHOICE ? strcasecmp : strcmp)(text, "auto") == 0;
+    if (says_auto && entry->fallback && strcmp(entry->fallback, "auto") == 0)
+        s->values[s->count] = (struct option_value){.text = string_copy("auto"), .is_auto = true};
+    else if (!value_parse(&s->values[s->count], &entry->type, text, folder, err))
+        return error_context(err, "--%s cannot be \"%.100s\"", entry->name, text);
+    s->count++;
+    return true;
+}
+
+/* A file's name may have a comma in it. */
+static bool is_list(const struct option *entry, const char *text, const char *folder)
+{
+    if (!(entry->traits & PER_STAGE) || entry->type.kind != VALUE_PATH)
+        return entry->traits & PER_STAGE;
+    char *path = path_join(folder, text);
+    bool exists = path_exists(path);
+    free(path);
+    return !exists;
+}
+
+bool options_set(struct options *o, enum option_id id, const char *text, const char *folder, struct error *err)
+{
+    option_unset(o, id);
+    if (!is_list(&option_table[id], text, folder))
+        return append(o, id, text, folder, err);
+    char *list = string_copy(text);
+    bool ok = true;
+    for (char *rest = list; ok && rest;)
+        ok = append(o, id, trim(strsep(&rest, ",")), folder, err);
+    free(list);
+    return ok;
+}
+
+void options_inherit(struct options *o, const struct options *from)
+{
+    /* Each pair is two ways to say one thing, so either one overrides both. */
+    static const enum option_id pairs[][2] = {{OPT_MICRO_BATCH, OPT_ACCUMULATE}, {OPT_EPOCHS, OPT_TASK_STEPS}};
+    bool is_said[OPTION_COUNT] = {0};
+    for (int i = 0; i < COUNT_OF(pairs); i++)
+        is_said[pairs[i][0]] = is_said[pairs[i][1]] = option_is_set(o, pairs[i][0]) || option_is_set(o, pairs[i][1]);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        if (option_is_set(o, id) || is_said[id])
+            continue;
+        struct setting *s = &o->settings[id];
+        *s = from->settings[id];
+        for (int i = 0; i < s->count; i++)
+            s->values[i].text = string_copy(s->values[i].text);
+    }
+}
+
+bool options_complete(struct options *o, struct error *err)
+{
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        const struct option *entry = &option_table[id];
+        if (!is_taken(entry, o->command) || option_is_set(o, id))
+            continue;
+        if (entry->traits & REQUIRED && !(o->command & DRY_RUNS))
+            return error_set(err, "--%s %s is missing (%s)", entry->name, entry->type.placeholder, entry->help);
+        require(!entry->fallback || options_set(o, id, entry->fallback, ".", err));
+    }
+    return true;
+}
+
+void options_free(struct options *o)
+{
+    for (int id = 0; id < OPTION_COUNT; id++)
+        option_unset(o, id);
+}
+
+char *option_text(const struct options *o, enum option_id id)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%s", option(o, id)->text);
+    for (int i = 1; i < o->settings[id].count; i++)
+        buffer_printf(&text, ", %s", o->settings[id].values[i].text);
+    return text.data;
+}
+
+json_t *options_json(const struct options *o)
+{
+    json_t *json = json_object();
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        if (!option_is_set(o, id) || option_table[id].traits & NOT_STORED)
+            continue;
+        /* A path that is not UTF-8 is left out, and must be given again on resume. */
+        json_t *values = json_array();
+        for (int i = 0; i < o->settings[id].count; i++)
+            json_array_append_new(values, json_string(o->settings[id].values[i].text));
+        if ((int)json_array_size(values) == o->settings[id].count)
+            json_object_set(json, option_table[id].name, values);
+        json_decref(values);
+    }
+    return json;
+}
+
+bool options_from_json(struct options *o, const json_t *json, struct error *err)
+{
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        const json_t *values =
+            option_table[id].traits & o->command ? json_object_get(json, option_table[id].name) : NULL;
+        for (size_t i = 0; i < json_array_size(values); i++) {
+            const char *text = json_string_value(json_array_get(values, i));
+            if (!append(o, id, text ? text : "", ".", err))
+                return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,125 @@
+/* The option table, and one source's settings of it: a command line, a recipe, a checkpoint, or these combined. */
+#pragma once
+
+#include "checkpoint/record.h"
+#include "config/values.h"
+
+enum option_trait {
+    /* The commands that take the option. */
+    PREPARE = 1 << 0,
+    TOKENIZE = 1 << 1,
+    PRETRAIN = 1 << 2,
+    EXPORT = 1 << 3,
+    INSPECT = 1 << 4,
+    STATUS = 1 << 5,
+    STOP = 1 << 6,
+    DOCTOR = 1 << 7,
+    BENCH = 1 << 8,
+    PLAN = 1 << 9,
+    VOCAB = 1 << 10,
+    FINETUNE = 1 << 11,
+    EVALUATE = 1 << 12,
+    PREDICT = 1 << 13,
+    SCORE = 1 << 14,
+    EXTEND = 1 << 15,
+    REPORT = 1 << 16,
+
+    TRAINING = PRETRAIN | FINETUNE,
+    INFERENCE = EVALUATE | PREDICT,
+
+    /* These also take any option of pretrain, though they list only those that matter, and require none of them. */
+    DRY_RUNS = BENCH | PLAN,
+
+    REQUIRED = 1 << 24,
+    PER_STAGE = 1 << 25,  /* one value for each stage, or one for all */
+    FIXED = 1 << 26,      /* may not change on resume */
+    NOT_STORED = 1 << 27, /* in recipe.ini or a checkpoint */
+    ONLY_ONCE = 1 << 28,  /* a second one on the command line would more likely mean "this too" than "this instead" */
+};
+
+enum option_id {
+#define OPTION(id, ...) OPT_##id,
+#include "config/options.def"
+#undef OPTION
+    OPTION_COUNT
+};
+
+struct option {
+    const char *name;
+    unsigned traits;
+    struct value_type type;
+    const char *fallback; /* if this is "auto", users may say so too */
+    const char *help;
+};
+
+extern const struct option option_table[OPTION_COUNT];
+
+/* Starts as {.command = ...}. */
+struct options {
+    enum option_trait command;
+    struct setting {
+        int count; /* 0 if it is not set */
+        struct option_value values[MOST_STAGES];
+    } settings[OPTION_COUNT];
+};
+
+/* A command line, once it is read. */
+struct arguments {
+    struct options options;
+    const char **operands;
+    int operand_count;
+};
+
+/* -1 if the command has no such option. */
+int option_find(enum option_trait command, const char *name);
+
+/* The error for a name that option_find does not know. `dashes` goes before each name in it. */
+bool option_unknown(enum option_trait command, const char *dashes, const char *name, struct error *err);
+
+/* Replaces a setting. Paths are taken from `folder`. */
+bool options_set(struct options *o, enum option_id id, const char *text, const char *folder, struct error *err);
+
+void option_unset(struct options *o, enum option_id id);
+
+/* Copies what `o` leaves unset from a source of lower priority. */
+void options_inherit(struct options *o, const struct options *from);
+
+/* Gives the rest their defaults, and refuses if one is required. */
+bool options_complete(struct options *o, struct error *err);
+
+void options_free(struct options *o);
+
+static inline bool option_is_set(const struct options *o, enum option_id id)
+{
+    return o->settings[id].count > 0;
+}
+
+/* The option must be set. */
+static inline const struct option_value *option_in_stage(const struct options *o, enum option_id id, int stage)
+{
+    return &o->settings[id].values[min64(stage, o->settings[id].count - 1)];
+}
+
+static inline const struct option_value *option(const struct options *o, enum option_id id)
+{
+    return option_in_stage(o, id, 0);
+}
+
+/* NULL if it is not set, or is auto. */
+static inline const char *option_given(const struct options *o, enum option_id id)
+{
+    return option_is_set(o, id) && !option(o, id)->is_auto ? option(o, id)->text : NULL;
+}
+
+/* For a switch. */
+static inline bool option_is_on(const struct options *o, enum option_id id)
+{
+    return option(o, id)->count == CHOICE_YES;
+}
+
+/* A new string: the values, parted by commas. */
+char *option_text(const struct options *o, enum option_id id);
+
+/* As a checkpoint stores them. Keys that are not options are left to the caller. */
+json_t *options_json(const struct options *o);
+bool options_from_json(struct options *o, const json_t *json, struct error *err);

@@ -1,0 +1,113 @@
+#include "config/recipe.h"
+
+#include "base/file.h"
+#include "config/installed.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_RECIPE_BYTES = 1000 * 1000 };
+
+bool recipe_is_installed(const char *recipe)
+{
+    return !value_is_path(recipe) && (!path_exists(recipe) || path_is_folder(recipe));
+}
+
+/* A comment starts a line or follows a space, so that a path may hold its marks; in quotes it may hold both. */
+static void cut_comment(char *line)
+{
+    bool quoted = false;
+    for (char *c = line; *c; c++) {
+        quoted ^= *c == '"';
+        if (!quoted && (*c == '#' || *c == ';') && (c == line || isspace((unsigned char)c[-1]))) {
+            *c = '\0';
+            return;
+        }
+    }
+}
+
+static char *unquote(char *value)
+{
+    size_t length = strlen(value);
+    if (length < 2 || (value[0] != '"' && value[0] != '\'') || value[length - 1] != value[0])
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static bool parse_line(struct options *o, char *line, const char *folder, struct error *err)
+{
+    cut_comment(line);
+    char *value = line;
+    const char *key = trim(strsep(&value, "="));
+    if (!*key && !value)
+        return true;
+    if (!*key || !value)
+        return error_set(err, "a recipe's lines are \"key = value\", such as \"steps = 1000\"");
+    int id = option_find(o->command, key);
+    if (id < 0)
+        return option_unknown(o->command, "", key, err);
+    if (option_is_set(o, id))
+        return error_set(err, "%s is set twice: remove one", key);
+    return options_set(o, id, unquote(trim(value)), folder, err);
+}
+
+static bool parse(struct options *o, const char *path, const struct buffer *text, struct error *err)
+{
+    if (memchr(text->data, '\0', (size_t)text->length))
+        return error_set(err, "%s is not a recipe, which is UTF-8 text of \"key = value\" lines", path);
+    char *folder = path_parent(path), *rest = text->data;
+    if (strncmp(rest, "\xEF\xBB\xBF", 3) == 0)
+        rest += 3;
+    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
+    bool ok = true;
+    for (int line = 1; ok && rest; line++)
+        ok = parse_line(o, strsep(&rest, line_end), folder, err) || error_context(err, "%s, line %d", path, line);
+    free(folder);
+    return ok;
+}
+
+static bool read_recipe(const char *recipe, struct buffer *path, struct buffer *text, struct error *err)
+{
+    char *found = recipe_is_installed(recipe) ? installed_path(RECIPES, recipe, err) : string_copy(recipe);
+    bool ok = found && file_read(found, MOST_RECIPE_BYTES, text, err);
+    if (ok)
+        buffer_printf(path, "%s", found);
+    free(found);
+    return ok;
+}
+
+bool recipe_apply(struct options *o, const char *recipe, const struct world *world, struct error *err)
+{
+    struct buffer path = {0}, text = {0};
+    struct options own = {.command = o->command};
+    bool ok = world_agree(world, world->rank != 0 || read_recipe(recipe, &path, &text, err), err);
+    if (ok) {
+        world_broadcast_buffer(world, 0, &path);
+        world_broadcast_buffer(world, 0, &text);
+        ok = world_agree(world, parse(&own, path.data, &text, err), err);
+    }
+    if (ok)
+        options_inherit(o, &own);
+    options_free(&own);
+    buffer_free(&text);
+    buffer_free(&path);
+    return ok;
+}
+
+char *recipe_text(const struct options *o)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "# Written by %s as a record. A run resumes with the options in its checkpoint.\n",
+                  PACKAGE_STRING);
+    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+        if (!option_is_set(o, id) || option_table[id].traits & NOT_STORED)
+            continue;
+        char *value = option_text(o, id);
+        const char *quote = strpbrk(value, "#;") ? "\"" : "";
+        buffer_printf(&text, "%-16s = %s%s%s\n", option_table[id].name, quote, value, quote);
+        free(value);
+    }
+    return text.data;
+}

@@ -1,0 +1,20 @@
+/* From complete options to a run's stages, their corpora and its model. */
+#pragma once
+
+#include "config/options.h"
+#include "train/job.h"
+
+struct corpora {
+    struct corpus items[MOST_STAGES];
+    int count;
+    bool *continuations; /* of their tokenizer, for the stages' rules */
+};
+
+/*
+ * Collective. Fills the job's settings and stages. A record at step 0 takes its tokenizer and fingerprints from the
+ * corpora; a later one is checked against them. Without --data, the corpora are made up. Call corpora_close even after
+ * a failure.
+ */
+bool stages_make(struct job *job, struct corpora *corpora, const struct options *o, struct record *record,
+                 struct error *err);
+void corpora_close(struct corpora *c);

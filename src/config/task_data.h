@@ -1,0 +1,21 @@
+/* From complete options to a fine-tuning run's examples, its head and its one stage. */
+#pragma once
+
+#include "config/task_options.h"
+#include "train/job.h"
+
+/* Starts as {0}. */
+struct task_data {
+    struct tokenizer *tokenizer;
+    struct task_set train, dev;
+    struct judge judge; /* of `dev` */
+    double reading_s;
+};
+
+/*
+ * Collective. Fills the job. A record at step 0 takes its head and its task's settings from the training set; a later
+ * one is checked against the files. Call task_data_close even after a failure.
+ */
+bool task_data_make(struct task_data *d, const struct task *task, struct job *job, const struct options *o,
+                    struct record *record, struct error *err);
+void task_data_close(struct task_data *d);

@@ -1,0 +1,215 @@
+#include "config/values.h"
+
+#include "base/file.h"
+#include "base/integer.h"
+#include "tokenizer/tokenizer.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* Text pasted from a web page has no-break spaces. */
+static int space_bytes(const char *text)
+{
+    return strncmp(text, "\xC2\xA0", 2) == 0 ? 2 : isspace((unsigned char)*text) != 0;
+}
+
+char *trim(char *text)
+{
+    while (space_bytes(text))
+        text += space_bytes(text);
+    char *end = text;
+    for (char *c = text; *c; c += max64(1, space_bytes(c)))
+        end = space_bytes(c) ? end : c + 1;
+    *end = '\0';
+    return text;
+}
+
+/* The whole text is a number that is not negative, and then `unit`. */
+static bool read_real(const char *text, const char *unit, double *real)
+{
+    char *end = NULL;
+    *real = strtod(text, &end);
+    return end != text && strcmp(end + strspn(end, " "), unit) == 0 && isfinite(*real) && *real >= 0;
+}
+
+/* Also 1e6. */
+static bool read_count(const char *text, int64_t *count)
+{
+    char *end = NULL;
+    errno = 0;
+    *count = strtoll(text, &end, 10);
+    if (end != text && !*end)
+        return errno == 0 && *count >= 0;
+    double real = 0;
+    bool whole = read_real(text, "", &real) && strpbrk(text, "eE") && real == floor(real) && real < 1e15;
+    *count = whole ? (int64_t)real : 0;
+    return whole;
+}
+
+/* Slurm's HH:MM:SS or DAYS-HH:MM:SS. */
+static bool read_clock(const char *text, double *seconds)
+{
+    static const struct {
+        char follower;
+        double seconds;
+    } fields[] = {{'-', 86400}, {':', 3600}, {':', 60}, {'\0', 1}};
+    *seconds = 0;
+    for (int i = strchr(text, '-') ? 0 : 1; i < COUNT_OF(fields); i++) {
+        size_t digits = strspn(text, "0123456789");
+        if (digits == 0 || text[digits] != fields[i].follower)
+            return false;
+        *seconds += strtod(text, NULL) * fields[i].seconds;
+        text += digits + 1;
+    }
+    return true;
+}
+
+static bool read_duration(const char *text, double *seconds)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    for (int i = 0; i < COUNT_OF(units); i++) {
+        if (read_real(text, units[i].name, seconds)) {
+            *seconds *= units[i].seconds;
+            return true;
+        }
+    }
+    return read_clock(text, seconds);
+}
+
+int value_ranges(const char *text, struct step_range ranges[MOST_SKIPS])
+{
+    if (strcmp(text, "none") == 0)
+        return 0;
+    for (int count = 0; count < MOST_SKIPS;) {
+        char *end = NULL;
+        struct step_range *r = &ranges[count++];
+        r->last = r->first = strtoll(text, &end, 10);
+        if (*end == '-')
+            r->last = strtoll(end + 1, &end, 10);
+        if (r->first < 1 || r->last < r->first || (*end && *end != ','))
+            return -1;
+        if (!*end)
+            return count;
+        text = end + 1;
+    }
+    return -1;
+}
+
+/* The place of `word` among words parted by |, or -1. */
+static int find_word(const char *words, const char *word)
+{
+    for (int place = 0;; place++) {
+        size_t length = strcspn(words, "|");
+        if (length == strlen(word) && strncasecmp(words, word, length) == 0)
+            return place;
+        if (!words[length])
+            return -1;
+        words += length + 1;
+    }
+}
+
+static bool parse_count(struct option_value *v, const struct value_type *type, const char *text, struct error *err)
+{
+    if (read_count(text, &v->count) && v->count >= type->least && v->count <= type->most)
+        return true;
+    if (type->most == INT64_MAX)
+        return error_set(err, "give a whole number, %" PRId64 " or more", type->least);
+    return error_set(err, "give a whole number from %" PRId64 " to %" PRId64, type->least, type->most);
+}
+
+static bool parse_real(struct option_value *v, const struct value_type *type, const char *text, struct error *err)
+{
+    bool is_number = read_real(text, "", &v->real);
+    if (is_number && v->real != 0 && (v->real < FLT_MIN || v->real > FLT_MAX))
+        return error_set(err, "give a number that fp32 can hold");
+    if (is_number && (v->real > 0 || type->may_be_zero) && v->real < type->below)
+        return true;
+    const char *low = type->may_be_zero ? "of 0 or more" : "above 0";
+    if (isinf(type->below))
+        return error_set(err, "give a number %s", low);
+    return error_set(err, "give a number %s and below %g", low, type->below);
+}
+
+static bool parse_share(struct option_value *v, const char *text, struct error *err)
+{
+    if (read_count(text, &v->count))
+        return true;
+    bool ok = read_real(text, "%", &v->real) && v->real <= 100;
+    v->real /= 100;
+    return ok || error_set(err, "give a number of steps, such as 1000, or a share of the stage, such as 10%%");
+}
+
+static bool parse_switch(struct option_value *v, const char *text, struct error *err)
+{
+    int place = find_word("false|true|no|yes|off|on|0|1", text);
+    v->count = place % 2 ? CHOICE_YES : CHOICE_NO;
+    return place >= 0 || error_set(err, "give true or false");
+}
+
+bool value_is_path(const char *text)
+{
+    return strpbrk(text, "/.");
+}
+
+static bool parse_numbers(struct option_value *v, const struct value_type *type, const char *text, struct error *err)
+{
+    switch (type->kind) {
+    case VALUE_SWITCH:
+        return parse_switch(v, text, err);
+    case VALUE_CHOICE:
+        v->count = find_word(type->placeholder, text);
+        return v->count >= 0 || error_set(err, "choose from %s", type->placeholder);
+    case VALUE_COUNT:
+        return parse_count(v, type, text, err);
+    case VALUE_REAL:
+        return parse_real(v, type, text, err);
+    case VALUE_STEPS_OR_SHARE:
+        return parse_share(v, text, err);
+    case VALUE_CADENCE:
+        return read_count(text, &v->count) || read_duration(text, &v->real) ||
+               error_set(err, "give a number of steps, or a duration such as 20s, 30m, 4h or 01:30:00");
+    case VALUE_DURATION:
+        return strcmp(text, "0") == 0 || read_duration(text, &v->real) ||
+               error_set(err, "give a duration such as 20s, 30m, 4h or 01:30:00");
+    case VALUE_RANGES:
+        return value_ranges(text, (struct step_range[MOST_SKIPS]){{0}}) >= 0 ||
+               error_set(err, "give up to %d steps or ranges, such as 100-120,500, or none", MOST_SKIPS);
+    default:
+        return *text || error_set(err, "give a value that is not empty");
+    }
+}
+
+bool value_parse(struct option_value *v, const struct value_type *type, const char *text, const char *folder,
+                 struct error *err)
+{
+    *v = (struct option_value){0};
+    if (!parse_numbers(v, type, text, err))
+        return false;
+    if (type->kind == VALUE_PATH || (type->kind == VALUE_NAME_OR_PATH && value_is_path(text))) {
+        char *joined = path_join(folder, text);
+        v->text = path_absolute(joined);
+        free(joined);
+    } else {
+        v->text = string_copy(text);
+    }
+    /* A choice may be typed in any case, and some are told by their text. */
+    for (char *c = v->text; type->kind == VALUE_CHOICE && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return true;
+}
+
+bool value_equal(const struct value_type *type, const struct option_value *a, const struct option_value *b)
+{
+    if (type->kind == VALUE_TEXT || type->kind == VALUE_PATH || type->kind == VALUE_NAME_OR_PATH)
+        return strcmp(a->text, b->text) == 0;
+    return a->is_auto == b->is_auto && a->count == b->count && a->real == b->real;
+}

@@ -1,0 +1,43 @@
+/*
+ * Runs a problem on a device, forward and backward, as harshly as backend/ops.h allows: whatever has not been written
+ * holds NaN, and so do the scratch area and all that is not "kept" when the backward kernel starts.
+ */
+#pragma once
+
+#include "opcheck/pool.h"
+#include "opcheck/problem.h"
+
+/* By operand: an output's value, or the gradient of an input or a weight. */
+struct results {
+    struct numbers of[MOST_OPERANDS];
+};
+
+/*
+ * Bit i of `adding` is set if operand i's gradient starts from what an earlier writer left. Fails if the device
+ * refuses the case, or writes past a buffer. Call results_free either way.
+ */
+bool trial_run(const struct problem *p, struct device *d, unsigned adding, struct results *results, struct error *err);
+void results_free(struct results *r);
+
+/* For the kinds. Pointers are to the device, and NULL for what is absent. */
+struct trial {
+    const struct problem *problem;
+    struct device *device;
+    struct pool pool;
+    unsigned adding;
+    bool overran;
+    struct rows rows, subsets[MOST_SUBSETS];
+    const int32_t *indices[MOST_EMBED_TABLES];
+    const float *targets;
+    void *values[MOST_OPERANDS], *gradients[MOST_OPERANDS];
+    struct weight weights[MOST_OPERANDS];
+};
+
+static inline struct gradient trial_gradient(const struct trial *t, int operand)
+{
+    return (struct gradient){t->gradients[operand], t->adding >> operand & 1};
+}
+
+#define CALL_KERNEL(t, name, direction, args) \
+    ((direction) == FORWARD ? (t)->device->backend->name##_forward \
+                            : (t)->device->backend->name##_backward)((t)->device, args)

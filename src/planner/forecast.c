@@ -1,0 +1,151 @@
+#include "planner/forecast.h"
+
+#include "checkpoint/snapshot.h"
+#include "train/micro_batch.h"
+#include "train/pace.h"
+
+#include <math.h>
+
+/* For each step of a ring of ranks. */
+#define LATENCY_S 5e-6
+
+/* Every rank finds the length of each sample of the whole batch, on its loader's thread. */
+#define SAMPLE_S 3e-6
+
+/* As seen with OpenBLAS: what it packs operands into, with the heap; and the product that a review of the pace times.
+ */
+#define CPU_BUFFER_BYTES (INT64_C(52) << 20)
+#define CPU_GAUGE_BYTES (INT64_C(36) << 20)
+
+/* A BLAS reads an operand, writes a packed copy, and reads that. */
+#define CPU_PACKING 3
+
+/* Of ordinary attention's rate. It is a guess, for kernels that load their operands an element at a time. */
+#define GPU_RELATIVE_SHARE 0.25
+
+/* The first samples of the stage's stream stand for all of them. No token is read. */
+static struct batch_counts count_samples(const struct job *job, int index, double *epochs)
+{
+    enum { SAMPLES = 4096 };
+    const struct stage *s = &job->stages[index];
+    struct sampler sampler;
+    sampler_open_training(&sampler, s->corpus, s->rules, job->seed, index);
+    struct batch_counts counts = {0};
+    for (int64_t position = 0; position < SAMPLES; position++) {
+        struct sample sample = sampler_at(&sampler, position);
+        batch_count(&counts, &sample, &s->rules);
+    }
+    *epochs = (double)s->batch * (double)s->schedule.steps / (double)sampler.order.epoch_samples;
+    sampler_close(&sampler);
+    return counts;
+}
+
+/* Forward, each input and output is moved once. Backward, so are their gradients, and about half of them again. */
+static double node_bytes(const struct graph *g, const struct node *n, int64_t rows, enum precision precision)
+{
+    int64_t cols = 0;
+    for (int k = 0; k < MOST_INPUTS; k++)
+        cols += n->inputs[k].id ? graph_value(g, n->inputs[k]).cols : 0;
+    for (int k = 0; k < MOST_OUTPUTS; k++)
+        cols += n->outputs[k].id ? graph_value(g, n->outputs[k]).cols : 0;
+    return 2.5 * (double)rows * (double)cols * (double)precision_bytes(precision);
+}
+
+/* Of `samples` that are like those counted. A GPU moves memory while it computes, and a CPU mostly does not. */
+static double pass_s(const struct graph *g, const struct machine *m, const struct batch_counts *counts, double samples,
+                     enum keeping keeping)
+{
+    const int64_t *rows = counts->rows;
+    double share = samples / (double)counts->samples, total_s = 0;
+    const struct node *last_segment = g->nodes + itinerary_last_segment(g, keeping);
+    for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++) {
+        double bytes = share * node_bytes(g, n, rows[n->row_set], m->device.precision), rate = m->attention_flops;
+        if (n->op->work == WORK_PRODUCT) {
+            /* The weight is read twice, and its fp32 gradient is read and written. */
+            bytes += (double)(n->params[0].rows * n->params[0].cols * (2 * precision_bytes(m->device.precision) + 8));
+            bytes *= m->is_gpu ? 1 : CPU_PACKING;
+            rate = m->gemm_flops;
+        }
+        if (n->op->work == WORK_RELATIVE_ATTENTION && m->is_gpu)
+            rate *= GPU_RELATIVE_SHARE;
+        double computing_s = share * graph_node_flops(g, n, rows[n->row_set], counts->squares) / rate;
+        double node_s = m->is_gpu ? fmax(computing_s, bytes / m->memory_rate) : computing_s + bytes / m->memory_rate;
+        /* A third of that is the forward pass. */
+        total_s += n < last_segment ? node_s * 4 / 3 : node_s;
+    }
+    return total_s;
+}
+
+/* The gradient is read for its norm, and then four buffers are read and written. LAMB reads three of them again. */
+static double update_s(const struct job *job, const struct graph *g, const struct machine *m)
+{
+    return (double)g->params.length * (job->optimizer.kind == OPTIMIZER_LAMB ? 48 : 36) / m->memory_rate;
+}
+
+/* A GPU sums beside the last backward pass, which is two thirds of a pass. The embeddings come last, and always wait.
+ */
+static double sums_s(const struct job *job, const struct graph *g, const struct machine *m, double last_pass_s)
+{
+    const struct world *w = job->world;
+    double buckets = job->bucket_length ? (double)ceil_div(g->params.length, job->bucket_length) : 1;
+    double rate = w->nodes > 1 ? m->between_nodes_rate : m->within_node_rate;
+    double all_s = 2.0 * (w->size - 1) * (4 * (double)g->params.length / w->size / rate + buckets * LATENCY_S);
+    if (!m->is_gpu || !job->bucket_length)
+        return all_s;
+    double last_share = (double)(g->embed_entries * g->embed_cols) / (double)g->params.length;
+    return fmax(all_s - last_pass_s * 2 / 3, all_s * last_share);
+}
+
+static bool forecast_stage(struct stage_forecast *f, const struct job *job, int index, const struct graph *g,
+                           struct machine *m, struct error *err)
+{
+    const struct stage *s = &job->stages[index];
+    m->held_bytes = 0;
+    if (!model_check_fit(&g->params, job->device, &m->held_bytes, err))
+        return false;
+    struct sizing sizing = {job, s, g, job->device->backend->available_bytes(job->device)};
+    if (!micro_batch_settle(&sizing, (struct pass_size){0}, &f->pass, err) ||
+        !micro_batch_bytes(&sizing, f->pass, &f->memory_bytes, err))
+        return false;
+    f->memory_bytes += m->held_bytes + m->library_bytes;
+    struct batch_layout layout = stage_layout(job, s, f->pass.micro_batch);
+    f->accumulation = batch_most_passes(&layout);
+
+    struct batch_counts counts = count_samples(job, index, &f->epochs);
+    f->tokens_per_step = (double)counts.tokens / (double)counts.samples * (double)s->batch;
+    double one_pass_s = pass_s(g, m, &counts, (double)batch_rank_samples(&layout) / (double)f->accumulation,
+                               pass_keeping(job, f->pass));
+    f->sums_s = sums_s(job, g, m, one_pass_s);
+    f->step_s =
+        fmax((double)f->accumulation * one_pass_s + update_s(job, g, m) + f->sums_s, (double)s->batch * SAMPLE_S);
+    return true;
+}
+
+static void add_host_memory(struct forecast *f, const struct job *job, const struct graph *g, const struct machine *m)
+{
+    int64_t bytes = SECTION_COUNT * params_total(&g->params) * 4 / min64(job->world->size, MOST_OWNERS);
+    bool fits = m->is_gpu || (double)bytes <= SNAPSHOT_MOST_SHARE * (double)m->memory_bytes;
+    f->snapshot_bytes = fits && job_saves_on_the_way(job, f->seconds) ? bytes : 0;
+    for (struct stage_forecast *s = f->stages; s < f->stages + job->stage_count; s++) {
+        s->memory_bytes +=
+            m->is_gpu ? 0 : f->snapshot_bytes + CPU_BUFFER_BYTES + (f->seconds > REVIEW_EVERY_S ? CPU_GAUGE_BYTES : 0);
+        f->memory_bytes = max64(f->memory_bytes, s->memory_bytes);
+    }
+}
+
+bool forecast_make(struct forecast *f, struct job job, const struct graph graphs[], struct machine m, int nodes,
+                   int node_size, bool has_data, struct error *err)
+{
+    struct world world = world_on_paper(nodes, node_size);
+    job.world = &world;
+    job.device = &m.device;
+    *f = (struct forecast){0};
+    for (int i = 0; i < job.stage_count; i++) {
+        if (!forecast_stage(&f->stages[i], &job, i, &graphs[i], &m, err))
+            return false;
+        f->stages[i].epochs = has_data ? f->stages[i].epochs : NAN;
+        f->seconds += f->stages[i].step_s * (double)job.stages[i].schedule.steps;
+    }
+    add_host_memory(f, &job, &graphs[job.stage_count - 1], &m);
+    return true;
+}

@@ -1,0 +1,169 @@
+#include "planner/machine.h"
+
+#include "base/log.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The share of a data sheet's rate that is taken to be reached. */
+#define SUSTAINED 0.7
+
+/* Attention's rate beside that of a large product of the same arithmetic. The GPU's is FlashAttention-2's on an H100.
+ */
+#define GPU_ATTENTION_SHARE 0.27
+#define CPU_ATTENTION_SHARE 0.45
+
+/* A CUDA context, NCCL and cuBLASLt. */
+#define NOMINAL_LIBRARY_BYTES INT64_C(1500000000)
+
+enum { GPU_MOST_HIDDEN = 4096, GPU_MOST_HEAD_SIZE = 128 };
+enum { TURING = 75, AMPERE = 80, BLACKWELL = 100 };
+
+/* NVIDIA's figures, for the SXM form where there is one: dense TFLOP/s, and GB/s. Links are in one direction. */
+static const struct sheet {
+    const char *name;
+    int gibibytes, multiprocessors, architecture;
+    double tensor, fp32, memory, link;
+} sheets[] = {
+    /* clang-format off */
+    {"H100",   80, 132,  90,  989, 67,   3350, 450},
+    {"H200",  140, 132,  90,  989, 67,   4800, 450},
+    {"GH200",  95, 132,  90,  989, 67,   4000, 450},
+    {"B200",  179, 148, 100, 2250, 75,   7700, 900},
+    {"A100",   80, 108,  80,  312, 19.5, 2039, 300},
+    {"A100",   40, 108,  80,  312, 19.5, 1555, 300},
+    {"L40S",   45, 142,  89,  362, 91.6,  864,  32},
+    {"V100",   32,  80,  70,  125, 15.7,  900, 150},
+    {"V100",   16,  80,  70,  125, 15.7,  900, 150},
+    {"T4",     15,  40,  75,   65,  8.1,  320,  16},
+    /* clang-format on */
+};
+
+/*
+ * Attention's mma.sync does not reach the tensor cores' new paths on sm_10x. There FlashAttention-2 gains about as much
+ * as the multiprocessors do over an H100's, a tenth, while a 16-bit GEMM is 2.3 times as fast.
+ */
+static double gpu_attention_share(const struct machine *m)
+{
+    bool has_faster_gemms = m->architecture / 10 == BLACKWELL / 10 && m->device.precision != PRECISION_FP32;
+    return has_faster_gemms ? GPU_ATTENTION_SHARE / 2 : GPU_ATTENTION_SHARE;
+}
+
+/* As the CUDA backend does, it leaves some memory to libraries. Doctor's figure is without that already. */
+static int64_t available_bytes(struct device *d)
+{
+    const struct machine *m = (struct machine *)d;
+    int64_t reserve = m->is_gpu && !m->is_measured ? min64(INT64_C(1) << 30, m->memory_bytes / 16) : 0;
+    return max64(0, m->memory_bytes - m->library_bytes - reserve - m->held_bytes);
+}
+
+/* Some tables of distances. A GPU also holds two scores for each query and key, of one sequence or of several. */
+static int64_t relative_bytes(const struct machine *m, const struct op_limits *limits)
+{
+    int64_t L = limits->longest, table = 2 * L * limits->relative.cols * (int64_t)sizeof(float);
+    int64_t sequence = table + 2 * L * L * limits->relative.heads * precision_bytes(m->device.precision);
+    return m->is_gpu ? 3 * table + max64(sequence, min64(limits->sequences * sequence, INT64_C(256) << 20)) : 4 * table;
+}
+
+/* The limits are those of the CUDA kernels. The size is rough, as it is a thousandth of a pass. */
+static bool scratch_bytes(struct device *d, const struct op_limits *limits, int64_t *bytes, struct error *err)
+{
+    const struct machine *m = (struct machine *)d;
+    *bytes = m->is_gpu ? max64(INT64_C(32) << 20, 16 * limits->rows * limits->heads) : 1 << 20;
+    *bytes = max64(*bytes, relative_bytes(m, limits));
+    int hidden = (int)max64(limits->relative.cols, (int64_t)limits->heads * limits->head_size);
+    if (m->is_gpu && hidden > GPU_MOST_HIDDEN)
+        return error_set(err, "a hidden size of %d is too wide for the GPU: use at most %d", hidden, GPU_MOST_HIDDEN);
+    int most_size = m->architecture == TURING ? GPU_MOST_HEAD_SIZE / 2 : GPU_MOST_HEAD_SIZE;
+    return !m->is_gpu || limits->head_size <= most_size ||
+           error_set(err, "heads of size %d are too large for this GPU: use more heads, for a size of at most %d",
+                     limits->head_size, most_size);
+}
+
+static struct machine on_paper(bool is_gpu, enum precision precision, int64_t enough_pass_tokens)
+{
+    static const struct backend paper = {"paper", .available_bytes = available_bytes, .scratch_bytes = scratch_bytes};
+    struct device device = {.backend = &paper,
+                            .precision = precision,
+                            .row_multiple = is_gpu ? 128 : 1,
+                            .enough_pass_tokens = enough_pass_tokens};
+    return (struct machine){.device = device, .is_gpu = is_gpu, .nodes = 1, .node_size = 1};
+}
+
+bool machine_from_data_sheet(struct machine *m, int gpu, enum precision precision, double network_bits,
+                             struct error *err)
+{
+    const struct sheet *s = &sheets[gpu];
+    bool has_bf16 = s->architecture >= AMPERE;
+    if (precision == PRECISION_AUTO)
+        precision = has_bf16 ? PRECISION_BF16 : PRECISION_FP16;
+    if (precision == PRECISION_BF16 && !has_bf16)
+        return error_set(err, "the %s has no bf16: use --precision fp16, or auto", s->name);
+    *m = on_paper(true, precision, min64(65536, 512L * s->multiprocessors));
+    m->architecture = s->architecture;
+    m->memory_bytes = (int64_t)s->gibibytes << 30;
+    m->library_bytes = NOMINAL_LIBRARY_BYTES;
+    m->gemm_flops = SUSTAINED * 1e12 * (precision == PRECISION_FP32 ? s->fp32 : s->tensor);
+    m->attention_flops = gpu_attention_share(m) * (has_bf16 ? m->gemm_flops : SUSTAINED * 1e12 * s->fp32);
+    m->memory_rate = SUSTAINED * 1e9 * s->memory;
+    m->within_node_rate = SUSTAINED * 1e9 * s->link;
+    m->between_nodes_rate = fmin(SUSTAINED * network_bits / 8, m->within_node_rate);
+    snprintf(m->device.description, sizeof m->device.description, "%s with %d GiB", s->name, s->gibibytes);
+    snprintf(m->source, sizeof m->source,
+             "nominal, not measured: %.0f%% of the data sheet's, and of a network of %g Gb/s a node", 100 * SUSTAINED,
+             network_bits / 1e9);
+    return true;
+}
+
+static enum precision precision_named(const char *name)
+{
+    enum precision p = PRECISION_FP16;
+    while (p != PRECISION_AUTO && strcmp(name, precision_name(p)) != 0)
+        p--;
+    return p;
+}
+
+bool machine_from_doctor(struct machine *m, const json_t *json, double network_bits, struct error *err)
+{
+    const char *kind = NULL, *precision = NULL, *description = NULL;
+    json_t *ranks = NULL;
+    json_int_t available = 0, used = 0, pass_tokens = 0;
+    int nodes = 0;
+    double gemm = 0, memory = 0, within = 0, between = 0;
+    /* clang-format off */
+    bool complete = json_unpack((json_t *)json, "{ss ss si so sI sI sI sF sF s?F s?F}",
+        "device", &kind, "precision", &precision, "nodes", &nodes, "ranks", &ranks,
+        "available_bytes", &available, "library_bytes", &used, "enough_pass_tokens", &pass_tokens,
+        "gemm_flops_per_s", &gemm, "memory_bytes_per_s", &memory,
+        "sums_within_node_bytes_per_s", &within, "sums_between_nodes_bytes_per_s", &between) == 0 &&
+        json_unpack(json_array_get(ranks, 0), "{ss}", "device", &description) == 0;
+    /* clang-format on */
+    if (!complete || !precision_named(precision) || nodes < 1 || (size_t)nodes > json_array_size(ranks) ||
+        nodes > MACHINE_MOST_NODES || gemm < 1 || memory < 1 || pass_tokens < 1 || min64(available, used) < 0 ||
+        max64(available, used) > INT64_C(1) << 60)
+        return error_set(err, "this is not the output of bertmill doctor --json, or its measurements failed");
+
+    *m = on_paper(strcmp(kind, "cpu") != 0, precision_named(precision), pass_tokens);
+    m->is_measured = true;
+    m->nodes = nodes;
+    m->node_size = (int)json_array_size(ranks) / nodes;
+    m->library_bytes = used;
+    m->memory_bytes = available + used;
+    m->gemm_flops = gemm;
+    const char *sm = strstr(description, "(sm_");
+    m->architecture = sm ? (int)strtol(sm + strlen("(sm_"), NULL, 10) : AMPERE;
+    /* Before sm_80, attention runs without the tensor cores that make a product eight times as fast. */
+    bool is_plain = m->device.precision == PRECISION_FP16 && m->architecture < AMPERE;
+    m->attention_flops = gemm * (m->is_gpu ? gpu_attention_share(m) / (is_plain ? 8 : 1) : CPU_ATTENTION_SHARE);
+    m->memory_rate = memory;
+    m->within_node_rate = within > 0 ? within : memory / 20;
+    m->between_nodes_rate = between > 0 ? between : fmin(SUSTAINED * network_bits / 8, m->within_node_rate);
+    snprintf(m->device.description, sizeof m->device.description, "%s", description);
+    snprintf(m->source, sizeof m->source, "measured by doctor%s",
+             between > 0  ? ""
+             : within > 0 ? ", but nominal between nodes"
+                          : ", but nominal between ranks");
+    return true;
+}

@@ -1,0 +1,15 @@
+/* The parts of RoBERTa's scheme that ModernBERT's has too. struct scheme says what each does. */
+#pragma once
+
+#include "tokenizer/scheme.h"
+
+void bpe_open(struct tokenizer *t);
+void bpe_close(struct tokenizer *t);
+bool bpe_complete(struct tokenizer *t, struct error *err);
+void bpe_write(const struct tokenizer *t, json_t *root);
+void bpe_encode(const struct tokenizer *t, struct text text, struct ids *out);
+bool bpe_continues_word(struct text piece);
+bool bpe_unspell(const struct tokenizer *t, struct text entry, struct buffer *bytes);
+
+/* All of a tokenizer.json but its normalizer and its post_processor. */
+bool bpe_read_model(struct tokenizer *t, const json_t *root, struct error *err);

@@ -1,0 +1,197 @@
+/* The special and added tokens that a Hugging Face folder names outside its tokenizer.json. */
+#include "tokenizer/scheme.h"
+
+#include "base/integer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define LIST_KEY "additional_special_tokens"
+#define NEWER_LIST_KEY "extra_special_tokens" /* a list, or an object of roles */
+
+/* A token is a string, or an object with its "content" and flags. NULL for anything else. */
+static const char *content_of(const json_t *token)
+{
+    return json_string_at(token, "content", json_string_value(token));
+}
+
+void tokenizer_merge_special_tokens(json_t *config, json_t *map)
+{
+    for (void *at = json_object_iter(map); at; at = json_object_iter_next(map, at)) {
+        json_t *value = json_object_iter_value(at);
+        if (json_array_extend(json_object_get(config, json_object_iter_key(at)), value) != 0)
+            json_object_set(config, json_object_iter_key(at), value);
+    }
+}
+
+static int32_t find_entry(const struct tokenizer *t, const char *content)
+{
+    for (int32_t id = t->pieces; id < t->vocab.size; id++)
+        if (strcmp(tokenizer_token(t, id), content) == 0)
+            return id;
+    return vocab_find(&t->vocab, text_of(content));
+}
+
+static struct literal *find_literal(const struct tokenizer *t, const char *content)
+{
+    int32_t id = find_entry(t, content);
+    for (int64_t i = 0; i < t->literal_count; i++)
+        if (t->literals[i].id == id)
+            return &t->literals[i];
+    return NULL;
+}
+
+static bool has_role(const struct tokenizer *t, const char *content)
+{
+    const struct special_names *n = &t->scheme->names;
+    const char *const names[] = {n->pad, n->unknown, n->cls, n->sep, n->mask};
+    bool found = false;
+    for (int i = 0; i < COUNT_OF(names); i++)
+        found |= strcmp(content, names[i]) == 0;
+    return found;
+}
+
+/* `new_id` serves a token that the vocabulary lacks. The flags replace any that the token had. */
+static bool add_token(struct tokenizer *t, json_t *token, int64_t new_id, bool special, struct error *err)
+{
+    const char *content = content_of(token);
+    int32_t id = find_entry(t, content);
+    struct literal *old = find_literal(t, content);
+    special = old ? old->special : special || has_role(t, content);
+    if (old)
+        memmove(old, old + 1, (size_t)(t->literals + --t->literal_count - old) * sizeof *old);
+    json_t *entry = json_pack("{sI ss sb}", "id", (json_int_t)(id == VOCAB_ABSENT ? new_id : id), "content", content,
+                              "special", special);
+    json_object_update_missing(entry, token);
+    json_object_set_new(entry, "normalized", json_boolean(json_flag_at(token, "normalized", !special)));
+    bool ok = tokenizer_read_added_token(t, entry, err);
+    json_decref(entry);
+    return ok;
+}
+
+/* tokenizer_complete() adds the scheme's own tokens, with their usual flags. */
+static bool needs_adding(const struct tokenizer *t, const json_t *token)
+{
+    return !find_literal(t, content_of(token)) && !(json_is_string(token) && has_role(t, content_of(token)));
+}
+
+static bool take_decoder(struct tokenizer *t, json_t *by_id, struct error *err)
+{
+    bool ok = true;
+    for (void *at = json_object_iter(by_id); ok && at; at = json_object_iter_next(by_id, at)) {
+        json_t *token = json_object_iter_value(at);
+        ok = content_of(token) ? add_token(t, token, strtoll(json_object_iter_key(at), NULL, 10),
+                                           json_flag_at(token, "special", false), err)
+                               : error_set(err, "each of \"added_tokens_decoder\" needs a \"content\"");
+    }
+    return ok;
+}
+
+/* Puts a token into `special`, under its content. Returns that content, as a new reference to take its place. */
+static json_t *collect(json_t *special, json_t *token)
+{
+    if (!content_of(token))
+        return json_incref(token);
+    if (!json_is_object(json_object_get(special, content_of(token))))
+        json_object_set(special, content_of(token), token);
+    return json_string(content_of(token));
+}
+
+static void collect_roles(json_t *special, json_t *roles, const char *suffix)
+{
+    for (void *at = json_object_iter(roles); at; at = json_object_iter_next(roles, at))
+        if (text_ends_with(text_of(json_object_iter_key(at)), suffix))
+            json_object_iter_set_new(roles, at, collect(special, json_object_iter_value(at)));
+}
+
+/* A new object of all the special tokens. Leaves them in `config` as every version of transformers reads them. */
+static json_t *collect_special_tokens(json_t *config)
+{
+    json_t *special = json_object(), *names = json_array();
+    collect_roles(special, config, "_token");
+    collect_roles(special, json_object_get(config, NEWER_LIST_KEY), "");
+    static const char *const keys[] = {LIST_KEY, NEWER_LIST_KEY};
+    for (int k = 0; k < COUNT_OF(keys); k++) {
+        json_t *list = json_object_get(config, keys[k]);
+        for (size_t i = 0; i < json_array_size(list); i++)
+            json_array_append_new(names, collect(special, json_array_get(list, i)));
+        if (json_object_size(list) == 0)
+            json_object_del(config, keys[k]);
+    }
+    if (json_array_size(names) > 0)
+        json_object_set(config, LIST_KEY, names);
+    json_decref(names);
+    return special;
+}
+
+static bool check_roles(const struct tokenizer *t, const json_t *config, struct error *err)
+{
+    const struct special_names *n = &t->scheme->names;
+    const char *const roles[][2] = {{"pad_token", n->pad},
+                                    {"unk_token", n->unknown},
+                                    {"cls_token", n->cls},
+                                    {"sep_token", n->sep},
+                                    {"mask_token", n->mask}};
+    for (int i = 0; i < COUNT_OF(roles); i++) {
+        const char *content = json_string_at(config, roles[i][0], roles[i][1]);
+        if (strcmp(content, roles[i][1]) != 0)
+            return error_set(err,
+                             "its \"%s\" is %.40s, and bertmill takes only %s for that: rename the first to the second "
+                             "in all the tokenizer's files",
+                             roles[i][0], content, roles[i][1]);
+    }
+    return true;
+}
+
+/* added_tokens.json is sorted by token, and new entries must be added in the order of their ids. */
+static bool take_added_file(struct tokenizer *t, json_t *added, const json_t *special, struct error *err)
+{
+    json_t *new_by_id = json_object();
+    bool ok = true;
+    char digits[JSON_KEY_DIGITS];
+    for (void *at = json_object_iter(added); at; at = json_object_iter_next(added, at)) {
+        const char *content = json_object_iter_key(at);
+        json_t *name = json_string(content), *token = json_object_get(special, content);
+        if (needs_adding(t, name) || find_entry(t, content) == VOCAB_ABSENT)
+            json_object_set(new_by_id, json_as_key(json_object_iter_value(at), digits), token ? token : name);
+        json_decref(name);
+    }
+    while (ok && json_object_size(new_by_id) > 0) {
+        snprintf(digits, sizeof digits, "%d", t->vocab.size);
+        void *next = json_object_iter_at(new_by_id, digits);
+        next = next ? next : json_object_iter(new_by_id);
+        json_t *token = json_object_iter_value(next);
+        ok = add_token(t, token, strtoll(json_object_iter_key(next), NULL, 10),
+                       json_object_get(special, content_of(token)), err);
+        json_object_del(new_by_id, json_object_iter_key(next));
+    }
+    json_decref(new_by_id);
+    return ok || error_context(err, "added_tokens.json");
+}
+
+static bool take_special_tokens(struct tokenizer *t, json_t *special, struct error *err)
+{
+    bool ok = true;
+    for (void *at = json_object_iter(special); ok && at; at = json_object_iter_next(special, at)) {
+        json_t *token = json_object_iter_value(at);
+        if (!needs_adding(t, token))
+            continue;
+        ok = find_entry(t, content_of(token)) != VOCAB_ABSENT
+                 ? add_token(t, token, VOCAB_ABSENT, true, err)
+                 : error_set(err,
+                             "it names the special token \"%.40s\", which its vocabulary lacks: load the tokenizer in "
+                             "transformers, and write it again with save_pretrained()",
+                             content_of(token));
+    }
+    return ok;
+}
+
+bool tokenizer_take_added_tokens(struct tokenizer *t, json_t *config, json_t *added, struct error *err)
+{
+    vocab_index(&t->vocab, t->pieces);
+    json_t *special = collect_special_tokens(config);
+    bool ok = check_roles(t, config, err) && take_decoder(t, json_object_get(config, "added_tokens_decoder"), err) &&
+              take_added_file(t, added, special, err) && take_special_tokens(t, special, err);
+    json_decref(special);
+    return ok;
+}

@@ -1,0 +1,259 @@
+/*
+ * The files beside a tokenizer in a Hugging Face folder. In transformers, they overrule its tokenizer.json. Each key
+ * that transformers 4 or 5 lets bear on a text's ids is obeyed or refused here or in tokenizer_added.c. The other keys
+ * are harmless, and are kept for an export.
+ */
+#include "tokenizer/scheme.h"
+
+#include "base/file.h"
+#include "base/integer.h"
+#include "base/log.h"
+#include "io/utf8.h"
+#include "tokenizer/wordpiece.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* The tokenizer classes of transformers. Others, such as BertJapaneseTokenizer, cut text in ways of their own. */
+static const struct tokenizer_class {
+    const char *name;      /* without "Fast" */
+    const char *builds_as; /* the class_name of the schemes that it builds; NULL if it takes tokenizer.json as it is */
+    const char *families;  /* the model_types that have it by default, each between spaces */
+    bool gives_types[2];   /* by default, in transformers 4 and 5 */
+} classes[] = {
+    {"BertTokenizer", "BertTokenizer", " bert ", {true, true}},
+    {"ElectraTokenizer", "BertTokenizer", " electra ", {true, true}},
+    {"DistilBertTokenizer", "BertTokenizer", " distilbert ", {false, false}},
+    {"FunnelTokenizer", "BertTokenizer", " funnel ", {true, false}},
+    {"RobertaTokenizer", "RobertaTokenizer", " roberta roberta-prelayernorm ", {false, false}},
+    {"LongformerTokenizer", "RobertaTokenizer", " longformer ", {false, false}},
+    {"AlbertTokenizer", "AlbertTokenizer", " albert ", {true, false}},
+    {"PreTrainedTokenizer", NULL, " modernbert ", {true, false}},
+    {"TokenizersBackend", NULL, "", {false, false}},
+};
+
+/* Keys that may be absent, be null, or have this one value. */
+static const struct {
+    const char *key, *value, *reason;
+} fixed_keys[] = {
+    {"truncation_side", "\"right\"", "cuts a long text at its end"},
+    {"split_special_tokens", "false", "gives a special token in the text its own id"},
+    {"clean_text", "true", "always removes control characters"},
+    {"word_tokenizer_type", "\"basic\"", "has no other way to find words"},
+    {"subword_tokenizer_type", "\"wordpiece\"", "has no other way to cut them"},
+    {"auto_map", "null", "runs no code from a model's folder"},
+    {"init_inputs", "[]", "reads only settings that have a name"},
+    {"fast_tokenizer_files", "null", "reads only tokenizer.json"},
+    {"gguf_file", "null", "reads no GGUF"},
+    {"vocab", "null", "takes the vocabulary from its own file"},
+    {"merges", "null", "takes the merges from their own file"},
+    {"post_processor", "null", "takes that from tokenizer.json"},
+};
+
+/* An export states these anew, or they describe the files that were loaded. */
+static const char *const unkept_keys[] = {
+    "tokenizer_class",
+    "model_input_names",
+    "added_tokens_decoder",
+    "model_specific_special_tokens",
+    "do_lower_case",
+    "strip_accents",
+    "keep_accents",
+    "tokenize_chinese_chars",
+    "max_len",
+    "name_or_path",
+    "is_local",
+    "local_files_only",
+    "backend",
+    "from_slow",
+    "vocab_file",
+    "merges_file",
+    "tokenizer_file",
+    "full_tokenizer_file",
+    "special_tokens_map_file",
+};
+
+struct folder {
+    json_t *config; /* tokenizer_config.json, with what transformers takes from special_tokens_map.json */
+    json_t *model, *added;
+    bool has_config;
+    long version;                        /* the major one of the transformers that saved it, or 0 */
+    const struct tokenizer_class *class; /* NULL if there is none that could load the folder */
+    bool class_builds;                   /* the class's defaults overrule the tokenizer's file */
+};
+
+/* An empty object if there is no such file. A "model_max_length" may be 1e30, written out. */
+static json_t *read_optional(const char *folder, const char *name, struct error *err)
+{
+    char *path = path_join(folder, name);
+    struct buffer text = {0};
+    json_t *json = path_exists(path) ? NULL : json_object();
+    if (!json && file_read(path, JSON_MOST_FILE_BYTES, &text, err)) {
+        struct text content = utf8_without_bom((struct text){text.data, text.length});
+        json = json_parse_record(content.data, content.bytes, err);
+        if (!json)
+            error_prepend(err, "%s", path);
+    }
+    buffer_free(&text);
+    free(path);
+    return json;
+}
+
+/* With an "added_tokens_decoder", transformers reads neither of the older files. */
+static bool read_files(struct folder *f, const char *path, struct error *err)
+{
+    f->has_config = folder_holds(path, "tokenizer_config.json");
+    f->config = read_optional(path, "tokenizer_config.json", err);
+    f->model = f->config ? read_optional(path, "config.json", err) : NULL;
+    if (!f->model)
+        return false;
+    /* Without that file, the tokenizer was copied here by hand, and the model's version says nothing of it. */
+    f->version = f->has_config ? strtol(json_string_at(f->model, "transformers_version", "0"), NULL, 10) : 0;
+    if (json_object_get(f->config, "added_tokens_decoder"))
+        return true;
+    json_t *map = read_optional(path, "special_tokens_map.json", err);
+    f->added = map ? read_optional(path, "added_tokens.json", err) : NULL;
+    tokenizer_merge_special_tokens(f->config, map);
+    json_decref(map);
+    return f->added;
+}
+
+static bool is_named(const struct tokenizer_class *c, const char *name)
+{
+    const char *rest = text_starts_with(text_of(name), c->name) ? name + strlen(c->name) : NULL;
+    return rest && (!*rest || strcmp(rest, "Fast") == 0);
+}
+
+static bool find_class(struct folder *f, const struct tokenizer *t, struct error *err)
+{
+    const char *name = json_string_at(f->config, "tokenizer_class", json_string_at(f->model, "tokenizer_class", NULL));
+    char *family = string_format(" %s ", json_string_at(f->model, "model_type", "none"));
+    for (const struct tokenizer_class *c = classes; c < classes + COUNT_OF(classes); c++)
+        if (name ? is_named(c, name) : strstr(c->families, family) != NULL)
+            f->class = c;
+    free(family);
+    if (!f->class)
+        return !name ||
+               tokenizer_expect("tokenizer_class", name, "BertTokenizer, RobertaTokenizer and their like", err);
+    const char *own = t->wordpiece ? t->scheme->class_name : tokenizer_class_name(t);
+    f->class_builds = f->class->builds_as && strcmp(f->class->builds_as, own) == 0;
+    bool can_load = f->class_builds || (t->file.is_json && (!f->class->builds_as || (name && f->version < 5)));
+    if (!can_load && name && f->class->builds_as)
+        return error_set(err,
+                         "its tokenizer_class is %s, which builds another kind of tokenizer than its files hold: to "
+                         "use them as they are, make it \"" GENERIC_CLASS "\"",
+                         name);
+    f->class = can_load ? f->class : NULL;
+    return true;
+}
+
+static bool check_fixed_keys(const json_t *config, struct error *err)
+{
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(fixed_keys); i++) {
+        json_t *value = json_object_get(config, fixed_keys[i].key);
+        json_t *wanted = json_loads(fixed_keys[i].value, JSON_DECODE_ANY, NULL);
+        ok = !value || json_is_null(value) || json_equal(value, wanted) ||
+             error_set(err,
+                       "\"%s\" must be %s, since bertmill %s: if the model can do without that setting, remove it from "
+                       "tokenizer_config.json",
+                       fixed_keys[i].key, fixed_keys[i].value, fixed_keys[i].reason);
+        json_decref(wanted);
+    }
+    return ok;
+}
+
+/* What transformers takes from tokenizer.json, and `tokenize` has no need of. */
+static bool check_sequences(const struct folder *f, const struct tokenizer *t, struct error *err)
+{
+    if (t->file.truncates_left && !json_is_string(json_object_get(f->config, "truncation_side")))
+        return error_set(err, "the \"direction\" of its tokenizer.json's \"truncation\" is Left, and bertmill cuts a "
+                              "long text at its end: if the model can do without that setting, make it Right");
+    bool class_frames = f->class_builds && f->version != 4;
+    if (t->file.is_json && t->file.lacks_framing && f->class && !class_frames)
+        return error_set(err,
+                         "its tokenizer.json has no \"post_processor\", so transformers puts no %s or %s around a "
+                         "text, and bertmill always does: if the model can take them, add a post_processor that does",
+                         t->scheme->names.cls, t->scheme->names.sep);
+    return t->wordpiece || (t->file.is_json && f->class && !f->class_builds && t->unigram) ||
+           tokenizer_expect_flag(f->config, "add_prefix_space", !t->bpe, err);
+}
+
+/*
+ * A class that builds its own normalizer lowercases unless told not to, whatever tokenizer.json says. In transformers 4
+ * only the WordPiece classes do that.
+ */
+static void take_casing(const struct folder *f, struct tokenizer *t, const char *path, bool *is_stated)
+{
+    if (t->bpe || (t->file.is_json && f->class && !f->class->builds_as))
+        return;
+    struct normalization *n = &t->normalization;
+    const char *accents = t->wordpiece ? "strip_accents" : "keep_accents";
+    bool takes_defaults = f->class_builds && (t->file.is_json ? t->wordpiece || f->version >= 5 : f->has_config);
+    bool states_case = json_is_boolean(json_object_get(f->config, "do_lower_case"));
+    n->split_ideographs =
+        t->wordpiece && json_flag_at(f->config, "tokenize_chinese_chars", takes_defaults || n->split_ideographs);
+    if (!takes_defaults && !states_case && !json_is_boolean(json_object_get(f->config, accents)))
+        return;
+    if (t->file.is_json && !n->lowercase && !states_case)
+        log_warning(
+            "%s has a cased tokenizer.json, but transformers lowercases its text, and so does bertmill: to keep "
+            "case in both, put \"do_lower_case\": false in its tokenizer_config.json",
+            path);
+    /* Python takes null for false. */
+    n->lowercase = json_flag_at(f->config, "do_lower_case", !json_object_get(f->config, "do_lower_case"));
+    n->strip_accents =
+        t->wordpiece ? json_flag_at(f->config, accents, n->lowercase) : !json_flag_at(f->config, accents, false);
+    *is_stated = true;
+}
+
+static bool gives_types(const struct folder *f, const struct tokenizer *t)
+{
+    const json_t *names = json_object_get(f->config, "model_input_names");
+    bool is_asked_for = !json_is_array(names) && (!f->class || f->class->gives_types[f->version >= 5]);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        is_asked_for |= name && strcmp(name, "token_type_ids") == 0;
+    }
+    return is_asked_for && !t->file.has_one_type;
+}
+
+/* One huge number makes all of a file's numbers reals, and a string with a NUL could not be read back. */
+static json_t *kept_settings(json_t *config)
+{
+    json_t *kept = json_object();
+    if (json_object_get(config, "max_len") && !json_object_get(config, "model_max_length"))
+        json_object_set(config, "model_max_length", json_object_get(config, "max_len"));
+    for (void *at = json_object_iter(config); at; at = json_object_iter_next(config, at)) {
+        const json_t *value = json_object_iter_value(at);
+        double real = json_real_value(value);
+        char *text = json_dumps(value, JSON_ENCODE_ANY);
+        json_object_set_new(kept, json_object_iter_key(at),
+                            json_is_real(value) && real == floor(real) && fabs(real) <= INT32_MAX
+                                ? json_integer((json_int_t)real)
+                                : json_loads(text, JSON_DECODE_ANY, NULL));
+        free(text);
+    }
+    for (int i = 0; i < COUNT_OF(unkept_keys); i++)
+        json_object_del(kept, unkept_keys[i]);
+    return kept;
+}
+
+bool tokenizer_apply_config(struct tokenizer *t, const char *folder, bool *casing_is_stated, struct error *err)
+{
+    struct folder f = {0};
+    bool ok = read_files(&f, folder, err) &&
+              ((find_class(&f, t, err) && check_fixed_keys(f.config, err) && check_sequences(&f, t, err) &&
+                tokenizer_take_added_tokens(t, f.config, f.added, err)) ||
+               error_context(err, "%s", folder));
+    if (ok) {
+        take_casing(&f, t, folder, casing_is_stated);
+        if (t->wordpiece && f.class_builds && f.version >= 5)
+            wordpiece_limit_words(t, WORDPIECE_USUAL_WORD_CHARS);
+        t->folder = (struct tokenizer_folder){.omits_types = !gives_types(&f, t), .settings = kept_settings(f.config)};
+    }
+    json_decref(f.added);
+    json_decref(f.model);
+    json_decref(f.config);
+    return ok;
+}

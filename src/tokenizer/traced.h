@@ -1,0 +1,43 @@
+/* Text that is being rewritten, with the span of the original that each of its bytes comes from. */
+#pragma once
+
+#include "io/text.h"
+#include "tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+
+/* Starts as {.wants_spans = ...}. */
+struct traced {
+    struct buffer bytes;
+    bool wants_spans;
+    struct byte_span *spans;
+    int64_t span_capacity;
+};
+
+static inline struct text traced_text(const struct traced *t)
+{
+    return (struct text){t->bytes.data ? t->bytes.data : "", t->bytes.length};
+}
+
+static inline void traced_append(struct traced *t, struct text text, struct byte_span source)
+{
+    buffer_append(&t->bytes, text.data, text.bytes);
+    if (t->wants_spans)
+        t->spans = memory_reserve(t->spans, &t->span_capacity, t->bytes.length + 1, sizeof source);
+    for (int64_t i = 0; t->wants_spans && i < text.bytes; i++)
+        t->spans[t->bytes.length - 1 - i] = source;
+}
+
+/* Of a part of its text, which is not empty. */
+static inline struct byte_span traced_source(const struct traced *t, struct text part)
+{
+    int64_t first = part.data - t->bytes.data;
+    return t->wants_spans ? (struct byte_span){t->spans[first].start, t->spans[first + part.bytes - 1].end}
+                          : (struct byte_span){0};
+}
+
+static inline void traced_free(struct traced *t)
+{
+    buffer_free(&t->bytes);
+    free(t->spans);
+}

@@ -1,9 +1,0 @@
-/* bertmill extend */
-#pragma once
-
-#include "model/extension.h"
-#include "train/source.h"
-
-/* Writes a checkpoint that has weights alone. It finds the `pad_id` itself. Not collective. */
-bool extend_model(const struct model_source *source, struct extension e, const char *path, struct device *cpu,
-                  struct error *err);
