@@ -15,7 +15,7 @@ static struct batch_counts per_second(const struct corpus *c, struct sample_rule
     struct sampler s;
     struct batch b;
     struct batch_counts done = {0};
-    char *bytes = memory_alloc(batch_most_bytes(&rules, &layout), 1);
+    char *bytes = memory_alloc(batch_max_bytes(&rules, &layout), 1);
     sampler_open_training(&s, c, rules, 0, 0);
     batch_open(&b, &rules, layout, bytes, bytes);
     double start_s = clock_now_s(), spent_s = 0;

@@ -8,7 +8,7 @@
 void attention_launch(const Gpu *gpu, void (*kernel)(Attention), size_t shared_bytes, int tile_rows, Part owned,
                       Attention a)
 {
-    a.tiles = (int)ceil_div(owned == QUERIES ? a.most_queries : a.args.rows.longest, tile_rows);
+    a.tiles = (int)ceil_div(owned == QUERIES ? a.max_queries : a.args.rows.longest, tile_rows);
     launch(gpu, kernel, {a.args.rows.sequences * a.args.heads * a.tiles, ATTENTION_THREADS, shared_bytes}, a);
 }
 
@@ -32,10 +32,10 @@ void attention_note_kernel(Gpu *gpu, const op_limits *limits)
 
 bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err)
 {
-    int most_size = plain_attention_most_head_size(gpu);
-    if (limits->head_size > most_size)
+    int max_size = plain_attention_max_head_size(gpu);
+    if (limits->head_size > max_size)
         return error_set(err, "heads of size %d are too large for this GPU: use more heads, for a size of at most %d",
-                         limits->head_size, most_size);
+                         limits->head_size, max_size);
     if (limits->sequences * limits->heads * ceil_div(limits->longest, PLAIN_TILE_ROWS) > INT32_MAX)
         return error_set(err, "%lld sequences in one pass are too many for the GPU: lower the micro-batch",
                          (long long)limits->sequences);
@@ -61,14 +61,14 @@ static int take_parts(Attention &a, const Gpu *gpu, int first, int last, const v
 
 static Attention local_round(const Gpu *gpu, const attention_args &args)
 {
-    require(args.head_size <= MOST_HEAD_SIZE);
+    require(args.head_size <= MAX_HEAD_SIZE);
     Attention a = {args};
     a.query_stride = a.key_stride = take_parts(a, gpu, QUERIES, VALUES, args.qkv, args.dqkv);
     a.query_offsets = args.rows.offsets;
     a.global_offsets = args.global.q ? args.global.rows.offsets : nullptr;
     a.is_limited = args.window || args.global.q;
     a.radius = args.window ? args.window / 2 : (int)args.rows.longest;
-    a.most_queries = (int)args.rows.longest;
+    a.max_queries = (int)args.rows.longest;
     a.facts = scratch_as<QueryFacts>(gpu, args.rows.count * args.heads);
     a.scale = 1 / sqrtf((float)args.head_size);
     a.log2_scale = a.scale * LOG2_E;
@@ -84,7 +84,7 @@ static Attention global_round(const Gpu *gpu, const attention_args &args)
     a.query_offsets = g.rows.offsets;
     a.global_offsets = nullptr;
     a.radius = (int)args.rows.longest;
-    a.most_queries = (int)g.rows.longest;
+    a.max_queries = (int)g.rows.longest;
     return a;
 }
 

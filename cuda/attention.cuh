@@ -14,7 +14,7 @@
 
 #include <float.h>
 
-constexpr int MOST_HEAD_SIZE = 128;
+constexpr int MAX_HEAD_SIZE = 128;
 constexpr int ATTENTION_THREADS = 128;
 constexpr int PLAIN_TILE_ROWS = 32, TENSOR_TILE_ROWS = 64;
 
@@ -37,7 +37,7 @@ struct Attention {
     const int32_t *global_offsets; /* NULL if no keys are global */
     bool is_limited;               /* unless every token is a query, and sees every key */
     int radius;
-    int most_queries; /* of a sequence */
+    int max_queries; /* of a sequence */
     QueryFacts *facts;
     int tiles;        /* that blocks own, in the longest sequence */
     float scale;      /* 1 / sqrt(head_size) */
@@ -49,7 +49,7 @@ bool tensor_attention_takes(int head_size);
 void tensor_attention(Gpu *gpu, const Attention &a, Direction direction);
 
 /* attention_plain.cu, for any precision and GPU, and any head size that its shared memory has room for. */
-int plain_attention_most_head_size(const Gpu *gpu);
+int plain_attention_max_head_size(const Gpu *gpu);
 void plain_attention(Gpu *gpu, const Attention &a, Direction direction);
 
 /* Launches one of the kernels, whose blocks each own `tile_rows` of the queries or of the keys. */

@@ -9,7 +9,7 @@ constexpr int SCORES = ROWS / QUAD; /* of a lane, in a step */
 constexpr int QUAD_COLS = QUAD * 4; /* a float4 for each lane */
 static_assert(ROWS * QUAD == ATTENTION_THREADS, "a quad for each row");
 
-/* Tiles have room for heads of size D: this, or MOST_HEAD_SIZE, whose tiles a T4's shared memory cannot hold. */
+/* Tiles have room for heads of size D: this, or MAX_HEAD_SIZE, whose tiles a T4's shared memory cannot hold. */
 constexpr int USUAL_HEAD_SIZE = 64;
 
 /* The paddings spread the rows over the banks. */
@@ -291,12 +291,12 @@ template <typename T, int D> static void run(const Gpu *gpu, const Attention &a,
 
 template <typename T> static void by_head_size(const Gpu *gpu, const Attention &a, Direction direction)
 {
-    (a.args.head_size <= USUAL_HEAD_SIZE ? run<T, USUAL_HEAD_SIZE> : run<T, MOST_HEAD_SIZE>)(gpu, a, direction);
+    (a.args.head_size <= USUAL_HEAD_SIZE ? run<T, USUAL_HEAD_SIZE> : run<T, MAX_HEAD_SIZE>)(gpu, a, direction);
 }
 
-int plain_attention_most_head_size(const Gpu *gpu)
+int plain_attention_max_head_size(const Gpu *gpu)
 {
-    return sizeof(BackwardTiles<MOST_HEAD_SIZE>) <= gpu->most_shared_bytes ? MOST_HEAD_SIZE : USUAL_HEAD_SIZE;
+    return sizeof(BackwardTiles<MAX_HEAD_SIZE>) <= gpu->max_shared_bytes ? MAX_HEAD_SIZE : USUAL_HEAD_SIZE;
 }
 
 void plain_attention(Gpu *gpu, const Attention &a, Direction direction)

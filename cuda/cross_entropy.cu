@@ -6,7 +6,7 @@
 #include <float.h>
 
 constexpr int LOSS_THREADS = 256;
-constexpr int LEAST_VECTORS_PER_THREAD = 4;
+constexpr int MIN_VECTORS_PER_THREAD = 4;
 
 /* The sum of exp(z - max) over the logits z seen so far. */
 struct RunningSum {
@@ -76,7 +76,7 @@ void add_to_totals(const Gpu *gpu, loss_totals *totals, const RowLoss *losses, i
 template <typename T> static void forward(Gpu *gpu, const cross_entropy_args &a)
 {
     RowLoss *losses = scratch_as<RowLoss>(gpu, a.rows.count);
-    int64_t useful_threads = ceil_div(a.classes, int64_t{VECTOR} * LEAST_VECTORS_PER_THREAD);
+    int64_t useful_threads = ceil_div(a.classes, int64_t{VECTOR} * MIN_VECTORS_PER_THREAD);
     int threads = (int)min64(LOSS_THREADS, round_up(useful_threads, WARP));
     launch(gpu, loss_kernel<T>, {a.rows.count, threads, sizeof(LossExchanges)}, a, losses);
     add_to_totals(gpu, a.totals, losses, a.rows.count);

@@ -108,8 +108,8 @@ static bool check_free_memory(const Choice *choice, error *err)
     CUDA_CHECK(cudaMemGetInfo(&unused, &total));
     return unused > 2 * GEMM_WORKSPACE_BYTES ||
            error_fail(err, "GPU %d needs %s to start, and %s of its %s is free: see in nvidia-smi what holds the rest",
-                      choice->index, spell_bytes(2 * GEMM_WORKSPACE_BYTES).text, spell_bytes((int64_t)unused).text,
-                      spell_bytes((int64_t)total).text);
+                      choice->index, format_bytes(2 * GEMM_WORKSPACE_BYTES).text, format_bytes((int64_t)unused).text,
+                      format_bytes((int64_t)total).text);
 }
 
 /* Collective. The replicas must round alike, so the oldest GPU decides for all. */
@@ -177,11 +177,11 @@ device *gpu_open(const device_request *request, error *err)
     auto *gpu = static_cast<Gpu *>(memory_alloc(1, sizeof(Gpu)));
     gpu->base = describe(&choice, precision, uses_nccl);
     gpu->multiprocessors = choice.properties.multiProcessorCount;
-    gpu->most_shared_bytes = choice.properties.sharedMemPerBlockOptin;
+    gpu->max_shared_bytes = choice.properties.sharedMemPerBlockOptin;
     gpu->has_ampere_code = choice.has_ampere_code;
     CUDA_CHECK(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
     launch(gpu, empty_kernel, {1, WARP}); /* so that a GPU which cannot run kernels is not blamed on a library */
-    mailbox_open(gpu);
+    staging_open(gpu);
     gemms_open(gpu);
     if (uses_nccl)
         reducer_open(gpu, w);
@@ -195,7 +195,7 @@ void gpu_close(device *d)
     gpu_wait(d);
     reducer_close(gpu);
     gemms_close(gpu);
-    mailbox_close(gpu);
+    staging_close(gpu);
     CUDA_CHECK(cudaStreamDestroy(gpu->stream));
     free(gpu);
 }
@@ -210,6 +210,6 @@ void gpu_wait(device *d)
         sched_yield();
     }
     CUDA_CHECK(stream_status);
-    mailbox_deliver(gpu);
+    staging_deliver(gpu);
     reducer_note_wait(gpu);
 }

@@ -20,15 +20,15 @@ using fp16 = __half;
 struct Gpu {
     device base;
     int multiprocessors;
-    size_t most_shared_bytes;                     /* of a block */
+    size_t max_shared_bytes;                      /* of a block */
     bool has_ampere_code;                         /* the kernels that it runs were built with bf16, mma and cp.async */
     bool noted_plain_attention, noted_plain_bias; /* in the log */
-    cudaStream_t stream;                          /* for everything but sums over ranks */
+    cudaStream_t stream;                          /* for everything but the all-reduce */
     char *scratch;
     int64_t scratch_bytes;
-    struct Mailbox *mailbox;
+    struct StagingBuffer *staging;
     struct Gemms *gemms;
-    struct Reducer *reducer;   /* NULL on a lone rank */
+    struct Allreduce *reducer; /* NULL on a lone rank */
     struct KernelTimer *timer; /* NULL unless kernels are being timed */
 };
 

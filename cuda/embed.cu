@@ -17,7 +17,7 @@ template <typename T> struct Lookup {
     {
         Vector sum = {};
         UNROLL
-        for (int t = 0; t < MOST_EMBED_TABLES; t++)
+        for (int t = 0; t < MAX_EMBED_TABLES; t++)
             if (t < a.tables)
                 sum = sum + load(a.table[t].weight.value + a.table[t].ids[c.row] * a.cols + c.col);
         return sum;

@@ -19,10 +19,10 @@ void gpu_upload(device *d, void *to, const void *host, int64_t bytes);
 void gpu_download(device *d, void *host, const void *from, int64_t bytes);
 void gpu_zero(device *d, void *memory, int64_t bytes);
 
-void mailbox_open(Gpu *gpu);
-void mailbox_close(Gpu *gpu);
+void staging_open(Gpu *gpu);
+void staging_close(Gpu *gpu);
 /* Completes the small downloads. The stream must be idle. */
-void mailbox_deliver(Gpu *gpu);
+void staging_deliver(Gpu *gpu);
 
 /* kernel_timer.cu */
 void gpu_kernel_timer_start(device *d);
@@ -87,5 +87,5 @@ double gpu_reduce_waited_s(device *d);
 /* Collective. Joins the ranks' GPUs, and proves the connection with one sum. NCCL must have been loaded. */
 void reducer_open(Gpu *gpu, const world *w);
 void reducer_close(Gpu *gpu);
-/* Takes note of how long the last sums held up the stream, which must be idle. */
+/* Takes note of how long the last all-reduces held up the stream, which must be idle. */
 void reducer_note_wait(Gpu *gpu);

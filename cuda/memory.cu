@@ -3,14 +3,14 @@
 
 #include <string.h>
 
-constexpr int64_t MOST_RESERVED_BYTES = INT64_C(1) << 30;
+constexpr int64_t MAX_RESERVED_BYTES = INT64_C(1) << 30;
 constexpr int LETTERS = 32, LETTER_BYTES = 1024;
 
 /*
  * A copy to memory that is not pinned blocks until the stream is idle, blind to NCCL's errors. So small results, such
  * as a step's loss, land in this pinned box, and wait() delivers them.
  */
-struct Mailbox {
+struct StagingBuffer {
     int count;
     struct Letter {
         void *address;
@@ -47,7 +47,7 @@ int64_t gpu_available_bytes(device *)
 {
     size_t unused = 0, total = 0;
     CUDA_CHECK(cudaMemGetInfo(&unused, &total));
-    return max64(0, (int64_t)unused - min64(MOST_RESERVED_BYTES, (int64_t)total / 16));
+    return max64(0, (int64_t)unused - min64(MAX_RESERVED_BYTES, (int64_t)total / 16));
 }
 
 int64_t gpu_used_bytes(device *)
@@ -80,9 +80,9 @@ void gpu_download(device *d, void *host, const void *from, int64_t bytes)
 {
     if (bytes == 0)
         return;
-    Mailbox *box = gpu_of(d)->mailbox;
+    StagingBuffer *box = gpu_of(d)->staging;
     if (bytes <= LETTER_BYTES && box->count < LETTERS) {
-        Mailbox::Letter *letter = &box->letters[box->count++];
+        StagingBuffer::Letter *letter = &box->letters[box->count++];
         letter->address = host;
         letter->bytes = bytes;
         host = letter->content;
@@ -96,20 +96,20 @@ void gpu_zero(device *d, void *memory, int64_t bytes)
         CUDA_CHECK(cudaMemsetAsync(memory, 0, (size_t)bytes, gpu_of(d)->stream));
 }
 
-void mailbox_open(Gpu *gpu)
+void staging_open(Gpu *gpu)
 {
-    CUDA_CHECK(cudaMallocHost(reinterpret_cast<void **>(&gpu->mailbox), sizeof(Mailbox)));
-    gpu->mailbox->count = 0;
+    CUDA_CHECK(cudaMallocHost(reinterpret_cast<void **>(&gpu->staging), sizeof(StagingBuffer)));
+    gpu->staging->count = 0;
 }
 
-void mailbox_close(Gpu *gpu)
+void staging_close(Gpu *gpu)
 {
-    CUDA_CHECK(cudaFreeHost(gpu->mailbox));
+    CUDA_CHECK(cudaFreeHost(gpu->staging));
 }
 
-void mailbox_deliver(Gpu *gpu)
+void staging_deliver(Gpu *gpu)
 {
-    Mailbox *box = gpu->mailbox;
+    StagingBuffer *box = gpu->staging;
     for (int i = 0; i < box->count; i++)
         memcpy(box->letters[i].address, box->letters[i].content, (size_t)box->letters[i].bytes);
     box->count = 0;

@@ -6,9 +6,9 @@
 #include "entries.cuh"
 #include "sweep.cuh"
 
-constexpr int MOST_THREADS = 512, MOST_COLS = MOST_THREADS * VECTOR;
-constexpr int MOST_THREADS_PER_MULTIPROCESSOR = 2048;
-constexpr int LEAST_ROWS_PER_BLOCK = 4;
+constexpr int MAX_THREADS = 512, MAX_COLS = MAX_THREADS * VECTOR;
+constexpr int MAX_THREADS_PER_MULTIPROCESSOR = 2048;
+constexpr int MIN_ROWS_PER_BLOCK = 4;
 enum { GAIN, SHIFT, BIAS, PARAMETERS };
 
 /* The threads that round a block up to whole warps hold zeros, and touch no memory. */
@@ -64,7 +64,7 @@ __device__ static float2 centre(Vector &v, const norm_args &a, Column c, float p
     return make_float2(mean, rsqrtf(variance + a.epsilon));
 }
 
-template <typename T> static __global__ void __launch_bounds__(MOST_THREADS) norm_forward_kernel(norm_args a)
+template <typename T> static __global__ void __launch_bounds__(MAX_THREADS) norm_forward_kernel(norm_args a)
 {
     Column c = own_column(a);
     float per_col = 1.0F / (float)a.cols;
@@ -143,7 +143,7 @@ __device__ static Vector pass_back(const norm_args &a, Vector d, int64_t row, in
 }
 
 template <typename T>
-static __global__ void __launch_bounds__(MOST_THREADS) norm_backward_kernel(norm_args a, float *partials)
+static __global__ void __launch_bounds__(MAX_THREADS) norm_backward_kernel(norm_args a, float *partials)
 {
     auto &exchanges = shared<Exchange<float2>[2]>();
     Column c = own_column(a);
@@ -167,12 +167,12 @@ static __global__ void __launch_bounds__(MOST_THREADS) norm_backward_kernel(norm
 /* As many blocks as run at once: each further one would add a slice of partial sums. */
 template <typename Kernel> static Grid one_wave(const Gpu *gpu, Kernel kernel, const norm_args &a)
 {
-    if (a.cols > MOST_COLS)
-        fatal("a norm over %lld columns is wider than the GPU's limit of %d", (long long)a.cols, MOST_COLS);
+    if (a.cols > MAX_COLS)
+        fatal("a norm over %lld columns is wider than the GPU's limit of %d", (long long)a.cols, MAX_COLS);
     Grid grid = {0, (int)round_up(a.cols / VECTOR, WARP), sizeof(Exchange<float2>[2])};
     int resident = 0;
     CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, grid.threads, grid.shared_bytes));
-    grid.blocks = min64(ceil_div(a.rows.count, LEAST_ROWS_PER_BLOCK), max64(resident, 1) * gpu->multiprocessors);
+    grid.blocks = min64(ceil_div(a.rows.count, MIN_ROWS_PER_BLOCK), max64(resident, 1) * gpu->multiprocessors);
     return grid;
 }
 
@@ -194,13 +194,13 @@ template <typename T> static void backward(Gpu *gpu, norm_args a)
 bool norm_check_limits(const op_limits *limits, error *err)
 {
     int64_t cols = max64(limits->embed_cols, (int64_t)limits->heads * limits->head_size);
-    return cols <= MOST_COLS ||
-           error_set(err, "a hidden size of %lld is too wide for the GPU: use at most %d", (long long)cols, MOST_COLS);
+    return cols <= MAX_COLS ||
+           error_set(err, "a hidden size of %lld is too wide for the GPU: use at most %d", (long long)cols, MAX_COLS);
 }
 
 int64_t norm_scratch_bytes(const Gpu *gpu)
 {
-    return (int64_t)gpu->multiprocessors * MOST_THREADS_PER_MULTIPROCESSOR * PARAMETERS * (int64_t)sizeof(Vector);
+    return (int64_t)gpu->multiprocessors * MAX_THREADS_PER_MULTIPROCESSOR * PARAMETERS * (int64_t)sizeof(Vector);
 }
 
 void gpu_norm_forward(device *d, const norm_args *a)

@@ -1,14 +1,14 @@
-/* Sums over the ranks: NCCL, on a stream of its own. A lone rank has no Reducer, and its sums do nothing. */
+/* The all-reduce, by NCCL on a stream of its own. A lone rank has no Allreduce, and these calls do nothing there. */
 #include "entries.cuh"
 #include "libraries.cuh"
 
 #include <stdlib.h>
 
-struct Reducer {
+struct Allreduce {
     ncclComm_t comm;
     cudaStream_t stream;
     cudaEvent_t handover;        /* from either stream to the other; a wait holds on to the record before it */
-    cudaEvent_t halted, resumed; /* on the main stream, around its wait for the sums */
+    cudaEvent_t halted, resumed; /* on the main stream, around its wait for the all-reduce */
     bool started, timing;
     double waited_s;
 };
@@ -25,7 +25,7 @@ static void nccl_check(ncclResult_t status, const char *call, int line)
 }
 
 /* Later work on `waiter` follows the work so far on `leader`. */
-static void follow(const Reducer *r, cudaStream_t waiter, cudaStream_t leader)
+static void follow(const Allreduce *r, cudaStream_t waiter, cudaStream_t leader)
 {
     CUDA_CHECK(cudaEventRecord(r->handover, leader));
     CUDA_CHECK(cudaStreamWaitEvent(waiter, r->handover, 0));
@@ -33,7 +33,7 @@ static void follow(const Reducer *r, cudaStream_t waiter, cudaStream_t leader)
 
 void gpu_reduce_start(device *d, float *values, int64_t count)
 {
-    Reducer *r = gpu_of(d)->reducer;
+    Allreduce *r = gpu_of(d)->reducer;
     if (!r)
         return;
     follow(r, r->stream, gpu_of(d)->stream);
@@ -41,10 +41,10 @@ void gpu_reduce_start(device *d, float *values, int64_t count)
     r->started = true;
 }
 
-/* Sums advance by themselves, so this only looks for errors. */
+/* An all-reduce advances by itself, so this only looks for errors. */
 void gpu_reduce_poll(device *d)
 {
-    const Reducer *r = gpu_of(d)->reducer;
+    const Allreduce *r = gpu_of(d)->reducer;
     if (!r)
         return;
     ncclResult_t background_status = ncclSuccess;
@@ -56,7 +56,7 @@ void gpu_reduce_poll(device *d)
 void gpu_reduce_finish(device *d)
 {
     const Gpu *gpu = gpu_of(d);
-    Reducer *r = gpu->reducer;
+    Allreduce *r = gpu->reducer;
     if (!r || !r->started)
         return;
     CUDA_CHECK(cudaEventRecord(r->halted, gpu->stream));
@@ -68,7 +68,7 @@ void gpu_reduce_finish(device *d)
 
 void reducer_note_wait(Gpu *gpu)
 {
-    Reducer *r = gpu->reducer;
+    Allreduce *r = gpu->reducer;
     if (!r || !r->timing)
         return;
     float ms = 0;
@@ -79,7 +79,7 @@ void reducer_note_wait(Gpu *gpu)
 
 double gpu_reduce_waited_s(device *d)
 {
-    Reducer *r = gpu_of(d)->reducer;
+    Allreduce *r = gpu_of(d)->reducer;
     if (!r)
         return 0;
     double waited_s = r->waited_s;
@@ -106,8 +106,8 @@ static void count_ranks(device *d, int expected)
 
 void reducer_open(Gpu *gpu, const world *w)
 {
-    Reducer *r = gpu->reducer = static_cast<Reducer *>(memory_alloc(1, sizeof(Reducer)));
-    /* The sums' few blocks go ahead of the backward pass's many, or the two would not overlap. */
+    Allreduce *r = gpu->reducer = static_cast<Allreduce *>(memory_alloc(1, sizeof(Allreduce)));
+    /* The all-reduce's few blocks go ahead of the backward pass's many, or the two would not overlap. */
     int lowest = 0, highest = 0;
     CUDA_CHECK(cudaDeviceGetStreamPriorityRange(&lowest, &highest));
     CUDA_CHECK(cudaStreamCreateWithPriority(&r->stream, cudaStreamNonBlocking, highest));
@@ -125,7 +125,7 @@ void reducer_open(Gpu *gpu, const world *w)
 
 void reducer_close(Gpu *gpu)
 {
-    Reducer *r = gpu->reducer;
+    Allreduce *r = gpu->reducer;
     if (!r)
         return;
     NCCL_CHECK(nvidia.ncclCommDestroy(r->comm));

@@ -13,7 +13,7 @@ template <typename T> struct Rotary {
     int64_t rows;
     int heads, half;
     float sign; /* -1 for the backward pass, which turns the other way */
-    float frequencies[MOST_HEAD_SIZE / 2];
+    float frequencies[MAX_HEAD_SIZE / 2];
 };
 
 template <int N, typename T> __device__ static Vector load_some(const T *p)
@@ -66,7 +66,7 @@ template <typename T, int N> static __global__ void __launch_bounds__(ROTARY_THR
 
 template <typename T> static void turn(Gpu *gpu, const rotary_args &a, const void *from, void *to, float sign)
 {
-    require(a.head_size <= MOST_HEAD_SIZE);
+    require(a.head_size <= MAX_HEAD_SIZE);
     Rotary<T> r = {as<T>(from), as<T>(to), a.rows.positions, a.rows.count, a.heads, a.head_size / 2, sign};
     for (int i = 0; i < r.half; i++)
         r.frequencies[i] = rotary_frequency(a.base, a.head_size, i);

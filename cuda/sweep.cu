@@ -4,20 +4,20 @@
 constexpr int SWEEP_BLOCKS_PER_MULTIPROCESSOR = 24;
 constexpr int FOLD_WARPS = 16, FOLD_THREADS = FOLD_WARPS * WARP;
 
-static int64_t most_blocks(const Gpu *gpu)
+static int64_t max_blocks(const Gpu *gpu)
 {
     return (int64_t)gpu->multiprocessors * SWEEP_BLOCKS_PER_MULTIPROCESSOR;
 }
 
 int64_t sweep_slices(const Gpu *gpu, int64_t rows, int64_t cols)
 {
-    int64_t least_rows = int64_t{2} * SWEEP_WARPS * SWEEP_ROWS_IN_FLIGHT;
-    return min64(ceil_div(rows, least_rows), max64(1, most_blocks(gpu) / ceil_div(cols, SWEEP_COLS)));
+    int64_t min_rows = int64_t{2} * SWEEP_WARPS * SWEEP_ROWS_IN_FLIGHT;
+    return min64(ceil_div(rows, min_rows), max64(1, max_blocks(gpu) / ceil_div(cols, SWEEP_COLS)));
 }
 
 int64_t sweep_scratch_bytes(const Gpu *gpu, int64_t cols)
 {
-    return max64(most_blocks(gpu) * SWEEP_COLS, cols) * (int64_t)sizeof(float);
+    return max64(max_blocks(gpu) * SWEEP_COLS, cols) * (int64_t)sizeof(float);
 }
 
 using FoldSums = float[FOLD_WARPS][WARP];

@@ -3,7 +3,7 @@
 #include "entries.cuh"
 #include "sweep.cuh"
 
-#include "backend/links.h"
+#include "backend/losses.h"
 
 template <typename T> __device__ static float score_at(const task_loss_args &a, score_line l, int64_t i)
 {
@@ -15,7 +15,7 @@ template <typename T> __device__ static float score_at(const task_loss_args &a, 
 template <typename T> __device__ static RowLoss line_loss(const task_loss_args &a, score_line l)
 {
     float top = 0, log_sum = 0;
-    if (link_is_softmax(a.link)) {
+    if (loss_is_softmax(a.loss_kind)) {
         float sum = 0;
         top = -INFINITY;
         for (int64_t i = threadIdx.x; i < l.count; i += WARP)
@@ -29,7 +29,7 @@ template <typename T> __device__ static RowLoss line_loss(const task_loss_args &
     for (int64_t i = threadIdx.x; i < l.count; i += WARP) {
         int64_t at = line_row(l, i) * a.outputs + line_output(l, i);
         float score = a.scores[at] = score_at<T>(a, l, i);
-        loss_term term = link_term(a.link, score - top - log_sum, a.targets ? a.targets[at] : 0);
+        loss_term term = loss_term_of(a.loss_kind, score - top - log_sum, a.targets ? a.targets[at] : 0);
         a.slopes[at] = term.slope;
         share = {share.loss + term.loss, share.correct + term.correct};
     }
@@ -77,7 +77,7 @@ template <typename T> struct ScaleSlopes {
 
 template <typename T> static void backward(Gpu *gpu, const task_loss_args &a)
 {
-    sweep(gpu, ScaleSlopes<T>{a}, {a.rows.count, a.cols, nullptr, link_sees_bias(a.link) ? a.bias.grad : nullptr});
+    sweep(gpu, ScaleSlopes<T>{a}, {a.rows.count, a.cols, nullptr, loss_sees_bias(a.loss_kind) ? a.bias.grad : nullptr});
 }
 
 void gpu_task_loss_forward(device *d, const task_loss_args *a)

@@ -145,10 +145,10 @@ struct backend {
 
     /* Collective. Sums `values` over the ranks, in place: after the calls made so far, and beside later ones. */
     void (*reduce_start)(struct device *d, float *values, int64_t count);
-    /* Lets started sums advance. */
+    /* Lets the all-reduces that have started advance. */
     void (*reduce_poll)(struct device *d);
-    /* Later calls see every started sum. */
+    /* Later calls see the result of every all-reduce that has started. */
     void (*reduce_finish)(struct device *d);
-    /* After wait(): how long sums have held up other work since this was last called. */
+    /* After wait(): how long all-reduces have held up other work since this was last called. */
     double (*reduce_waited_s)(struct device *d);
 };

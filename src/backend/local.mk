@@ -1,7 +1,7 @@
 libbertmill_a_SOURCES += \
     %D%/backend.h \
     %D%/dropout.h \
-    %D%/links.h \
+    %D%/losses.h \
     %D%/ops.h \
     %D%/pooling.h \
     %D%/rotary.h \

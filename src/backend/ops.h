@@ -42,7 +42,7 @@ struct gradient {
 };
 
 /* y[r] = the sum over the tables of table[ids[r]]. */
-enum { MOST_EMBED_TABLES = 3 };
+enum { MAX_EMBED_TABLES = 3 };
 struct embed_args {
     struct rows rows;
     int64_t cols;
@@ -51,7 +51,7 @@ struct embed_args {
         struct weight weight; /* [entries, C]; it may start at any row of a parameter */
         int64_t entries;
         const int32_t *ids; /* [R] */
-    } table[MOST_EMBED_TABLES];
+    } table[MAX_EMBED_TABLES];
     void *y;
     /* backward */
     const void *dy;
@@ -271,12 +271,12 @@ struct sample_args {
     struct loss_totals *totals; /* its `correct` gains the draws that are */
 };
 
-/* How scores become predictions, and the loss that goes with it. */
-enum link {
-    LINK_IDENTITY,       /* squared error */
-    LINK_LOGISTIC,       /* of each score; binary cross-entropy */
-    LINK_ROW_SOFTMAX,    /* over a row's outputs; cross-entropy */
-    LINK_COLUMN_SOFTMAX, /* over a sequence's rows, for each output; cross-entropy */
+/* The loss of a head, which also says how its scores become predictions. */
+enum loss_kind {
+    LOSS_SQUARED_ERROR,        /* squared error */
+    LOSS_BINARY_CROSS_ENTROPY, /* of each score; binary cross-entropy */
+    LOSS_ROW_SOFTMAX,          /* over a row's outputs; cross-entropy */
+    LOSS_COLUMN_SOFTMAX,       /* over a sequence's rows, for each output; cross-entropy */
 };
 
 /*
@@ -286,13 +286,14 @@ enum link {
 struct task_loss_args {
     struct rows rows;
     int64_t cols, outputs;
-    enum link link;
+    enum loss_kind loss_kind;
     struct weight bias; /* [C] */
     const void *logits;
-    const float *targets;       /* [R, outputs]; NULL stands for zeros */
-    float *scores;              /* [R, outputs] */
-    float *slopes;              /* [R, outputs] of the loss, by score; kept */
-    struct loss_totals *totals; /* added to; `correct` only by LINK_LOGISTIC, for each score on its target's side */
+    const float *targets; /* [R, outputs]; NULL stands for zeros */
+    float *scores;        /* [R, outputs] */
+    float *slopes;        /* [R, outputs] of the loss, by score; kept */
+    struct loss_totals
+        *totals; /* added to; `correct` only by LOSS_BINARY_CROSS_ENTROPY, for each score on its target's side */
     /* backward: of scale * the summed loss */
     float scale;
     void *dlogits; /* overwritten; 0 in the other columns */

@@ -86,7 +86,7 @@ bool file_read(const char *path, int64_t limit_bytes, struct buffer *contents, s
     bool ok = !ferror(file) || error_set(err, "cannot read %s: %s", path, strerror(errno));
     fclose(file);
     if (ok && total > limit_bytes)
-        return error_set(err, "%s is larger than %s: is it the right file?", path, spell_bytes(limit_bytes).text);
+        return error_set(err, "%s is larger than %s: is it the right file?", path, format_bytes(limit_bytes).text);
     return ok;
 }
 

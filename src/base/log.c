@@ -22,9 +22,9 @@ void log_stamp_lines(void)
     stamped = terminal_columns() == 0;
 }
 
-static struct spelled stamp(void)
+static struct formatted stamp(void)
 {
-    struct spelled s = {""};
+    struct formatted s = {""};
     time_t now = time(NULL);
     struct tm local;
     if (stamped && localtime_r(&now, &local))
@@ -79,11 +79,11 @@ void log_error(const struct error *err)
     log_info("bertmill: %s", err->message);
 }
 
-struct spelled spell_count(int64_t count)
+struct formatted format_count(int64_t count)
 {
     char digits[24];
     int length = snprintf(digits, sizeof digits, "%" PRId64, count);
-    struct spelled s = {""};
+    struct formatted s = {""};
     for (int i = 0, end = 0; i < length; i++) {
         s.text[end++] = digits[i];
         if (digits[i] != '-' && i + 1 < length && (length - i) % 3 == 1)
@@ -92,21 +92,21 @@ struct spelled spell_count(int64_t count)
     return s;
 }
 
-struct spelled spell_bytes(int64_t bytes)
+struct formatted format_bytes(int64_t bytes)
 {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     double amount = (double)bytes;
     int unit = 0;
     for (; amount >= 999.95; unit++)
         amount /= 1000;
-    struct spelled s;
+    struct formatted s;
     snprintf(s.text, sizeof s.text, "%.*f %s", unit > 0, amount, units[unit]);
     return s;
 }
 
-struct spelled spell_duration(double seconds)
+struct formatted format_duration(double seconds)
 {
-    struct spelled s;
+    struct formatted s;
     double whole = round(seconds);
     if (whole < 60)
         snprintf(s.text, sizeof s.text, "%.*fs", seconds < 10, seconds);
@@ -119,12 +119,12 @@ struct spelled spell_duration(double seconds)
     return s;
 }
 
-struct spelled spell_bar(double share)
+struct formatted format_bar(double share)
 {
     static const char full[] = "====================";
     const int width = sizeof full - 1;
     share = fmin(1, fmax(0, share));
-    struct spelled s;
+    struct formatted s;
     snprintf(s.text, sizeof s.text, "[%-*.*s] %3.0f%%", width, (int)(share * width), full, floor(100 * share));
     return s;
 }

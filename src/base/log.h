@@ -26,12 +26,12 @@ void log_last_words(const char *format, ...) PRINTF_LIKE(1);
 /* For a terminal: a line that the next one replaces. It is cut to fit. */
 void log_passing(const char *format, ...) PRINTF_LIKE(1);
 
-/* A quantity spelled for people, to use within one expression: log_info("%s", spell_bytes(n).text). */
-struct spelled {
+/* A quantity spelled for people, to use within one expression: log_info("%s", format_bytes(n).text). */
+struct formatted {
     char text[32];
 };
 
-struct spelled spell_count(int64_t count);     /* 1,234,567 */
-struct spelled spell_bytes(int64_t bytes);     /* 1.2 GB */
-struct spelled spell_duration(double seconds); /* 3h 25m */
-struct spelled spell_bar(double share);        /* [=====     ]  50% */
+struct formatted format_count(int64_t count);     /* 1,234,567 */
+struct formatted format_bytes(int64_t bytes);     /* 1.2 GB */
+struct formatted format_duration(double seconds); /* 3h 25m */
+struct formatted format_bar(double share);        /* [=====     ]  50% */

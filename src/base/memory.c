@@ -11,7 +11,7 @@
 static void *checked(void *memory, int64_t bytes)
 {
     if (!memory)
-        fatal("out of memory, asking for %s", spell_bytes(bytes).text);
+        fatal("out of memory, asking for %s", format_bytes(bytes).text);
     return memory;
 }
 

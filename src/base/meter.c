@@ -24,9 +24,9 @@ void meter_show(struct meter *m, int64_t done_bytes)
     char outlook[96] = "";
     if (m->total_bytes > 0 && done_bytes > 0) {
         double share = fmin(1, (double)done_bytes / (double)m->total_bytes);
-        snprintf(outlook, sizeof outlook, "  %s  %s left", spell_bar(share).text,
-                 spell_duration(spent_s / share - spent_s).text);
+        snprintf(outlook, sizeof outlook, "  %s  %s left", format_bar(share).text,
+                 format_duration(spent_s / share - spent_s).text);
     }
-    (m->on_terminal ? log_passing : log_info)("%s %s at %s/s%s", m->activity, spell_bytes(done_bytes).text,
-                                              spell_bytes(llround((double)done_bytes / spent_s)).text, outlook);
+    (m->on_terminal ? log_passing : log_info)("%s %s at %s/s%s", m->activity, format_bytes(done_bytes).text,
+                                              format_bytes(llround((double)done_bytes / spent_s)).text, outlook);
 }

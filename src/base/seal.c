@@ -8,7 +8,7 @@
 
 #define SEAL "<!-- bertmill %016" PRIx64 " -->\n"
 
-enum { SEAL_BYTES = sizeof "<!-- bertmill 0123456789abcdef -->\n" - 1, MOST_SEALED_BYTES = 1 << 28 };
+enum { SEAL_BYTES = sizeof "<!-- bertmill 0123456789abcdef -->\n" - 1, MAX_SEALED_BYTES = 1 << 28 };
 
 void seal_append(struct buffer *text)
 {
@@ -20,7 +20,7 @@ bool seal_is_intact(const char *path)
     struct buffer text = {0}, proper = {0};
     struct error ignored;
     bool is_intact =
-        path_is_file(path) && file_read(path, MOST_SEALED_BYTES, &text, &ignored) && text.length > SEAL_BYTES;
+        path_is_file(path) && file_read(path, MAX_SEALED_BYTES, &text, &ignored) && text.length > SEAL_BYTES;
     if (is_intact) {
         buffer_printf(&proper, SEAL, XXH3_64bits(text.data, (size_t)text.length - SEAL_BYTES));
         is_intact = strcmp(text.data + text.length - SEAL_BYTES, proper.data) == 0;

@@ -62,8 +62,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 static void remove_tree(const char *path)
 {
-    enum { MOST_OPEN_FOLDERS = 8 };
-    nftw(path, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    enum { MAX_OPEN_FOLDERS = 8 };
+    nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 /* Makes `path` a symbolic link in one step, whatever it was. */

@@ -40,7 +40,7 @@ static int64_t first_block(const struct blocks *b, int owner)
 
 void blocks_open(struct blocks *b, const struct state *state, const struct world *world)
 {
-    *b = (struct blocks){.world = world, .state = *state, .owners = (int)min64(world->size, MOST_OWNERS)};
+    *b = (struct blocks){.world = world, .state = *state, .owners = (int)min64(world->size, MAX_OWNERS)};
     const struct params *p = state->params;
     const struct tensor **sorted = memory_alloc(p->count, sizeof(struct tensor *));
     for (int64_t i = 0; i < p->count; i++)

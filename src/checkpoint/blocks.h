@@ -11,7 +11,7 @@
 enum { BLOCK_LENGTH = 1 << 20 };
 
 /* More ranks than this only crowd a file system. */
-enum { MOST_OWNERS = 32 };
+enum { MAX_OWNERS = 32 };
 
 /* In the order of their names in a checkpoint. */
 enum section { SECTION_M, SECTION_V, SECTION_WEIGHTS, SECTION_COUNT };

@@ -135,11 +135,11 @@ bool checkpoint_verify(const char *path, const struct record *record, const stru
 /* The checksums stand for the whole file. */
 static bool read_fingerprint(struct h5_file *file, const char *path, uint64_t *fingerprint, struct error *err)
 {
-    enum { MOST_CHECKSUMS = 1 << 24 };
+    enum { MAX_CHECKSUMS = 1 << 24 };
     struct h5_shape shape;
     if (!h5_shape_of(file, "checksums", &shape, err))
         return false;
-    if (shape.rows > MOST_CHECKSUMS)
+    if (shape.rows > MAX_CHECKSUMS)
         return error_set(err, "%s is damaged: it has too many checksums", path);
     uint64_t *all = memory_alloc(shape.rows, sizeof *all);
     bool ok = h5_read(file, "checksums", 0, shape.rows, all, err);

@@ -79,7 +79,7 @@ char *record_text(const struct record *r)
 static bool parse_stages(struct record *r, json_t *stages)
 {
     size_t count = json_array_size(stages);
-    for (; r->stage_count < (int)count && r->stage_count < MOST_STAGES; r->stage_count++) {
+    for (; r->stage_count < (int)count && r->stage_count < MAX_STAGES; r->stage_count++) {
         const char *fingerprint = NULL;
         json_int_t position = 0, micro_batch = 0;
         json_t *stage = json_array_get(stages, (size_t)r->stage_count);
@@ -91,7 +91,7 @@ static bool parse_stages(struct record *r, json_t *stages)
         r->stages[r->stage_count] =
             (struct stage_record){strtoull(fingerprint, NULL, 16), position, {micro_batch, recomputes}};
     }
-    return count >= 1 && count <= MOST_STAGES;
+    return count >= 1 && count <= MAX_STAGES;
 }
 
 static bool parse_fields(struct record *r, json_t *json, struct error *err)

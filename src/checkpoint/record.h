@@ -5,7 +5,7 @@
 #include "model/config.h"
 #include "optim/loss_scale.h"
 
-enum { MOST_STAGES = 16, UNKNOWN_UPDATES = -1 };
+enum { MAX_STAGES = 16, UNKNOWN_UPDATES = -1 };
 
 /* How a rank's passes fit its memory. */
 struct pass_size {
@@ -45,7 +45,7 @@ struct record {
     uint64_t fingerprint; /* of the checkpoint that this record was read from; not stored */
 
     int stage_count;
-    struct stage_record stages[MOST_STAGES];
+    struct stage_record stages[MAX_STAGES];
     struct loss_scale loss_scale;
     struct shuffle_sizes shuffle;
     struct run_layout layout;

@@ -13,7 +13,7 @@ static bool make_room(struct snapshot *s, const struct world *world)
         s->starts[i + 1] = s->starts[i] + b->items[b->begin + i].length;
     int64_t bytes = s->starts[b->end - b->begin] * (int64_t)sizeof(float);
 
-    if ((double)bytes <= SNAPSHOT_MOST_SHARE * (double)resources_memory_bytes(world))
+    if ((double)bytes <= SNAPSHOT_MAX_SHARE * (double)resources_memory_bytes(world))
         s->values = b->state.device->backend->alloc_host(b->state.device, bytes);
     return s->values;
 }

@@ -21,7 +21,7 @@ void snapshot_open(struct snapshot *s, const struct state *state, const struct w
 void snapshot_touch(const struct snapshot *s);
 
 /* Of a rank's memory, the most that a copy may take. Beside a model on the CPU, passes need the rest. */
-#define SNAPSHOT_MOST_SHARE 0.25
+#define SNAPSHOT_MAX_SHARE 0.25
 
 void snapshot_close(struct snapshot *s);
 

@@ -31,10 +31,10 @@ static bool parse_option(struct options *o, const char *name, const char *value,
 
 static bool check_operands(const struct arguments *a, const struct command *c, struct error *err)
 {
-    if (a->operand_count < c->least_operands)
+    if (a->operand_count < c->min_operands)
         return error_set(err, "%s needs %s: bertmill %s %s", c->name, c->operand, c->name, c->usage);
-    if (a->operand_count > c->most_operands)
-        return error_set(err, "\"%s\" is one argument too many: bertmill %s %s", a->operands[c->most_operands], c->name,
+    if (a->operand_count > c->max_operands)
+        return error_set(err, "\"%s\" is one argument too many: bertmill %s %s", a->operands[c->max_operands], c->name,
                          c->usage);
     return true;
 }

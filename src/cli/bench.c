@@ -4,7 +4,7 @@
 #include "config/devices.h"
 #include "config/resolve.h"
 #include "config/stages.h"
-#include "optim/gauges.h"
+#include "optim/microbenchmark.h"
 #include "train/benchmark.h"
 #include "train/micro_batch.h"
 
@@ -20,12 +20,12 @@ static void shrink_batch(struct stage *s, const struct job *job)
         s->micro_batch = ceil_div(ceil_div(s->batch, job->world->size), s->accumulate);
     s->accumulate = 0;
     int64_t pass = s->micro_batch ? s->micro_batch : max64(1, tokens / s->rules.seq_len);
-    int64_t most = PASSES * pass * job->world->size;
-    if (s->batch <= most)
+    int64_t max = PASSES * pass * job->world->size;
+    if (s->batch <= max)
         return;
-    log_info("timing steps of %s sequences, not %s: --batch sets that", spell_count(most).text,
-             spell_count(s->batch).text);
-    s->batch = most;
+    log_info("timing steps of %s sequences, not %s: --batch sets that", format_count(max).text,
+             format_count(s->batch).text);
+    s->batch = max;
 }
 
 /* Each stage gains the steps that are not timed. */
@@ -48,7 +48,7 @@ static json_t *ops_json(const struct benchmark *b)
     for (const struct op_time *op = b->ops; op < b->ops + b->op_count; op++)
         json_object_set_new(ops, op->name,
                             json_pack("{sf sf sf}", "forward_s", op->seconds[FORWARD], "backward_s",
-                                      op->seconds[BACKWARD], "max_s", op->most_s));
+                                      op->seconds[BACKWARD], "max_s", op->max_s));
     return ops;
 }
 
@@ -72,7 +72,7 @@ static json_t *stage_json(const struct trainer *t, const struct benchmark *b, do
         "seq_len", (json_int_t)s->rules.seq_len,
         "batch", (json_int_t)s->batch,
         "micro_batch", (json_int_t)layout.micro_batch,
-        "accumulation", (json_int_t)batch_most_passes(&layout),
+        "accumulation", (json_int_t)batch_max_passes(&layout),
         "recompute", t->record->stages[t->stage].pass.recomputes,
         "steps", (json_int_t)b->steps,
         "step_s", b->step_s,
@@ -108,11 +108,11 @@ static void print_stage(const struct trainer *t, const struct benchmark *b, doub
 {
     const struct stage *s = &t->job->stages[t->stage];
     printf("\n%s x %" PRId64 " tokens in passes of %" PRId64 "%s, the median of %" PRId64 " step%s\n",
-           spell_count(s->batch).text, s->rules.seq_len, t->record->stages[t->stage].pass.micro_batch,
+           format_count(s->batch).text, s->rules.seq_len, t->record->stages[t->stage].pass.micro_batch,
            t->record->stages[t->stage].pass.recomputes ? " that recompute" : "", b->steps, b->steps == 1 ? "" : "s");
     printf("%s tokens/s, %.4g TFLOP/s, %.0f%% of the GEMM rate of %.4g TFLOP/s, %s of memory\n",
-           spell_count(llround(b->tokens_per_s)).text, b->flops_per_s / 1e12, 100 * b->flops_per_s / gemm_flops_per_s,
-           gemm_flops_per_s / 1e12, spell_bytes(b->used_bytes).text);
+           format_count(llround(b->tokens_per_s)).text, b->flops_per_s / 1e12, 100 * b->flops_per_s / gemm_flops_per_s,
+           gemm_flops_per_s / 1e12, format_bytes(b->used_bytes).text);
     printf("a step takes %.1f ms, and waits %.1f ms for data and %.1f ms for other ranks\n\n", 1e3 * b->step_s,
            1e3 * b->data_wait_s, 1e3 * b->comm_wait_s);
 
@@ -123,7 +123,7 @@ static void print_stage(const struct trainer *t, const struct benchmark *b, doub
     for (const struct op_time *op = b->ops; op < b->ops + b->op_count; op++)
         printf("%-14s %10.2f %10.2f %6.1f%% %13.2f\n", op->name, 1e3 * op->seconds[FORWARD],
                1e3 * op->seconds[BACKWARD], 100 * (op->seconds[FORWARD] + op->seconds[BACKWARD]) / all_s,
-               1e3 * op->most_s);
+               1e3 * op->max_s);
     if (b->kernels)
         print_kernels(b);
     fflush(stdout);
@@ -162,14 +162,14 @@ static void print_json(const struct trainer *t, json_t *stages, const struct opt
 
 static bool bench(const struct job *job, struct record *record, const struct options *o, struct error *err)
 {
-    double gemm_flops_per_s = gauge_gemm_flops_per_s(job->device, job->world, 1);
+    double gemm_flops_per_s = measure_gemm_flops_per_s(job->device, job->world, 1);
     world_sum(job->world, &gemm_flops_per_s, 1);
     bool speaks = job->world->rank == 0, as_json = option_is_on(o, OPT_JSON);
     struct trainer t;
     json_t *stages = json_array();
     bool ok = trainer_open(&t, job, record, err);
     if (ok && speaks && !as_json)
-        printf("%s parameters on %d x %s\n", spell_count(params_total(&t.graph.params)).text, job->world->size,
+        printf("%s parameters on %d x %s\n", format_count(params_total(&t.graph.params)).text, job->world->size,
                record->layout.device);
     ok = ok && time_stages(&t, o, gemm_flops_per_s, stages, err);
     if (ok && speaks && as_json)
@@ -205,7 +205,7 @@ const struct command bench_command = {
     .usage = "[RECIPE] [options] [--json]",
     .summary = "Time training steps, on made-up tokens unless there is --data; it takes any option of pretrain",
     .example = "mpirun -n 8 bertmill bench bert-large",
-    .most_operands = 1,
+    .max_operands = 1,
     .parallel = true,
     .run = run,
 };

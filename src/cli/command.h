@@ -9,7 +9,7 @@ struct command {
     enum option_trait id;
     const char *usage, *summary, *example;
     const char *operand; /* what one is, for when it is missing */
-    int least_operands, most_operands;
+    int min_operands, max_operands;
     /* For --help: a new string with an option's default, or NULL for the table's. May be NULL. */
     char *(*describe_default)(enum option_id id);
 

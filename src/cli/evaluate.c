@@ -4,7 +4,7 @@
 #include "cli/output/facts.h"
 #include "config/job_options.h"
 #include "config/models.h"
-#include "config/rules.h"
+#include "config/sample_options.h"
 #include "data/checksums.h"
 
 #include <stdlib.h>
@@ -33,7 +33,7 @@ static const char *corpus_option_given(const struct options *o)
 static bool settle_sampling(struct options *sampling, const struct inference *in, const struct corpus *corpus,
                             struct error *err)
 {
-    const struct model_source *s = &in->source;
+    const struct pretrained_model *s = &in->source;
     if (!options_from_json(sampling, s->record.recipe, err))
         return error_context(err, "the options that %s has stored", s->path);
     for (int i = 0; i < COUNT_OF(sampling_options); i++) {
@@ -140,7 +140,7 @@ static json_t *evaluate_task(struct inference *in, const char *path, struct erro
 {
     if (!inference_run_file(in, FOR_SCORING, path, err))
         return NULL;
-    json_t *scores = in->set.task->score(&in->set, in->judge.results);
+    json_t *scores = in->set.task->score(&in->set, in->evaluator.results);
     json_object_set_new(scores, "loss", json_real(in->scores.loss));
     task_warn_of(scores);
     return scores;
@@ -172,8 +172,8 @@ const struct command evaluate_command = {
     .summary = "Score a fine-tuned model on a file of its task, or a pretrained one on a corpus",
     .example = "bertmill evaluate runs/squad --data dev-v1.1.json",
     .operand = "a model",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .parallel = true,
     .needs_no_mpi = true,
     .run = run,

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static void announce(const struct model_source *source, const char *folder, const json_t *config)
+static void announce(const struct pretrained_model *source, const char *folder, const json_t *config)
 {
     const char *architecture = json_string_value(json_array_get(json_object_get(config, "architectures"), 0));
     if (source->record.step == 0)
@@ -20,7 +20,7 @@ static void announce(const struct model_source *source, const char *folder, cons
                  source->is_unfinished ? " of an unfinished run" : "", folder, architecture);
 }
 
-static bool write_folder(const struct model_source *source, const struct options *o, struct device *cpu,
+static bool write_folder(const struct pretrained_model *source, const struct options *o, struct device *cpu,
                          struct error *err)
 {
     struct staged_folder s;
@@ -39,12 +39,12 @@ static bool write_folder(const struct model_source *source, const struct options
 
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {
-    struct model_source source;
-    struct device *cpu = source_open(&source, a->operands[0], world, err) ? devices_open_host(world, err) : NULL;
+    struct pretrained_model source;
+    struct device *cpu = pretrained_open(&source, a->operands[0], world, err) ? devices_open_host(world, err) : NULL;
     bool ok = cpu && write_folder(&source, &a->options, cpu, err);
     if (cpu)
         cpu->backend->close(cpu);
-    source_close(&source);
+    pretrained_close(&source);
     return ok ? STATUS_FINISHED : err->status;
 }
 
@@ -55,7 +55,7 @@ const struct command export_command = {
     .summary = "Write a model (a checkpoint, RUN, RUN:STEP or a folder) as a folder that transformers loads",
     .example = "bertmill export runs/large --out bert-large",
     .operand = "a run folder or a checkpoint",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -8,15 +8,15 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 {
     const struct options *o = &a->options;
     struct extension e = {option(o, OPT_EXTENDED_LEN)->count, .window = option(o, OPT_EXTENDED_WINDOW)->count};
-    struct model_source source;
+    struct pretrained_model source;
     struct device *cpu =
-        source_open(&source, a->operands[0], world, err) && model_check_finished(&source, a->operands[0], err)
+        pretrained_open(&source, a->operands[0], world, err) && model_check_finished(&source, a->operands[0], err)
             ? devices_open_host(world, err)
             : NULL;
     bool ok = cpu && extend_model(&source, e, option(o, OPT_EXTENDED_OUT)->text, cpu, err);
     if (cpu)
         cpu->backend->close(cpu);
-    source_close(&source);
+    pretrained_close(&source);
     return ok ? STATUS_FINISHED : err->status;
 }
 
@@ -27,7 +27,7 @@ const struct command extend_command = {
     .summary = "Give a model more positions by tiling its own, and perhaps a window, which makes it a Longformer",
     .example = "bertmill extend roberta-base/ --seq-len 4096 --window 512 --out long.h5",
     .operand = "a model",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

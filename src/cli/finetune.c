@@ -50,7 +50,7 @@ static bool resolve(const struct task *task, struct job *job, struct record *rec
     if (record->step == 0 && !option_is_set(o, OPT_FROM))
         return error_set(err, "--from MODEL is missing (the pretrained model to fine-tune)");
     bool has_default_length = record->step == 0 && apply_defaults(task, o);
-    if (!resolve_run(a, record, &job->origin.source, job->world, err) || !check_options(o, err))
+    if (!resolve_run(a, record, &job->resume_point.source, job->world, err) || !check_options(o, err))
         return false;
     if (has_default_length)
         fit_length(o, record);
@@ -84,7 +84,7 @@ static enum status finetune(struct job *job, struct record *record, struct argum
     struct task_results results = {&data, job, o, record, clock_now_s()};
     if (!resolve(task, job, record, a, err))
         return err->status;
-    bool has_results = record->finished && (job->origin.is_fork || task_results_exist(job, record));
+    bool has_results = record->finished && (job->resume_point.is_fork || task_results_exist(job, record));
     /* The files of a run that is done may be gone. If they are there, they must not be others. */
     if (has_results &&
         !world_min(job->world, path_exists(option(o, OPT_TRAIN)->text) && path_exists(option(o, OPT_DEV)->text)) &&
@@ -121,8 +121,8 @@ const struct command finetune_command = {
     .summary = "Fine-tune a model on a task, or resume doing so, and keep the checkpoint that scores best",
     .example = "bertmill finetune squad --from runs/large --train train-v1.1.json --dev dev-v1.1.json --out runs/squad",
     .operand = "a task",
-    .least_operands = 1,
-    .most_operands = 2,
+    .min_operands = 1,
+    .max_operands = 2,
     .describe_default = task_describe_defaults,
     .parallel = true,
     .pauses = true,

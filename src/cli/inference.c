@@ -12,11 +12,11 @@
 #include <stdlib.h>
 
 /* A rank's share of a batch, and the most that a model without settings or a window is given of a text. */
-enum { RANK_EXAMPLES = 256, USUAL_MOST_TOKENS = 512 };
+enum { RANK_EXAMPLES = 256, USUAL_MAX_TOKENS = 512 };
 
 bool inference_open(struct inference *in, const char *model, struct error *err)
 {
-    if (!source_open(&in->source, model, in->world, err))
+    if (!pretrained_open(&in->source, model, in->world, err))
         return false;
     in->tokenizer = tokenizer_parse(in->source.record.tokenizer_json, (struct casing){0}, err);
     return world_agree(in->world, in->tokenizer, err);
@@ -24,10 +24,10 @@ bool inference_open(struct inference *in, const char *model, struct error *err)
 
 void inference_close(struct inference *in)
 {
-    judge_close(&in->judge);
+    evaluator_close(&in->evaluator);
     task_close(&in->set);
     tokenizer_free(in->tokenizer);
-    source_close(&in->source);
+    pretrained_close(&in->source);
 }
 
 bool inference_check_word_head(const struct inference *in, struct error *err)
@@ -91,7 +91,7 @@ bool inference_run_file(struct inference *in, enum purpose purpose, const char *
         return false;
     int64_t usual = model_widest_window(&r->model) ? r->model.positions
                     : task == &squad_task          ? strtoll(task_default(task, OPT_SEQ_LEN), NULL, 10)
-                                                   : USUAL_MOST_TOKENS;
+                                                   : USUAL_MAX_TOKENS;
     request.seq_len = task_setting(in->options, OPT_INPUT_LEN, r->task, "seq_len",
                                    max64(SHORTEST_SEQ_LEN, min64(usual, r->model.positions)));
     request.purpose = purpose;
@@ -101,17 +101,17 @@ bool inference_run_file(struct inference *in, enum purpose purpose, const char *
     if (!job_check_length(request.seq_len, &r->model, in->source.path, 0, err) ||
         !task_read_on_all(&in->set, task, &request, in->world, err))
         return false;
-    in->judge = task_judge(&in->set);
+    in->evaluator = task_evaluator(&in->set);
     return inference_run(in, NULL, (struct sample_rules){request.seq_len, .examples = &in->set.examples}, err);
 }
 
 bool inference_run(struct inference *in, const struct corpus *corpus, struct sample_rules rules, struct error *err)
 {
     const struct options *o = in->options;
-    struct job job = {.world = in->world, .origin.source = in->source, .only_evaluates = true, .stage_count = 1};
+    struct job job = {.world = in->world, .resume_point.source = in->source, .only_evaluates = true, .stage_count = 1};
     struct model_config model = in->source.record.model;
     rules.levels = model_levels(&model);
-    job.judge = rules.examples ? &in->judge : NULL;
+    job.evaluator = rules.examples ? &in->evaluator : NULL;
     job.eval_samples = rules.examples ? rules.examples->count : option(o, OPT_EVAL_SAMPLES)->count;
     model.head = rules.examples ? rules.examples->head : model.head;
     job.stages[0] =
@@ -127,8 +127,8 @@ bool inference_run(struct inference *in, const struct corpus *corpus, struct sam
     job.device->backend->close(job.device);
     watchdog_start(0);
     if (ok && in->scores.counts.samples > 1)
-        log_info("%s examples in %.1fs: %.1f examples/s, %s tokens/s", spell_count(in->scores.counts.samples).text,
+        log_info("%s examples in %.1fs: %.1f examples/s, %s tokens/s", format_count(in->scores.counts.samples).text,
                  running_s, (double)in->scores.counts.samples / running_s,
-                 spell_count(llround((double)in->scores.counts.tokens / running_s)).text);
+                 format_count(llround((double)in->scores.counts.tokens / running_s)).text);
     return ok;
 }

@@ -8,11 +8,11 @@
 struct inference {
     const struct options *options;
     const struct world *world;
-    struct model_source source;
+    struct pretrained_model source;
     struct tokenizer *tokenizer;
     struct task_set set;
-    struct judge judge;   /* has a task's results */
-    struct scores scores; /* the losses, and what was counted */
+    struct evaluator evaluator; /* has a task's results */
+    struct scores scores;       /* the losses, and what was counted */
 };
 
 bool inference_open(struct inference *in, const char *model, struct error *err);
@@ -21,7 +21,7 @@ void inference_close(struct inference *in);
 /* Reads a file for the model's task, or without one for fill-mask, and runs it. `path` is NULL for --text. */
 bool inference_run_file(struct inference *in, enum purpose purpose, const char *path, struct error *err);
 
-/* Over the examples that the judge has, or else over a corpus's held-out samples. */
+/* Over the examples that the evaluator has, or else over a corpus's held-out samples. */
 bool inference_run(struct inference *in, const struct corpus *corpus, struct sample_rules rules, struct error *err);
 
 /* Refuses a model that cannot predict masked words. */

@@ -1,12 +1,12 @@
 #include "cli/command.h"
 #include "cli/output/facts.h"
 #include "cli/output/inspect_corpus.h"
-#include "hub/source.h"
+#include "hub/pretrained.h"
 
-static json_int_t count_parameters(const struct model_source *s)
+static json_int_t count_parameters(const struct pretrained_model *s)
 {
     struct graph graph;
-    source_list_tensors(s, &graph);
+    pretrained_list_tensors(s, &graph);
     json_int_t count = 0;
     for (const struct tensor *t = graph.params.tensors; t < graph.params.tensors + graph.params.count; t++)
         count += s->contents.has[part_of(t)] ? tensor_length(t) : 0;
@@ -14,7 +14,7 @@ static json_int_t count_parameters(const struct model_source *s)
     return count;
 }
 
-static json_t *folder_facts(const struct model_source *s, uint64_t fingerprint)
+static json_t *folder_facts(const struct pretrained_model *s, uint64_t fingerprint)
 {
     json_t *parts = json_array();
     for (enum part part = 0; part < PART_COUNT; part++)
@@ -30,7 +30,7 @@ static json_t *folder_facts(const struct model_source *s, uint64_t fingerprint)
     /* clang-format on */
 }
 
-static json_t *checkpoint_facts(const struct model_source *s)
+static json_t *checkpoint_facts(const struct pretrained_model *s)
 {
     const struct record *r = &s->record;
     /* clang-format off */
@@ -50,13 +50,13 @@ static json_t *checkpoint_facts(const struct model_source *s)
 
 static json_t *model_facts(const char *model, bool verify, const struct world *world, struct error *err)
 {
-    struct model_source s;
+    struct pretrained_model s;
     uint64_t fingerprint = 0;
-    bool ok = source_open(&s, model, world, err) && (!verify || source_verify(&s, &fingerprint, world, err));
+    bool ok = pretrained_open(&s, model, world, err) && (!verify || pretrained_verify(&s, &fingerprint, world, err));
     json_t *facts = !ok ? NULL : s.is_folder ? folder_facts(&s, fingerprint) : checkpoint_facts(&s);
     if (facts && s.record.task)
         json_object_set(facts, "task", s.record.task);
-    source_close(&s);
+    pretrained_close(&s);
     return facts;
 }
 
@@ -89,7 +89,7 @@ const struct command inspect_command = {
     .summary = "Describe a corpus or a model: a checkpoint, RUN, RUN:STEP or a Hugging Face folder",
     .example = "bertmill inspect runs/large --verify",
     .operand = "a corpus or a model",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -14,12 +14,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TABLE_ROWS = 24, TABLE_NODES = 64 };
+enum { MAX_TABLE_ROWS = 24, TABLE_NODES = 64 };
 
 struct proposal {
     struct job job;
     struct record record;
-    struct graph graphs[MOST_STAGES];
+    struct graph graphs[MAX_STAGES];
     const struct params *params; /* of the last stage, whose model is the largest */
     struct machine machine;
     int node_size;
@@ -29,7 +29,7 @@ struct proposal {
     struct row {
         int nodes;
         struct forecast forecast;
-    } rows[MOST_TABLE_ROWS], *asked;
+    } rows[MAX_TABLE_ROWS], *asked;
     int row_count;
 };
 
@@ -84,9 +84,9 @@ static bool add_row(struct proposal *p, int nodes, struct error *err)
 /* Powers of two, while every rank has a sequence. A count at which the job does not fit is left out. */
 static bool make_rows(struct proposal *p, int asked, struct error *err)
 {
-    int64_t least_batch = INT64_MAX;
+    int64_t min_batch = INT64_MAX;
     for (int i = 0; i < p->job.stage_count; i++)
-        least_batch = min64(least_batch, p->job.stages[i].batch);
+        min_batch = min64(min_batch, p->job.stages[i].batch);
     struct error ignored;
     int nodes = 1;
     for (; nodes < asked; nodes *= 2)
@@ -94,7 +94,7 @@ static bool make_rows(struct proposal *p, int asked, struct error *err)
     p->asked = &p->rows[p->row_count];
     if (!add_row(p, asked, err))
         return false;
-    for (nodes *= nodes == asked ? 2 : 1; nodes <= TABLE_NODES && (int64_t)nodes * p->node_size <= least_batch;
+    for (nodes *= nodes == asked ? 2 : 1; nodes <= TABLE_NODES && (int64_t)nodes * p->node_size <= min_batch;
          nodes *= 2)
         add_row(p, nodes, &ignored);
     return true;
@@ -126,7 +126,7 @@ static json_t *stage_json(const struct proposal *p, int i)
         "tokens_per_step", f->tokens_per_step,
         "epochs", isnan(f->epochs) ? json_null() : json_real(f->epochs),
         "step_s", f->step_s,
-        "comm_wait_s", f->sums_s,
+        "comm_wait_s", f->allreduce_s,
         "tokens_per_s", f->tokens_per_step / f->step_s,
         "hours", hours_of(p, i),
         "gpu_hours", hours_of(p, i) * p->asked->nodes * p->node_size);
@@ -173,9 +173,9 @@ static void print_stages(const struct proposal *p, const char *unit)
         if (p->has_data)
             snprintf(epochs, sizeof epochs, f->epochs < 999 ? "%.3g" : "%.0f", f->epochs);
         printf("%5d%9" PRId64 "%11s%9s%13" PRId64 "%14" PRId64 "%10s%13s %7s%10.2f%11.1f\n", i + 1, s->rules.seq_len,
-               spell_count(s->schedule.steps).text, spell_count(s->batch).text, f->pass.micro_batch, f->accumulation,
-               spell_bytes(f->memory_bytes).text, spell_count(llround(f->tokens_per_step)).text, epochs, hours_of(p, i),
-               hours_of(p, i) * p->asked->nodes * p->node_size);
+               format_count(s->schedule.steps).text, format_count(s->batch).text, f->pass.micro_batch, f->accumulation,
+               format_bytes(f->memory_bytes).text, format_count(llround(f->tokens_per_step)).text, epochs,
+               hours_of(p, i), hours_of(p, i) * p->asked->nodes * p->node_size);
     }
     for (int i = 0; i < p->job.stage_count; i++)
         if (p->asked->forecast.stages[i].pass.recomputes)
@@ -188,15 +188,16 @@ static void print_proposal(const struct proposal *p)
 {
     const struct machine *m = &p->machine;
     const char *unit = m->is_gpu ? "GPU-hours" : "rank-hours";
-    printf("model       %s parameters, and %s in each checkpoint\n", spell_count(params_total(p->params)).text,
-           spell_bytes(checkpoint_bytes(p->params, &p->record)).text);
+    printf("model       %s parameters, and %s in each checkpoint\n", format_count(params_total(p->params)).text,
+           format_bytes(checkpoint_bytes(p->params, &p->record)).text);
     printf("ranks       %d node%s x %d x %s, in %s\n", p->asked->nodes, p->asked->nodes == 1 ? "" : "s", p->node_size,
            m->device.description, precision_name(m->device.precision));
-    printf("rates       %s\n            %.4g TFLOP/s, %.0f GB/s of memory; sums at %.3g GB/s in a node, %.3g between\n",
+    printf("rates       %s\n            %.4g TFLOP/s, %.0f GB/s of memory; all-reduce at %.3g GB/s in a node, %.3g "
+           "between\n",
            m->source, m->gemm_flops / 1e12, m->memory_rate / 1e9, m->within_node_rate / 1e9,
            m->between_nodes_rate / 1e9);
     printf("estimate    %s of steps, %.1f %s; evaluations, restarts and the queue come on top\n",
-           spell_duration(p->asked->forecast.seconds).text, rank_hours(p, p->asked), unit);
+           format_duration(p->asked->forecast.seconds).text, rank_hours(p, p->asked), unit);
     print_stages(p, unit);
     printf("\nnodes     hours %10s  efficiency\n", unit);
     for (const struct row *r = p->rows; r < p->rows + p->row_count; r++)
@@ -234,7 +235,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
     struct corpora corpora = {0};
     bool ok = resolve_dry_run(a, "1000", &p->record, world, err) &&
               stages_make(&p->job, &corpora, o, &p->record, err) && propose(p, o, names_gpu, err);
-    for (int i = 0; i < MOST_STAGES; i++)
+    for (int i = 0; i < MAX_STAGES; i++)
         graph_free(&p->graphs[i]);
     corpora_close(&corpora);
     record_free(&p->record);
@@ -248,6 +249,6 @@ const struct command plan_command = {
     .usage = "[RECIPE] [options] --nodes N --gpus-per-node G --gpu h100 [--json]",
     .summary = "Work out a run's memory, hours and scaling before submitting it; it takes any option of pretrain",
     .example = "bertmill plan bert-large --data wiki.h5 --nodes 8 --gpus-per-node 4 --gpu h100",
-    .most_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -9,7 +9,7 @@ static bool print_all(FILE *file, const void *context)
 {
     const struct inference *in = context;
     for (int64_t i = 0; i < in->set.count && !ferror(file); i++) {
-        json_t *line = in->set.task->predict(&in->set, in->judge.results, i);
+        json_t *line = in->set.task->predict(&in->set, in->evaluator.results, i);
         json_dumpf(line, file, JSON_REAL_PRECISION(9));
         fputc('\n', file);
         json_decref(line);
@@ -74,8 +74,8 @@ const struct command predict_command = {
     .summary = "Print a model's answers, labels or guesses for [MASK], as JSON Lines in the order of the input",
     .example = "bertmill predict runs/large --text 'Paris is the [MASK] of France.'",
     .operand = "a model",
-    .least_operands = 1,
-    .most_operands = 2,
+    .min_operands = 1,
+    .max_operands = 2,
     .parallel = true,
     .needs_no_mpi = true,
     .run = run,

@@ -7,7 +7,7 @@ static enum status pretrain(struct job *job, struct record *record, struct argum
 {
     (void)task;
     struct corpora corpora = {0};
-    bool ok = resolve_run(a, record, &job->origin.source, job->world, err) &&
+    bool ok = resolve_run(a, record, &job->resume_point.source, job->world, err) &&
               stages_make(job, &corpora, &a->options, record, err);
     enum status status = ok ? training_go_on(job, &a->options, record, err) : err->status;
     corpora_close(&corpora);
@@ -25,7 +25,7 @@ const struct command pretrain_command = {
     .usage = "[RECIPE] [options] --data corpus.h5 --out RUN [--from MODEL | --fork RUN:STEP]",
     .summary = "Pretrain a model, or resume doing so; RECIPE is a file of options, or bert-large",
     .example = "mpirun -n 8 bertmill pretrain bert-large --data wiki.h5 --out runs/large",
-    .most_operands = 1,
+    .max_operands = 1,
     .parallel = true,
     .pauses = true,
     .run = run,

@@ -29,7 +29,7 @@ const struct command report_command = {
     .summary = "Draw a run, or several side by side, in one HTML file",
     .example = "bertmill report runs/large runs/large-lr4 --out report.html",
     .operand = "a run folder",
-    .least_operands = 1,
-    .most_operands = INT_MAX,
+    .min_operands = 1,
+    .max_operands = INT_MAX,
     .run = run,
 };

@@ -30,7 +30,7 @@ const struct command score_command = {
     .summary = "Give the exact match and F1 of a file of answers",
     .example = "bertmill score squad --data dev-v1.1.json --predictions runs/squad/predictions.json",
     .operand = "a task",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -60,7 +60,7 @@ const struct command status_command = {
     .summary = "Say how far a run is, and whether a job is at work on it",
     .example = "bertmill status runs/large",
     .operand = "a run folder",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -68,7 +68,7 @@ const struct command stop_command = {
     .summary = "Have a run save and exit, and end any restart that is queued",
     .example = "bertmill stop runs/large",
     .operand = "a run folder",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

@@ -18,6 +18,6 @@ const struct command tokenize_command = {
     .usage = "--tokenizer PATH [FILE]",
     .summary = "Print a line of token ids for each line of text",
     .example = "echo 'Hello, world.' | bertmill tokenize --tokenizer vocab.txt",
-    .most_operands = 1,
+    .max_operands = 1,
     .run = run,
 };

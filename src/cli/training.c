@@ -16,19 +16,19 @@
 /* For a job that has nothing to train. */
 static void write_status(const struct job *job, const struct record *record, const char *state, const char *reason)
 {
-    if (job->world->rank == 0 && job->claim->lease)
-        status_write(job->folder,
-                     (struct run_status){state, reason, record->step, job_last_step(job),
-                                         job->origin.is_fork ? 0 : record->step, status_next_attempt(job->folder)});
+    if (job->world->rank == 0 && job->run_lock->lease)
+        status_write(job->folder, (struct run_status){state, reason, record->step, job_last_step(job),
+                                                      job->resume_point.is_fork ? 0 : record->step,
+                                                      status_next_attempt(job->folder)});
 }
 
 static enum status report_finished(const struct job *job, const struct record *record, struct error *err)
 {
-    if (job->origin.is_fork) {
+    if (job->resume_point.is_fork) {
         error_format(err, STATUS_BAD_INPUT,
                      "%s is the end of its run: fork an earlier step, or raise --steps with "
                      "--allow-change steps",
-                     job->origin.checkpoint);
+                     job->resume_point.checkpoint);
         return err->status;
     }
     log_info("%s has already finished, at step %" PRId64, job->folder, record->step);
@@ -44,7 +44,7 @@ enum status training_go_on(struct job *job, const struct options *o, struct reco
 {
     if (record->finished && !job->conclusion.write)
         return report_finished(job, record, err);
-    if (claim_restart_is_stopped(job->claim)) {
+    if (run_lock_restart_is_stopped(job->run_lock)) {
         log_info("%s was stopped, so this restart ends here: submit it again to go on", job->folder);
         write_status(job, record, "stopped", stopping_reason(CAUSE_STOP));
         return STATUS_PAUSED;
@@ -55,7 +55,7 @@ enum status training_go_on(struct job *job, const struct options *o, struct reco
         return err->status;
     char *recipe = recipe_text(o);
     job->recipe_text = recipe;
-    bool resumes = record->step > 0 && !job->origin.is_fork && !record->finished;
+    bool resumes = record->step > 0 && !job->resume_point.is_fork && !record->finished;
     bool ok = !resumes || devices_check_resumed(o, job, record->layout.device, err);
     enum status status = ok ? train(job, record, err) : err->status;
     free(recipe);
@@ -68,19 +68,21 @@ static bool check_same_task(const struct job *job, const struct record *record, 
     const char *own = json_string_value(json_object_get(record->task, "name"));
     if (record->step == 0 || (own && task ? strcmp(own, task) == 0 : own == task))
         return true;
-    return error_set(
-        err, "%s is a run of bertmill %s%s: to start from its weights, give it as --from, with another --out",
-        job->origin.is_fork ? job->origin.checkpoint : job->folder, own ? "finetune " : "pretrain", own ? own : "");
+    return error_set(err,
+                     "%s is a run of bertmill %s%s: to start from its weights, give it as --from, with another --out",
+                     job->resume_point.is_fork ? job->resume_point.checkpoint : job->folder,
+                     own ? "finetune " : "pretrain", own ? own : "");
 }
 
 static enum status run_in_folder(struct job *job, struct arguments *a, const struct training *how, struct error *err)
 {
     struct record record;
-    bool ok = origin_find(&job->origin, &record, job->folder, option_given(&a->options, OPT_FORK), job->world, err) &&
+    bool ok = resume_point_find(&job->resume_point, &record, job->folder, option_given(&a->options, OPT_FORK),
+                                job->world, err) &&
               check_same_task(job, &record, how->task, err);
     enum status status = ok ? how->run(job, &record, a, how->task, err) : err->status;
     record_free(&record);
-    origin_free(&job->origin);
+    resume_point_free(&job->resume_point);
     return status;
 }
 
@@ -88,10 +90,11 @@ enum status training_run(const struct training *how, struct arguments *a, const 
 {
     if (!resolve_folder(a, world, err))
         return err->status;
-    struct claim claim;
-    struct job job = {.world = world, .folder = option(&a->options, OPT_RUN_OUT)->text, .claim = &claim};
+    struct run_lock run_lock;
+    struct job job = {.world = world, .folder = option(&a->options, OPT_RUN_OUT)->text, .run_lock = &run_lock};
     job.device_was_named = option_is_set(&a->options, OPT_DEVICE);
-    enum status status = claim_open(&claim, job.folder, world, err) ? run_in_folder(&job, a, how, err) : err->status;
-    claim_close(&claim);
+    enum status status =
+        run_lock_open(&run_lock, job.folder, world, err) ? run_in_folder(&job, a, how, err) : err->status;
+    run_lock_close(&run_lock);
     return status;
 }

@@ -6,7 +6,7 @@
 
 struct training {
     const char *task; /* NULL for pretraining */
-    /* The job has its folder and its origin, and the record is that of the origin, or {0}. */
+    /* The job has its folder and its resume point, and the record is that checkpoint's, or {0}. */
     enum status (*run)(struct job *job, struct record *record, struct arguments *a, const char *task,
                        struct error *err);
 };

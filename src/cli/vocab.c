@@ -25,7 +25,7 @@ const struct command vocab_command = {
     .summary = "Train a WordPiece vocabulary for a new language or field",
     .example = "bertmill vocab extracted/ --size 32000 --out tokenizer.json",
     .operand = "files or folders of text",
-    .least_operands = 1,
-    .most_operands = INT_MAX,
+    .min_operands = 1,
+    .max_operands = INT_MAX,
     .run = run,
 };

@@ -67,7 +67,7 @@ int devices_count_threads(const struct options *o, const struct world *world, bo
     const char *variable = getenv("OMP_NUM_THREADS");
     int64_t asked = option(o, OPT_THREADS)->count;
     if (!asked && variable)
-        asked = min64(max64(strtol(variable, NULL, 10), 0), option_table[OPT_THREADS].type.most);
+        asked = min64(max64(strtol(variable, NULL, 10), 0), option_table[OPT_THREADS].type.max);
     int threads = asked ? (int)asked : cores.own;
     if (uses_cores && cores.idle > 0 && (!asked || asked > cores.own))
         log_warning("%d of this node's cores will sit idle, as the ranks are bound to the others: "

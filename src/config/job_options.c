@@ -1,6 +1,6 @@
 #include "config/job_options.h"
 
-#include "config/changes.h"
+#include "config/resume_rules.h"
 #include "dist/watchdog.h"
 
 #include <inttypes.h>
@@ -55,10 +55,10 @@ bool job_count_stages(const struct options *o, int *count, struct error *err)
     return true;
 }
 
-static struct schedule make_schedule(const struct options *o, int stage, int64_t steps)
+static struct lr_schedule make_schedule(const struct options *o, int stage, int64_t steps)
 {
     const struct option_value *warmup = option_in_stage(o, OPT_WARMUP, stage);
-    return (struct schedule){
+    return (struct lr_schedule){
         .decay = (enum decay)option(o, OPT_SCHEDULE)->count,
         .peak = option_in_stage(o, OPT_LR, stage)->real,
         .power = option(o, OPT_POWER)->real,

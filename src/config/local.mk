@@ -1,6 +1,5 @@
 # With the commands and not in libbertmill.a, because devices.c links to a CUDA backend, real or emulated.
 src_cli_libcli_a_SOURCES += \
-    %D%/changes.c %D%/changes.h \
     %D%/devices.c %D%/devices.h \
     %D%/installed.c %D%/installed.h \
     %D%/job_options.c %D%/job_options.h \
@@ -9,7 +8,8 @@ src_cli_libcli_a_SOURCES += \
     %D%/reading.c %D%/reading.h \
     %D%/recipe.c %D%/recipe.h \
     %D%/resolve.c %D%/resolve.h \
-    %D%/rules.c %D%/rules.h \
+    %D%/resume_rules.c %D%/resume_rules.h \
+    %D%/sample_options.c %D%/sample_options.h \
     %D%/stages.c %D%/stages.h \
     %D%/suggest.c %D%/suggest.h \
     %D%/task_data.c %D%/task_data.h \

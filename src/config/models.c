@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "config/changes.h"
 #include "config/installed.h"
-#include "config/rules.h"
+#include "config/resume_rules.h"
+#include "config/sample_options.h"
 #include "model/generator_config.h"
 
 #include <inttypes.h>
@@ -124,14 +124,14 @@ static bool check_same_function(const struct options *o, const char *name, struc
     return ok;
 }
 
-bool model_check_finished(const struct model_source *source, const char *name, struct error *err)
+bool model_check_finished(const struct pretrained_model *source, const char *name, struct error *err)
 {
     return !(source->is_bare_run && source->is_unfinished) ||
            error_set(err, "%s has not finished: to start from it as it is, give %s:last or %s:%" PRId64, name, name,
                      name, source->record.step);
 }
 
-static bool check_source(const struct options *o, const struct model_source *source, struct error *err)
+static bool check_source(const struct options *o, const struct pretrained_model *source, struct error *err)
 {
     const char *from = option(o, OPT_FROM)->text;
     const struct record *r = &source->record;
@@ -151,12 +151,12 @@ static bool check_source(const struct options *o, const struct model_source *sou
     return !value_is_path(name) || fits_first || check_same_function(o, name, shape, r->model, err);
 }
 
-bool model_choose(const struct options *o, struct record *record, struct model_source *source,
+bool model_choose(const struct options *o, struct record *record, struct pretrained_model *source,
                   const struct world *world, struct error *err)
 {
     if (!option_is_set(o, OPT_FROM))
         return world_agree(world, make_new(o, &record->model, err), err);
-    if (!source_open(source, option(o, OPT_FROM)->text, world, err) ||
+    if (!pretrained_open(source, option(o, OPT_FROM)->text, world, err) ||
         !world_agree(world, check_source(o, source, err), err))
         return error_context(err, "--from");
     record->model = source->record.model;
@@ -206,12 +206,12 @@ static bool check_same_source(const struct options *given, const struct options 
         return true;
     if (!option_is_set(stored, OPT_FROM))
         return error_set(err, "this run began without --from: leave it out, or choose another --out");
-    struct model_source source;
+    struct pretrained_model source;
     struct error ignored;
     uint64_t fingerprint = 0;
-    bool is_there = source_open(&source, option(given, OPT_FROM)->text, world, &ignored) &&
-                    source_verify(&source, &fingerprint, world, &ignored);
-    source_close(&source);
+    bool is_there = pretrained_open(&source, option(given, OPT_FROM)->text, world, &ignored) &&
+                    pretrained_verify(&source, &fingerprint, world, &ignored);
+    pretrained_close(&source);
     return !is_there || fingerprint == record->parent || change_refuse(given, stored, OPT_FROM, err);
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "config/options.h"
-#include "hub/source.h"
+#include "hub/pretrained.h"
 
 /* Collective. For a new run: sets the record's model, and with --from its tokenizer, and opens `source`. */
-bool model_choose(const struct options *o, struct record *record, struct model_source *source,
+bool model_choose(const struct options *o, struct record *record, struct pretrained_model *source,
                   const struct world *world, struct error *err);
 
 /* Collective. For a run that goes on: what either option names may have moved, or gone, but must not be another. */
@@ -13,7 +13,7 @@ bool model_check_unchanged(const struct options *given, const struct options *st
                            const struct world *world, struct error *err);
 
 /* Refuses a bare RUN, of this name, that is still training. */
-bool model_check_finished(const struct model_source *source, const char *name, struct error *err);
+bool model_check_finished(const struct pretrained_model *source, const char *name, struct error *err);
 
 /* For a new run, once its objective is settled. A generator that --from has is kept. */
 bool model_settle_generator(const struct options *o, struct model_config *config, struct error *err);

@@ -19,7 +19,7 @@
 #define NAME_OR_PATH(what) .kind = VALUE_NAME_OR_PATH, .placeholder = (what)
 #define SWITCH .kind = VALUE_SWITCH, .placeholder = ""
 #define CHOICE(words) .kind = VALUE_CHOICE, .placeholder = (words)
-#define COUNT(low, high) .kind = VALUE_COUNT, .placeholder = "N", .least = (low), .most = (high)
+#define COUNT(low, high) .kind = VALUE_COUNT, .placeholder = "N", .min = (low), .max = (high)
 #define ABOVE_ZERO_BELOW(limit) .kind = VALUE_REAL, .placeholder = "X", .below = (limit)
 #define FROM_ZERO_BELOW(limit) ABOVE_ZERO_BELOW(limit), .may_be_zero = true
 #define STEPS_OR_SHARE .kind = VALUE_STEPS_OR_SHARE, .placeholder = "N|P%"
@@ -69,8 +69,8 @@ static bool append(struct options *o, enum option_id id, const char *text, const
 {
     const struct option *entry = &option_table[id];
     struct setting *s = &o->settings[id];
-    if (s->count == MOST_STAGES)
-        return error_set(err, "--%s has too many values: a run has at most %d stages", entry->name, MOST_STAGES);
+    if (s->count == MAX_STAGES)
+        return error_set(err, "--%s has too many values: a run has at most %d stages", entry->name, MAX_STAGES);
 
     /* A choice may be typed in any case, but AUTO could be the name of a column. */
     bool says_auto = (entry->type.kind == VALUE_CHOICE ? strcasecmp : strcmp)(text, "auto") == 0;

@@ -59,7 +59,7 @@ struct options {
     enum option_trait command;
     struct setting {
         int count; /* 0 if it is not set */
-        struct option_value values[MOST_STAGES];
+        struct option_value values[MAX_STAGES];
     } settings[OPTION_COUNT];
 };
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_RECIPE_BYTES = 1000 * 1000 };
+enum { MAX_RECIPE_BYTES = 1000 * 1000 };
 
 bool recipe_is_installed(const char *recipe)
 {
@@ -71,7 +71,7 @@ static bool parse(struct options *o, const char *path, const struct buffer *text
 static bool read_recipe(const char *recipe, struct buffer *path, struct buffer *text, struct error *err)
 {
     char *found = recipe_is_installed(recipe) ? installed_path(RECIPES, recipe, err) : string_copy(recipe);
-    bool ok = found && file_read(found, MOST_RECIPE_BYTES, text, err);
+    bool ok = found && file_read(found, MAX_RECIPE_BYTES, text, err);
     if (ok)
         buffer_printf(path, "%s", found);
     free(found);

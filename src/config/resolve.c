@@ -1,10 +1,10 @@
 #include "config/resolve.h"
 
-#include "config/changes.h"
 #include "config/models.h"
 #include "config/recipe.h"
+#include "config/resume_rules.h"
+#include "optim/lr_schedule.h"
 #include "optim/optimizer.h"
-#include "optim/schedule.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -74,7 +74,7 @@ static bool check_power(const struct options *o, struct error *err)
 }
 
 /* Collective. */
-static bool begin(struct options *o, struct record *record, struct model_source *source, const struct world *world,
+static bool begin(struct options *o, struct record *record, struct pretrained_model *source, const struct world *world,
                   struct error *err)
 {
     bool has_objective = option_is_set(o, OPT_OBJECTIVE), has_rate = option_is_set(o, OPT_MASK_RATE);
@@ -138,7 +138,7 @@ bool resolve_folder(struct arguments *a, const struct world *world, struct error
     return world_agree(world, ok, err);
 }
 
-bool resolve_run(struct arguments *a, struct record *record, struct model_source *source, const struct world *world,
+bool resolve_run(struct arguments *a, struct record *record, struct pretrained_model *source, const struct world *world,
                  struct error *err)
 {
     struct options *o = &a->options;
@@ -161,8 +161,8 @@ bool resolve_dry_run(struct arguments *a, const char *steps, struct record *reco
     if (option_is_set(o, OPT_FORK))
         return error_set(err, "--fork is for pretrain only: give that run's recipe.ini as the recipe");
     bool ok = option_is_set(o, OPT_STEPS) || options_set(o, OPT_STEPS, steps, ".", err);
-    struct model_source source = {0};
+    struct pretrained_model source = {0};
     ok = world_agree(world, ok, err) && begin(o, record, &source, world, err);
-    source_close(&source);
+    pretrained_close(&source);
     return ok;
 }

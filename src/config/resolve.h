@@ -3,7 +3,7 @@
 
 #include "config/options.h"
 #include "dist/world.h"
-#include "hub/source.h"
+#include "hub/pretrained.h"
 
 /* Collective. Adds a recipe file's options, and so finds out which folder the run is in. */
 bool resolve_folder(struct arguments *a, const struct world *world, struct error *err);
@@ -12,7 +12,7 @@ bool resolve_folder(struct arguments *a, const struct world *world, struct error
  * Collective. Completes a->options. With the record of a checkpoint, options that would change the run are refused. A
  * record of {0} gets the model's shape, and with --from its tokenizer; `source` is then that model.
  */
-bool resolve_run(struct arguments *a, struct record *record, struct model_source *source, const struct world *world,
+bool resolve_run(struct arguments *a, struct record *record, struct pretrained_model *source, const struct world *world,
                  struct error *err);
 
 /* For options that were settled after that. */

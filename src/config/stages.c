@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "config/changes.h"
 #include "config/job_options.h"
-#include "config/rules.h"
+#include "config/resume_rules.h"
+#include "config/sample_options.h"
 #include "data/checksums.h"
 #include "data/synthetic.h"
 #include "dist/watchdog.h"
@@ -102,9 +102,9 @@ static bool open_corpora(struct job *job, struct corpora *corpora, const struct 
 
 static bool make_up_corpora(struct job *job, struct corpora *corpora, const struct record *record, struct error *err)
 {
-    enum { LEAST_VOCABULARY = 8 };
-    if (record->model.vocabulary < LEAST_VOCABULARY)
-        return error_set(err, "the model's \"vocab_size\" must be %d or more", LEAST_VOCABULARY);
+    enum { MIN_VOCABULARY = 8 };
+    if (record->model.vocabulary < MIN_VOCABULARY)
+        return error_set(err, "the model's \"vocab_size\" must be %d or more", MIN_VOCABULARY);
     for (struct stage *s = job->stages; s < job->stages + job->stage_count; s++) {
         s->rules.vocabulary = (int32_t)record->model.vocabulary;
         s->corpus = &corpora->items[corpora->count];
@@ -176,7 +176,7 @@ static bool check_same_files(const struct job *job, const struct options *o, con
               error_set(err, "--model %s is not the same as on rank 0: copy it again", option(o, OPT_MODEL)->text);
     free(text);
     json_decref(model);
-    for (int i = 0; i < MOST_STAGES; i++)
+    for (int i = 0; i < MAX_STAGES; i++)
         if (!world_is_as_on_rank_0(job->world, record->stages[i].data_fingerprint))
             ok = error_set(err, "%s is not the same corpus as on rank 0: copy it again",
                            option_in_stage(o, OPT_DATA, i)->text);

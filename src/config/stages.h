@@ -5,7 +5,7 @@
 #include "train/job.h"
 
 struct corpora {
-    struct corpus items[MOST_STAGES];
+    struct corpus items[MAX_STAGES];
     int count;
     bool *continuations; /* of their tokenizer, for the stages' rules */
 };

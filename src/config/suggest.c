@@ -5,12 +5,12 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MOST_LETTERS = 40 };
+enum { MAX_LETTERS = 40 };
 
 /* The fewest insertions, deletions and changes of a letter that turn one into the other, case aside. */
 static int edit_distance(const char *a, const char *b)
 {
-    int length = (int)strnlen(b, MOST_LETTERS), row[MOST_LETTERS + 1];
+    int length = (int)strnlen(b, MAX_LETTERS), row[MAX_LETTERS + 1];
     for (int j = 0; j <= length; j++)
         row[j] = j;
     for (; *a; a++) {

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "config/changes.h"
 #include "config/job_options.h"
+#include "config/resume_rules.h"
 
 #include <math.h>
 
@@ -45,7 +45,7 @@ static bool read_sets(struct task_data *d, const struct task *task, const struct
                                                        (json_int_t)r.longest_answer));
     if (record->step == 0 && option_given(o, OPT_PROBLEM))
         r.head.kind = (enum head_kind)(HEAD_SINGLE_LABEL + option(o, OPT_PROBLEM)->count);
-    const struct record *source = &job->origin.source.record;
+    const struct record *source = &job->resume_point.source.record;
     if (record->step == 0 && json_equal(json_object_get(source->task, "name"), json_object_get(record->task, "name"))) {
         r.source_head = source->model.head;
         r.source_settings = source->task;
@@ -94,7 +94,7 @@ static bool match_record(const struct task_data *d, const struct options *o, str
 static bool make_stage(struct task_data *d, struct job *job, const struct options *o, struct record *record,
                        struct error *err)
 {
-    int64_t most_steps = option_table[OPT_TASK_STEPS].type.most;
+    int64_t max_steps = option_table[OPT_TASK_STEPS].type.max;
     double epoch_steps = (double)d->train.examples.count / (double)option(o, OPT_BATCH)->count;
     double steps = option_given(o, OPT_TASK_STEPS) ? (double)option(o, OPT_TASK_STEPS)->count
                                                    : ceil(option(o, OPT_EPOCHS)->real * epoch_steps - 1e-9);
@@ -102,9 +102,9 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
         return error_set(
             err,
             "with another --batch, --epochs no longer gives the run's length: add --steps, and allow that change too");
-    if (steps > (double)most_steps)
+    if (steps > (double)max_steps)
         return error_set(err, "--epochs %s makes over %s steps", option(o, OPT_EPOCHS)->text,
-                         spell_count(most_steps).text);
+                         format_count(max_steps).text);
     /* Both sets pass through memory that is planned for the first. */
     d->train.examples.longest_first = (int32_t)max64(d->train.examples.longest_first, d->dev.examples.longest_first);
     job->stage_count = 1;
@@ -114,8 +114,8 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
     job->eval_every = option_given(o, OPT_TASK_EVAL_EVERY) ? job_cadence(o, OPT_TASK_EVAL_EVERY)
                                                            : (struct cadence){.steps = (int64_t)ceil(epoch_steps)};
     job->eval_samples = d->dev.examples.count;
-    d->judge = task_judge(&d->dev);
-    job->judge = &d->judge;
+    d->evaluator = task_evaluator(&d->dev);
+    job->evaluator = &d->evaluator;
     return job_check_stage(&job->stages[0], err) && job_place_record(job, o, record, err);
 }
 
@@ -137,14 +137,15 @@ bool task_data_make(struct task_data *d, const struct task *task, struct job *jo
         ok = error_set(
             err, "the run has finished, so that change would do nothing: raise --epochs too, or use bertmill evaluate");
     json_decref(settings);
-    job->origin.source.drops_task_head = !has_same_head(record, &job->origin.source.record, d->train.labels_fit_source);
+    job->resume_point.source.drops_task_head =
+        !has_same_head(record, &job->resume_point.source.record, d->train.labels_fit_source);
     d->reading_s = clock_now_s() - start_s;
     return ok;
 }
 
 void task_data_close(struct task_data *d)
 {
-    judge_close(&d->judge);
+    evaluator_close(&d->evaluator);
     task_close(&d->dev);
     task_close(&d->train);
     tokenizer_free(d->tokenizer);

@@ -8,7 +8,7 @@
 struct task_data {
     struct tokenizer *tokenizer;
     struct task_set train, dev;
-    struct judge judge; /* of `dev` */
+    struct evaluator evaluator; /* of `dev` */
     double reading_s;
 };
 

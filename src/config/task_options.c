@@ -37,7 +37,7 @@ int64_t task_setting(const struct options *o, enum option_id id, const json_t *s
                      int64_t otherwise)
 {
     int64_t stored = json_integer_value(json_object_get(settings, key));
-    bool is_sound = stored >= option_table[id].type.least && stored <= option_table[id].type.most;
+    bool is_sound = stored >= option_table[id].type.min && stored <= option_table[id].type.max;
     return option_given(o, id) ? option(o, id)->count : is_sound ? stored : otherwise;
 }
 

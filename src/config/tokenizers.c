@@ -1,23 +1,24 @@
 #include "config/tokenizers.h"
 
 #include "base/file.h"
-#include "hub/source.h"
+#include "hub/pretrained.h"
 
 #include <string.h>
 
 static bool names_a_model(const char *path)
 {
-    bool is_run = source_is_run_folder(path) || (!path_exists(path) && strchr(path, ':'));
+    bool is_run = pretrained_is_run_folder(path) || (!path_exists(path) && strchr(path, ':'));
     return is_run || h5_is_hdf5(path);
 }
 
 static struct tokenizer *from_model(const char *model, struct casing casing, struct error *err)
 {
     struct world alone = world_alone();
-    struct model_source source;
-    struct tokenizer *t =
-        source_open(&source, model, &alone, err) ? tokenizer_parse(source.record.tokenizer_json, casing, err) : NULL;
-    source_close(&source);
+    struct pretrained_model source;
+    struct tokenizer *t = pretrained_open(&source, model, &alone, err)
+                              ? tokenizer_parse(source.record.tokenizer_json, casing, err)
+                              : NULL;
+    pretrained_close(&source);
     return t;
 }
 

@@ -85,11 +85,11 @@ static bool read_duration(const char *text, double *seconds)
     return read_clock(text, seconds);
 }
 
-int value_ranges(const char *text, struct step_range ranges[MOST_SKIPS])
+int value_ranges(const char *text, struct step_range ranges[MAX_SKIPS])
 {
     if (strcmp(text, "none") == 0)
         return 0;
-    for (int count = 0; count < MOST_SKIPS;) {
+    for (int count = 0; count < MAX_SKIPS;) {
         char *end = NULL;
         struct step_range *r = &ranges[count++];
         r->last = r->first = strtoll(text, &end, 10);
@@ -119,11 +119,11 @@ static int find_word(const char *words, const char *word)
 
 static bool parse_count(struct option_value *v, const struct value_type *type, const char *text, struct error *err)
 {
-    if (read_count(text, &v->count) && v->count >= type->least && v->count <= type->most)
+    if (read_count(text, &v->count) && v->count >= type->min && v->count <= type->max)
         return true;
-    if (type->most == INT64_MAX)
-        return error_set(err, "give a whole number, %" PRId64 " or more", type->least);
-    return error_set(err, "give a whole number from %" PRId64 " to %" PRId64, type->least, type->most);
+    if (type->max == INT64_MAX)
+        return error_set(err, "give a whole number, %" PRId64 " or more", type->min);
+    return error_set(err, "give a whole number from %" PRId64 " to %" PRId64, type->min, type->max);
 }
 
 static bool parse_real(struct option_value *v, const struct value_type *type, const char *text, struct error *err)
@@ -181,8 +181,8 @@ static bool parse_numbers(struct option_value *v, const struct value_type *type,
         return strcmp(text, "0") == 0 || read_duration(text, &v->real) ||
                error_set(err, "give a duration such as 20s, 30m, 4h or 01:30:00");
     case VALUE_RANGES:
-        return value_ranges(text, (struct step_range[MOST_SKIPS]){{0}}) >= 0 ||
-               error_set(err, "give up to %d steps or ranges, such as 100-120,500, or none", MOST_SKIPS);
+        return value_ranges(text, (struct step_range[MAX_SKIPS]){{0}}) >= 0 ||
+               error_set(err, "give up to %d steps or ranges, such as 100-120,500, or none", MAX_SKIPS);
     default:
         return *text || error_set(err, "give a value that is not empty");
     }

@@ -22,7 +22,7 @@ enum value_kind {
 struct value_type {
     enum value_kind kind;
     const char *placeholder; /* for --help; of a choice, its words parted by | */
-    int64_t least, most;     /* a count's bounds, inclusive */
+    int64_t min, max;        /* a count's bounds, inclusive */
     bool may_be_zero;        /* a real is never negative */
     double below;
 };
@@ -43,7 +43,7 @@ bool value_parse(struct option_value *v, const struct value_type *type, const ch
 bool value_equal(const struct value_type *type, const struct option_value *a, const struct option_value *b);
 
 /* Reads "none", or steps and ranges such as "7,10-20". Returns how many, or -1 for other text. */
-int value_ranges(const char *text, struct step_range ranges[MOST_SKIPS]);
+int value_ranges(const char *text, struct step_range ranges[MAX_SKIPS]);
 
 /* Whether the text of a VALUE_NAME_OR_PATH is a path. */
 bool value_is_path(const char *text);

@@ -168,11 +168,11 @@ static struct range next_keys(const struct head *h, const struct queries *t, int
 static void hide_distant_keys(const struct head *h, const struct queries *t, struct range keys)
 {
     for (int64_t key = max64(keys.begin, h->globals); key < keys.end; key++) {
-        int32_t least = (int32_t)(key - h->radius - t->first), most = (int32_t)(key + h->radius - t->first);
-        for (int i = 0; (least > 0 || most < t->count - 1) && i < t->vectors; i++) {
+        int32_t min = (int32_t)(key - h->radius - t->first), max = (int32_t)(key + h->radius - t->first);
+        for (int i = 0; (min > 0 || max < t->count - 1) && i < t->vectors; i++) {
             float *scores = h->scores + (key - keys.begin) * TILE + (int64_t)i * LANES;
             ivec query = vec_lanes() + i * LANES;
-            vec_store(scores, vec_select((query >= least) & (query <= most), vec_load(scores), vec_of(-INFINITY)));
+            vec_store(scores, vec_select((query >= min) & (query <= max), vec_load(scores), vec_of(-INFINITY)));
         }
     }
 }

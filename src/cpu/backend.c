@@ -10,7 +10,7 @@ static bool scratch_bytes(struct device *d, const struct op_limits *limits, int6
 {
     (void)err;
     int64_t floats =
-        max64(MOST_COLUMN_SUMS * limits->cols, KERNEL(attention_scratch_floats)(limits->longest, limits->head_size));
+        max64(MAX_COLUMN_SUMS * limits->cols, KERNEL(attention_scratch_floats)(limits->longest, limits->head_size));
     int threads = cpu_of(d)->threads;
     floats =
         max64(floats, ceil_div(KERNEL(relative_scratch_floats)(threads, limits->longest, limits->relative), threads));

@@ -4,7 +4,7 @@
 #include "cpu/device.h"
 #include "cpu/vector.h"
 
-enum { MOST_COLUMN_SUMS = 3 };
+enum { MAX_COLUMN_SUMS = 3 };
 
 /* The part's sum number `which`, cleared. */
 static inline float *columns_begin(const struct cpu *cpu, int part, int which, int64_t cols)

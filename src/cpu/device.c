@@ -108,7 +108,7 @@ struct device *cpu_open(const struct backend *backend, const char *instruction_s
     cpu->device =
         (struct device){.backend = backend, .precision = PRECISION_FP32, .row_multiple = 1, .enough_pass_tokens = 2048};
     cpu->world = request->world;
-    cpu->sums = sums_open(cpu->world);
+    cpu->allreduce = allreduce_open(cpu->world);
     cpu->threads = (int)max64(request->threads, 1);
     snprintf(cpu->device.description, sizeof cpu->device.description, CPU_DESCRIPTION "%s), %d thread%s",
              instruction_set, cpu->threads, cpu->threads == 1 ? "" : "s");
@@ -119,7 +119,7 @@ struct device *cpu_open(const struct backend *backend, const char *instruction_s
 
 void cpu_close(struct device *d)
 {
-    sums_close(cpu_of(d)->sums);
+    allreduce_close(cpu_of(d)->allreduce);
     free(cpu_of(d));
 }
 

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "dist/sums.h"
+#include "dist/allreduce.h"
 
 struct cpu {
     struct device device;
     const struct world *world;
-    struct sums *sums;
+    struct allreduce *allreduce;
     int threads;
     float *scratch;
     int64_t part_floats; /* of scratch, for each thread */

@@ -1,29 +1,30 @@
-/* Gradient sums over MPI. They advance only inside MPI's calls, so all the time spent there holds up other work. */
+/* The all-reduce of gradients over MPI. It advances only inside MPI's calls, so all the time spent there holds up other
+ * work. */
 #include "base/clock.h"
 #include "cpu/device.h"
 
 void cpu_reduce_start(struct device *d, float *values, int64_t count)
 {
     double start_s = clock_now_s();
-    sums_start(cpu_of(d)->sums, values, count);
+    allreduce_start(cpu_of(d)->allreduce, values, count);
     cpu_of(d)->reduce_waited_s += clock_now_s() - start_s;
 }
 
-static void run_timed(struct cpu *cpu, void (*call)(struct sums *))
+static void run_timed(struct cpu *cpu, void (*call)(struct allreduce *))
 {
     double start_s = clock_now_s();
-    call(cpu->sums);
+    call(cpu->allreduce);
     cpu->reduce_waited_s += clock_now_s() - start_s;
 }
 
 void cpu_reduce_poll(struct device *d)
 {
-    run_timed(cpu_of(d), sums_poll);
+    run_timed(cpu_of(d), allreduce_poll);
 }
 
 void cpu_reduce_finish(struct device *d)
 {
-    run_timed(cpu_of(d), sums_finish);
+    run_timed(cpu_of(d), allreduce_finish);
 }
 
 double cpu_reduce_waited_s(struct device *d)

@@ -1,5 +1,5 @@
 /* A head has few outputs, so one thread does it all. */
-#include "backend/links.h"
+#include "backend/losses.h"
 #include "cpu/kernels.h"
 
 static float score_at(const struct task_loss_args *a, struct score_line l, int64_t i)
@@ -11,7 +11,7 @@ static float score_at(const struct task_loss_args *a, struct score_line l, int64
 static void add_line(const struct task_loss_args *a, struct score_line l)
 {
     float top = 0, log_sum = 0;
-    if (link_is_softmax(a->link)) {
+    if (loss_is_softmax(a->loss_kind)) {
         double sum = 0;
         top = -INFINITY;
         for (int64_t i = 0; i < l.count; i++)
@@ -23,7 +23,8 @@ static void add_line(const struct task_loss_args *a, struct score_line l)
     for (int64_t i = 0; i < l.count; i++) {
         int64_t at = line_row(l, i) * a->outputs + line_output(l, i);
         a->scores[at] = score_at(a, l, i);
-        struct loss_term term = link_term(a->link, a->scores[at] - top - log_sum, a->targets ? a->targets[at] : 0);
+        struct loss_term term =
+            loss_term_of(a->loss_kind, a->scores[at] - top - log_sum, a->targets ? a->targets[at] : 0);
         a->slopes[at] = term.slope;
         a->totals->loss += term.loss;
         a->totals->correct += term.correct;
@@ -48,6 +49,6 @@ void KERNEL(task_loss_backward)(struct device *d, const struct task_loss_args *a
             ((float *)a->dlogits)[r * a->cols + c] = slope;
             sum += slope;
         }
-        a->bias.grad[c] += link_sees_bias(a->link) ? (float)sum : 0;
+        a->bias.grad[c] += loss_sees_bias(a->loss_kind) ? (float)sum : 0;
     }
 }

@@ -37,7 +37,7 @@ static struct sizes largest_sample(const struct sample_rules *rules)
 {
     const struct examples *e = rules->examples;
     int64_t globals = e ? example_globals(e, &(struct example){.first.length = e->longest_first}) : 0;
-    return (struct sizes){1, rules->seq_len, sample_most_targets(rules), globals};
+    return (struct sizes){1, rules->seq_len, sample_max_targets(rules), globals};
 }
 
 int64_t batch_rank_samples(const struct batch_layout *layout)
@@ -45,7 +45,7 @@ int64_t batch_rank_samples(const struct batch_layout *layout)
     return ceil_div(layout->samples, layout->ranks);
 }
 
-int64_t batch_most_passes(const struct batch_layout *layout)
+int64_t batch_max_passes(const struct batch_layout *layout)
 {
     return ceil_div(batch_rank_samples(layout), layout->micro_batch);
 }
@@ -54,7 +54,7 @@ struct capacity batch_capacity(const struct sample_rules *rules, const struct ba
 {
     int64_t full = min64(layout->micro_batch, batch_rank_samples(layout)), tokens = full * rules->seq_len;
     /* Short sequences each round their targets up and bring a [CLS] row. This leaves room for most mixes. */
-    int64_t targets = full * (sample_most_targets(rules) + 1);
+    int64_t targets = full * (sample_max_targets(rules) + 1);
     struct capacity c = {.longest = rules->seq_len};
     c.sequences = min64(batch_rank_samples(layout), max64(full, tokens / 16));
     int64_t globals = min64(tokens, c.sequences * largest_sample(rules).globals);
@@ -84,24 +84,24 @@ double batch_flops(const struct batch_counts *counts, const struct graph *g)
     return flops;
 }
 
-int64_t batch_most_bytes(const struct sample_rules *rules, const struct batch_layout *layout)
+int64_t batch_max_bytes(const struct sample_rules *rules, const struct batch_layout *layout)
 {
     const int64_t index_bytes = sizeof(int32_t), key_bytes = sizeof(uint64_t),
                   arrays = 3 * ROW_SET_COUNT + INDEX_COUNT + 1;
-    struct sizes most = largest_sample(rules);
+    struct sizes max = largest_sample(rules);
     int64_t sample_bytes = target_floats(rules, rules->seq_len, 1) * (int64_t)sizeof(float);
     for (enum row_set set = 0; set < end_of_sets(rules); set++)
-        sample_bytes += index_bytes + rows_in_set(set, most) * (index_bytes + key_bytes);
+        sample_bytes += index_bytes + rows_in_set(set, max) * (index_bytes + key_bytes);
     for (int i = 0; i < INDEX_COUNT; i++)
-        sample_bytes += i == INDEX_POSITIONS ? 0 : rows_in_set(index_rows[i], most) * index_bytes;
-    return batch_rank_samples(layout) * sample_bytes + batch_most_passes(layout) * arrays * ARRAY_ALIGNMENT;
+        sample_bytes += i == INDEX_POSITIONS ? 0 : rows_in_set(index_rows[i], max) * index_bytes;
+    return batch_rank_samples(layout) * sample_bytes + batch_max_passes(layout) * arrays * ARRAY_ALIGNMENT;
 }
 
 void batch_open(struct batch *b, const struct sample_rules *rules, struct batch_layout layout, void *host,
                 const void *device)
 {
     *b = (struct batch){.layout = layout, .host = host, .device = device};
-    b->feeds = memory_alloc(batch_most_passes(&layout), sizeof *b->feeds);
+    b->feeds = memory_alloc(batch_max_passes(&layout), sizeof *b->feeds);
     b->drawn = memory_alloc(layout.samples, sizeof *b->drawn);
     b->sorted = memory_alloc(layout.samples, sizeof *b->sorted);
     b->length_counts = memory_alloc(rules->seq_len + 2, sizeof *b->length_counts);

@@ -13,7 +13,7 @@ struct batch_layout {
 
 struct batch_counts {
     int64_t samples, tokens;
-    int64_t rows[MOST_ROW_SETS];
+    int64_t rows[MAX_ROW_SETS];
     int64_t squares; /* the sum of the squared lengths */
     int64_t targets[LOSS_COUNT];
 };
@@ -36,7 +36,7 @@ struct batch {
 
 /* The most samples that one rank gets, and the most passes that it needs for them. */
 int64_t batch_rank_samples(const struct batch_layout *layout);
-int64_t batch_most_passes(const struct batch_layout *layout);
+int64_t batch_max_passes(const struct batch_layout *layout);
 
 /* The most that one pass holds. */
 struct capacity batch_capacity(const struct sample_rules *rules, const struct batch_layout *layout);
@@ -47,7 +47,7 @@ void batch_count(struct batch_counts *counts, const struct sample *sample, const
 double batch_flops(const struct batch_counts *counts, const struct graph *g);
 
 /* The size of `host` and of `device`. */
-int64_t batch_most_bytes(const struct sample_rules *rules, const struct batch_layout *layout);
+int64_t batch_max_bytes(const struct sample_rules *rules, const struct batch_layout *layout);
 
 void batch_open(struct batch *b, const struct sample_rules *rules, struct batch_layout layout, void *host,
                 const void *device);

@@ -64,7 +64,7 @@ static void verify_block(struct checksums *c, int side, int array, int64_t first
              reading == READ_WHOLE   ? "does not match its checksum"
              : reading == READ_SHORT ? "is cut short"
                                      : "cannot be read",
-             spell_count(first_byte).text);
+             format_count(first_byte).text);
     damage_found(reading == READ_FAILED ? STATUS_FAILED : STATUS_BAD_INPUT, flaw);
 }
 

@@ -145,7 +145,7 @@ static bool read_limits(struct corpus *c, struct h5_file *f, struct error *err)
 {
     const struct masked_limits *l = &c->masked;
     return read_numbers(c, f, CORPUS_MASKED_LIMITS, 2, &c->masked, err) &&
-           ((l->targets >= 0 && l->targets < l->length && l->length <= CORPUS_MOST_DOCUMENT_TOKENS) ||
+           ((l->targets >= 0 && l->targets < l->length && l->length <= CORPUS_MAX_DOCUMENT_TOKENS) ||
             damaged(c, CORPUS_MASKED_LIMITS, "is out of range", err));
 }
 
@@ -224,7 +224,7 @@ bool corpus_has_checksums(const struct corpus *c, const uint64_t *block_checksum
 static bool rises(const int64_t *starts, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
-        if (starts[i + 1] <= starts[i] || starts[i + 1] - starts[i] > CORPUS_MOST_DOCUMENT_TOKENS)
+        if (starts[i + 1] <= starts[i] || starts[i + 1] - starts[i] > CORPUS_MAX_DOCUMENT_TOKENS)
             return false;
     return true;
 }
@@ -240,12 +240,12 @@ static bool offsets_agree(const struct corpus_part *p)
     return true;
 }
 
-static bool sample_is_sound(const struct corpus_part *p, int64_t d, struct masked_limits most, int32_t vocab_size)
+static bool sample_is_sound(const struct corpus_part *p, int64_t d, struct masked_limits max, int32_t vocab_size)
 {
     int64_t length = p->document_starts[d + 1] - p->document_starts[d];
     int64_t first = p->target_starts[d], end = p->target_starts[d + 1];
-    bool ok = length <= most.length && p->document_sentences[d + 1] - p->document_sentences[d] <= 2 &&
-              p->pair_labels[d] <= 1 && end >= first && end <= p->targets && end - first <= most.targets;
+    bool ok = length <= max.length && p->document_sentences[d + 1] - p->document_sentences[d] <= 2 &&
+              p->pair_labels[d] <= 1 && end >= first && end <= p->targets && end - first <= max.targets;
     for (int64_t i = first; ok && i < end; i++)
         ok = p->target_positions[i] > (i > first ? p->target_positions[i - 1] : 0) && p->target_positions[i] < length &&
              (uint32_t)corpus_id_in(p, p->target_labels, i) < (uint32_t)vocab_size;

@@ -8,7 +8,7 @@
 #define CORPUS_FORMAT ((struct h5_format){"corpus", 1})
 
 /* Longer documents are cut, at a sentence if possible, so that a block of the shuffle has a bounded size. */
-enum { CORPUS_MOST_DOCUMENT_TOKENS = 1 << 20 };
+enum { CORPUS_MAX_DOCUMENT_TOKENS = 1 << 20 };
 
 /* Where one of the arrays lies in the file, and which of the corpus's checksums are its own. */
 struct corpus_extent {

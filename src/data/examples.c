@@ -33,7 +33,7 @@ void examples_add(struct examples *e, struct example example)
     e->first_targets = memory_reserve(e->first_targets, &e->first_capacity, e->count + 2, sizeof *e->first_targets);
     e->first_targets[e->count + 1] = e->first_targets[e->count];
     e->items[e->count++] = example;
-    e->most_masks = (int32_t)max64(e->most_masks, example.masks);
+    e->max_masks = (int32_t)max64(e->max_masks, example.masks);
     e->longest_first = (int32_t)max64(e->longest_first, example.first.length);
 }
 

@@ -20,7 +20,7 @@ struct examples {
     struct ids tokens;
     struct example *items;
     int64_t count, capacity;
-    int32_t most_masks, longest_first;
+    int32_t max_masks, longest_first;
     /* For the heads on a whole sequence: the targets that are not 0, with each example's first. */
     struct target {
         int32_t output;

@@ -81,7 +81,7 @@ struct loader *loader_open(struct loader_request request, struct error *err)
     *l = (struct loader){.request = request, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
     struct device *d = request.device;
     const struct sample_rules *rules = &request.sampler->rules;
-    int64_t bytes = batch_most_bytes(rules, &request.layout);
+    int64_t bytes = batch_max_bytes(rules, &request.layout);
 
     l->device_buffer = d->backend->alloc(d, bytes);
     bool ok = l->device_buffer;
@@ -93,7 +93,7 @@ struct loader *loader_open(struct loader_request request, struct error *err)
     if (l->running)
         return l;
     error_format(err, STATUS_BAD_INPUT, "no memory for batches of %s on each rank: lower --batch, or use more ranks",
-                 spell_bytes(bytes).text);
+                 format_bytes(bytes).text);
     loader_close(l);
     return NULL;
 }

@@ -1,13 +1,13 @@
 libbertmill_a_SOURCES += \
     %D%/batch.c %D%/batch.h \
-    %D%/census.c %D%/census.h \
     %D%/checksums.c %D%/checksums.h \
     %D%/corpus.c %D%/corpus.h \
     %D%/corpus_file.h \
+    %D%/corpus_stats.c %D%/corpus_stats.h \
     %D%/corpus_writer.c %D%/corpus_writer.h \
     %D%/damage.c %D%/damage.h \
     %D%/examples.c %D%/examples.h \
-    %D%/intake.c %D%/intake.h \
+    %D%/ingest.c %D%/ingest.h \
     %D%/loader.c %D%/loader.h \
     %D%/lookahead.c %D%/lookahead.h \
     %D%/masking.c %D%/masking.h \

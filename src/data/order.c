@@ -18,10 +18,10 @@ int64_t last_at_most(const int64_t *sorted, int64_t low, int64_t high, int64_t v
 static void find_blocks(struct order *o)
 {
     const struct corpus_part *p = o->part;
-    int64_t block_tokens = o->sizes.block_tokens, most_blocks = ceil_div(p->tokens, block_tokens), blocks = 0;
+    int64_t block_tokens = o->sizes.block_tokens, max_blocks = ceil_div(p->tokens, block_tokens), blocks = 0;
     for (int64_t document = 0; document < p->documents;) {
         int64_t start = p->document_starts[document];
-        require_sound(start >= 0 && start < p->tokens && blocks < most_blocks);
+        require_sound(start >= 0 && start < p->tokens && blocks < max_blocks);
         document = last_at_most(p->document_starts, document, p->documents, round_up(start + 1, block_tokens) - 1) + 1;
         o->block_documents[++blocks] = document;
     }
@@ -38,11 +38,11 @@ void order_open(struct order *o, const struct corpus_part *part, enum cutting cu
         o->epoch_samples = ceil_div(order_cells(part), stride) + 1;
     else
         o->epoch_samples = part->documents + (cutting == PIECES_WHOLE ? 0 : ceil_div(part->tokens, stride));
-    int64_t most_blocks = ceil_div(part->tokens, sizes.block_tokens);
-    o->block_documents = memory_alloc(most_blocks + 1, sizeof(int64_t));
-    o->slot_blocks = memory_alloc(most_blocks, sizeof(int64_t));
-    o->slot_samples = memory_alloc(most_blocks + 1, sizeof(int64_t));
-    o->slot_tokens = memory_alloc(most_blocks + 1, sizeof(int64_t));
+    int64_t max_blocks = ceil_div(part->tokens, sizes.block_tokens);
+    o->block_documents = memory_alloc(max_blocks + 1, sizeof(int64_t));
+    o->slot_blocks = memory_alloc(max_blocks, sizeof(int64_t));
+    o->slot_samples = memory_alloc(max_blocks + 1, sizeof(int64_t));
+    o->slot_tokens = memory_alloc(max_blocks + 1, sizeof(int64_t));
 }
 
 void order_close(struct order *o)

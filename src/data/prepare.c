@@ -17,7 +17,7 @@ struct preparation {
     bool is_masked;
     double holdout;
     struct spools spools;
-    struct intake *intakes; /* one for each spool */
+    struct ingest *intakes; /* one for each spool */
 
     struct reading_totals totals;
     struct corpus_counts train, held_out;
@@ -67,7 +67,7 @@ static bool start(struct preparation *p, struct error *err)
     p->intakes = memory_alloc(p->spools.count, sizeof *p->intakes);
     for (int i = 0; i < p->spools.count; i++) {
         p->spools.items[i] = spool_open(r->out, r->tokenizer);
-        p->intakes[i] = (struct intake){r->tokenizer, p->holdout, .spool = &p->spools.items[i]};
+        p->intakes[i] = (struct ingest){r->tokenizer, p->holdout, .spool = &p->spools.items[i]};
     }
     return true;
 }
@@ -80,7 +80,7 @@ static bool read_sources(struct preparation *p, struct error *err)
         return shards_read(&p->sources, o->skip_bad_records, p->intakes, p->spools.world, &p->totals, err);
     struct document_sink *sinks = memory_alloc(o->threads, sizeof *sinks);
     for (int i = 0; i < o->threads; i++)
-        sinks[i] = intake_sink(&p->intakes[i]);
+        sinks[i] = ingest_sink(&p->intakes[i]);
     bool ok = texts_read(o, &p->sources, sinks, p->spools.world, &p->totals, err);
     free(sinks);
     return ok;
@@ -113,19 +113,19 @@ static const char *plural(int64_t count)
 static void log_counts(const struct preparation *p, const char *label, struct corpus_counts c)
 {
     if (p->is_masked)
-        log_info("  %-9s %s sample%s, %s tokens", label, spell_count(c.documents).text, plural(c.documents),
-                 spell_count(c.tokens).text);
+        log_info("  %-9s %s sample%s, %s tokens", label, format_count(c.documents).text, plural(c.documents),
+                 format_count(c.tokens).text);
     else
-        log_info("  %-9s %s document%s, %s sentence%s, %s tokens", label, spell_count(c.documents).text,
-                 plural(c.documents), spell_count(c.sentences).text, plural(c.sentences), spell_count(c.tokens).text);
+        log_info("  %-9s %s document%s, %s sentence%s, %s tokens", label, format_count(c.documents).text,
+                 plural(c.documents), format_count(c.sentences).text, plural(c.sentences), format_count(c.tokens).text);
 }
 
 static void log_summary(const struct preparation *p)
 {
     double unknown_percent = 100.0 * (double)p->unknown_tokens / (double)(p->train.tokens + p->held_out.tokens);
-    log_info("wrote %s from %s of %s in %s file%s, in %s", p->request->out, spell_bytes(p->totals.bytes).text,
-             p->is_masked ? "masked samples" : "text", spell_count(p->sources.count).text, plural(p->sources.count),
-             spell_duration(clock_now_s() - p->started_s).text);
+    log_info("wrote %s from %s of %s in %s file%s, in %s", p->request->out, format_bytes(p->totals.bytes).text,
+             p->is_masked ? "masked samples" : "text", format_count(p->sources.count).text, plural(p->sources.count),
+             format_duration(clock_now_s() - p->started_s).text);
     log_counts(p, "training", p->train);
     log_counts(p, "held out", p->held_out);
     texts_log_losses(&p->totals);
@@ -153,7 +153,7 @@ bool corpus_prepare(const struct prepare_request *r, const struct world *world, 
         log_summary(&p);
 
     for (int i = 0; i < p.spools.count; i++) {
-        intake_free(&p.intakes[i]);
+        ingest_free(&p.intakes[i]);
         spool_close(&p.spools.items[i]);
     }
     free(p.intakes);

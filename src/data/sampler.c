@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "data/packing.h"
 
-enum { MOST_OTHER_DRAWS = 8 };
+enum { MAX_OTHER_DRAWS = 8 };
 
 static int64_t text_room(const struct sample_rules *rules)
 {
@@ -17,10 +17,10 @@ static int64_t count_targets(const struct sample_rules *rules, int64_t text_toke
     return max64(1, (text_tokens * rate + million / 2) / million);
 }
 
-int64_t sample_most_targets(const struct sample_rules *rules)
+int64_t sample_max_targets(const struct sample_rules *rules)
 {
     if (rules->examples)
-        return rules->examples->most_masks;
+        return rules->examples->max_masks;
     return rules->masked.length > 0 ? max64(1, rules->masked.targets) : count_targets(rules, text_room(rules));
 }
 
@@ -120,7 +120,7 @@ static bool draw_other(const struct sampler *s, struct piece piece, uint64_t key
 {
     *d = (struct document){0};
     struct place place;
-    for (uint64_t draw = 0; draw < MOST_OTHER_DRAWS && d->end - d->start < length; draw++) {
+    for (uint64_t draw = 0; draw < MAX_OTHER_DRAWS && d->end - d->start < length; draw++) {
         if (!order_other_token(&s->order, piece, random_at(key, DRAW_OTHER + draw), &place))
             return false;
         struct document drawn = document_at(s->order.part, place.document);

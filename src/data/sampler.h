@@ -99,4 +99,4 @@ static inline int64_t sampler_epoch_samples(const struct sampler *s)
 struct sample sampler_at(struct sampler *s, int64_t position);
 
 /* The masked tokens of a sample of full length. None has more. */
-int64_t sample_most_targets(const struct sample_rules *rules);
+int64_t sample_max_targets(const struct sample_rules *rules);

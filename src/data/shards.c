@@ -11,7 +11,7 @@
 enum format { FORMAT_OTHER, FORMAT_EMPTY, FORMAT_HDF5, FORMAT_TFRECORD };
 
 struct reader {
-    struct intake *intake;
+    struct ingest *ingest;
     struct shard_sample sample;
     struct worker *worker;
     struct span span;
@@ -62,7 +62,7 @@ static bool take_sample(struct reader *r, const struct integers fields[SHARD_FIE
 {
     enum shard_verdict verdict = shard_sample_set(&r->sample, fields, r->err);
     if (verdict == SHARD_SOUND)
-        return intake_add(r->intake, &r->sample.document, r->err);
+        return ingest_add(r->ingest, &r->sample.document, r->err);
     return verdict == SHARD_BAD_RECORD ? skip_record(r) : blame(r);
 }
 
@@ -81,7 +81,7 @@ static bool open_columns(const char *path, struct h5_column *columns[SHARD_FIELD
             return error_set(err, "%s is an HDF5 file without %s, and so not a shard of masked samples", path, name);
         if (rows >= 0 && rows != h5_column_rows(columns[SHARD_IDS]))
             return error_set(err, "%s has %s rows of input_ids and %s of %s: make it again", path,
-                             spell_count(h5_column_rows(columns[SHARD_IDS])).text, spell_count(rows).text, name);
+                             format_count(h5_column_rows(columns[SHARD_IDS])).text, format_count(rows).text, name);
     }
     return true;
 }
@@ -193,25 +193,25 @@ static bool read_span(void *context, struct worker *w, struct span span, struct 
 static void check_highest_id(const struct reader *r, const struct world *world)
 {
     enum { ENOUGH_TARGETS = 5000 };
-    int64_t highest = world_max(world, r->sample.highest_id), size = tokenizer_size(r->intake->tokenizer);
-    int64_t targets = r->intake->spool->rows[CORPUS_TRAIN][CORPUS_TARGET_LABELS];
+    int64_t highest = world_max(world, r->sample.highest_id), size = tokenizer_size(r->ingest->tokenizer);
+    int64_t targets = r->ingest->spool->rows[CORPUS_TRAIN][CORPUS_TARGET_LABELS];
     world_sum_counts(world, &targets, 1);
     if (targets >= ENOUGH_TARGETS && (double)highest < 0.96 * (double)size)
         log_warning("the vocabulary has %s entries, and the shards' ids end at %s: were they made with another?",
-                    spell_count(size).text, spell_count(highest).text);
+                    format_count(size).text, format_count(highest).text);
 }
 
-bool shards_read(const struct sources *sources, bool skip_bad_records, struct intake *intake, const struct world *world,
+bool shards_read(const struct sources *sources, bool skip_bad_records, struct ingest *ingest, const struct world *world,
                  struct reading_totals *totals, struct error *err)
 {
-    struct reader r = {.intake = intake, .sample.tokenizer = intake->tokenizer};
-    struct crew crew = {sources, world, 1, &r, read_span, .skips_bad_records = skip_bad_records};
+    struct reader r = {.ingest = ingest, .sample.tokenizer = ingest->tokenizer};
+    struct worker_pool worker_pool = {sources, world, 1, &r, read_span, .skips_bad_records = skip_bad_records};
     /* HDF5 calls MPI when it starts, which only this thread may be allowed to do. */
     free(h5_library_version());
-    bool ok = crew_run(&crew, err);
+    bool ok = worker_pool_run(&worker_pool, err);
     if (ok)
         check_highest_id(&r, world);
-    *totals = (struct reading_totals){.skipped = crew.skipped};
+    *totals = (struct reading_totals){.skipped = worker_pool.skipped};
     for (int64_t i = 0; i < sources->count; i++)
         totals->bytes += sources->items[i].bytes;
     shard_sample_free(&r.sample);

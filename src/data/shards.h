@@ -1,12 +1,12 @@
 /* Reads samples that other programs have masked: NVIDIA's and MLPerf's HDF5, and Google's TFRecords. */
 #pragma once
 
-#include "data/intake.h"
+#include "data/ingest.h"
 #include "text/texts.h"
 
 /* Whether the first file that is not empty is a shard. */
 bool shards_recognise(const struct sources *sources);
 
 /* Collective. Each rank reads on one thread, as HDF5 allows no more. */
-bool shards_read(const struct sources *sources, bool skip_bad_records, struct intake *intake, const struct world *world,
+bool shards_read(const struct sources *sources, bool skip_bad_records, struct ingest *ingest, const struct world *world,
                  struct reading_totals *totals, struct error *err);

@@ -7,7 +7,7 @@
 #include "data/corpus.h"
 #include "tokenizer/tokenizer.h"
 
-/* Neither it nor any of its sentences is empty, and it has at most CORPUS_MOST_DOCUMENT_TOKENS. */
+/* Neither it nor any of its sentences is empty, and it has at most CORPUS_MAX_DOCUMENT_TOKENS. */
 struct corpus_document {
     const int32_t *ids;
     const int64_t *sentence_ends; /* [sentences] in `ids` */

@@ -17,7 +17,7 @@ static int32_t draw_id(int64_t token, int32_t vocabulary)
 void synthetic_open(struct corpus *c, struct sample_rules *rules)
 {
     rules->special = (struct special_ids){.pad = 0, .unknown = 1, .cls = 2, .sep = 3, .mask = 4};
-    int64_t per_document = min64(SAMPLES_PER_DOCUMENT * rules->seq_len, CORPUS_MOST_DOCUMENT_TOKENS) / SENTENCE_TOKENS;
+    int64_t per_document = min64(SAMPLES_PER_DOCUMENT * rules->seq_len, CORPUS_MAX_DOCUMENT_TOKENS) / SENTENCE_TOKENS;
     int64_t sentences = DOCUMENTS * per_document, tokens = sentences * SENTENCE_TOKENS;
     int64_t offsets = sentences + 1 + 2 * (int64_t)(DOCUMENTS + 1);
     *c = (struct corpus){.path = string_copy("the synthetic corpus"), .mapping_bytes = 8 * offsets + 4 * tokens};

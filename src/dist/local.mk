@@ -1,9 +1,9 @@
 libbertmill_a_SOURCES += \
+    %D%/allreduce.c %D%/allreduce.h \
     %D%/cgroup.c %D%/cgroup.h \
     %D%/comm.h \
+    %D%/heartbeat.c %D%/heartbeat.h \
     %D%/launch.c %D%/launch.h \
     %D%/resources.c %D%/resources.h \
-    %D%/roll.c %D%/roll.h \
-    %D%/sums.c %D%/sums.h \
     %D%/watchdog.c %D%/watchdog.h \
     %D%/world.c %D%/world.h

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "dist/roll.h"
+#include "dist/heartbeat.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -33,7 +33,7 @@ static struct {
 
     bool started;
     pthread_mutex_t lock; /* over what follows */
-    struct roll *roll;
+    struct heartbeat *heartbeat;
     void (*last_words)(void *context, const char *message);
     void *context;
 } dog = {.workers = {[TRACK_MAIN].phase = "starting", [TRACK_BACKGROUND].phase = ""},
@@ -130,14 +130,14 @@ static struct activity observe(struct worker *w, double elapsed_s)
     return a;
 }
 
-static struct finding judge_alone(const struct report *own, double timeout_s)
+static struct finding find_hang_alone(const struct report *own, double timeout_s)
 {
     struct finding f = {0};
     for (const struct activity *a = own->tracks; a < own->tracks + TRACK_COUNT && !*f.text; a++) {
         f.work = *a;
         if (*a->phase && a->idle_s > timeout_s)
             snprintf(f.text, sizeof f.text, "no progress on %s for %s", world_alone().host,
-                     spell_duration(a->idle_s).text);
+                     format_duration(a->idle_s).text);
     }
     return f;
 }
@@ -147,11 +147,12 @@ static void check(double elapsed_s)
     struct report own = {.flags = dog.flags};
     for (enum track track = 0; track < TRACK_COUNT; track++)
         own.tracks[track] = observe(&dog.workers[track], elapsed_s);
-    if (dog.roll)
-        watchdog_raise(roll_exchange(dog.roll, own, elapsed_s));
+    if (dog.heartbeat)
+        watchdog_raise(heartbeat_exchange(dog.heartbeat, own, elapsed_s));
 
     double timeout_s = dog.timeout_s > 0 ? dog.timeout_s : INFINITY;
-    struct finding f = dog.roll ? roll_judge(dog.roll, &own, timeout_s) : judge_alone(&own, timeout_s);
+    struct finding f =
+        dog.heartbeat ? heartbeat_find_hang(dog.heartbeat, &own, timeout_s) : find_hang_alone(&own, timeout_s);
     if (*f.text)
         end_job(&f);
 }
@@ -183,9 +184,9 @@ void watchdog_start(double timeout_s)
 
 void watchdog_connect(const struct world *w)
 {
-    struct roll *roll = w->size > 1 && w->allows_threads ? roll_open(w) : NULL;
+    struct heartbeat *heartbeat = w->size > 1 && w->allows_threads ? heartbeat_open(w) : NULL;
     pthread_mutex_lock(&dog.lock);
-    dog.roll = roll;
+    dog.heartbeat = heartbeat;
     pthread_mutex_unlock(&dog.lock);
 }
 
@@ -193,8 +194,8 @@ void watchdog_disconnect(void)
 {
     watchdog_enter("exiting", 0);
     pthread_mutex_lock(&dog.lock);
-    struct roll *roll = dog.roll;
-    dog.roll = NULL;
+    struct heartbeat *heartbeat = dog.heartbeat;
+    dog.heartbeat = NULL;
     pthread_mutex_unlock(&dog.lock);
-    roll_close(roll);
+    heartbeat_close(heartbeat);
 }

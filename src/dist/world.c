@@ -257,9 +257,9 @@ bool world_agree(const struct world *w, bool ok, struct error *err)
 
 void world_broadcast(const struct world *w, int root, void *data, int64_t bytes)
 {
-    const int64_t most = INT64_C(1) << 30;
-    for (int64_t done = 0; w->size > 1 && w->mpi && done < bytes; done += most)
-        WAIT(MPI_Bcast((char *)data + done, (int)min64(most, bytes - done), MPI_BYTE, root, w->mpi->all));
+    const int64_t max = INT64_C(1) << 30;
+    for (int64_t done = 0; w->size > 1 && w->mpi && done < bytes; done += max)
+        WAIT(MPI_Bcast((char *)data + done, (int)min64(max, bytes - done), MPI_BYTE, root, w->mpi->all));
 }
 
 bool world_is_as_on_rank_0(const struct world *w, uint64_t own)

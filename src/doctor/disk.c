@@ -17,7 +17,7 @@
 
 #define PROBE_FORMAT ((struct h5_format){"probe", 1})
 
-enum { ROW_LENGTH = 1 << 19, ROW_BYTES = ROW_LENGTH * sizeof(uint64_t), LEAST_ROWS = 64, ROWS_PER_WRITER = 8 };
+enum { ROW_LENGTH = 1 << 19, ROW_BYTES = ROW_LENGTH * sizeof(uint64_t), MIN_ROWS = 64, ROWS_PER_WRITER = 8 };
 
 /* By default, BERT-large keeps two recent checkpoints and each stage's last, of 4 GB each. */
 #define LARGE_RUN_BYTES INT64_C(16200000000)
@@ -93,8 +93,8 @@ static bool create_probe(const char *folder, struct buffer *path, int64_t *free_
 static bool time_probe(struct probe *p, int64_t free_bytes, double *bytes_per_s, struct error *err)
 {
     const struct world *w = p->world;
-    int64_t writers = min64(w->size, MOST_OWNERS), stride = w->size / writers;
-    p->rows = max64(1, min64(max64(LEAST_ROWS, writers * ROWS_PER_WRITER), free_bytes / 2 / ROW_BYTES));
+    int64_t writers = min64(w->size, MAX_OWNERS), stride = w->size / writers;
+    p->rows = max64(1, min64(max64(MIN_ROWS, writers * ROWS_PER_WRITER), free_bytes / 2 / ROW_BYTES));
     int64_t writer = w->rank % stride == 0 ? min64(w->rank / stride, writers) : writers;
     p->first = p->rows * writer / writers;
     p->end = p->rows * min64(writer + 1, writers) / writers;
@@ -138,7 +138,7 @@ void check_disk(const struct examination *e)
     }
     bool is_tight = free_bytes < LARGE_RUN_BYTES;
     findings_add(e->findings, "disk", is_tight ? GRADE_WARNING : GRADE_OK, "%s takes %s/s, and has %s free%s",
-                 e->folder, spell_bytes((int64_t)bytes_per_s).text, spell_bytes(free_bytes).text,
+                 e->folder, format_bytes((int64_t)bytes_per_s).text, format_bytes(free_bytes).text,
                  is_tight ? ": BERT-large's checkpoints would need 16 GB" : "");
     findings_set(e->findings, "disk_write_bytes_per_s", json_real(bytes_per_s));
     findings_set(e->findings, "disk_free_bytes", json_integer(free_bytes));

@@ -53,9 +53,9 @@ static const struct op_case cases[] = {
     {&cross_entropy_kind, "30,522 classes", .lengths = {21}, .cols = 30528, .classes = 30522},
     {&cross_entropy_kind, "two classes", RAGGED, .cols = 8, .classes = 2},
     {&sample_kind, "30,522 classes", .lengths = {21}, .cols = 30528, .classes = 30522},
-    {&task_loss_kind, "spans", RAGGED, .cols = 8, .classes = 2, .link = LINK_COLUMN_SOFTMAX},
-    {&task_loss_kind, "three classes", .lengths = {33}, .cols = 8, .classes = 3, .link = LINK_ROW_SOFTMAX},
-    {&task_loss_kind, "35 labels", .lengths = {33}, .cols = 40, .classes = 35, .link = LINK_LOGISTIC},
+    {&task_loss_kind, "spans", RAGGED, .cols = 8, .classes = 2, .loss_kind = LOSS_COLUMN_SOFTMAX},
+    {&task_loss_kind, "three classes", .lengths = {33}, .cols = 8, .classes = 3, .loss_kind = LOSS_ROW_SOFTMAX},
+    {&task_loss_kind, "35 labels", .lengths = {33}, .cols = 40, .classes = 35, .loss_kind = LOSS_BINARY_CROSS_ENTROPY},
     {&task_loss_kind, "a value", .lengths = {33}, .cols = 8, .classes = 1},
 };
 
@@ -69,7 +69,7 @@ static int64_t host_bytes(const struct op_case *c)
 static bool check_algorithms(const struct op_case *c, struct device *own, struct error *err)
 {
     struct linear_shape shape = {0, c->cols, c->outputs, c->bias};
-    for (int i = 0; i < MOST_SEQUENCES; i++)
+    for (int i = 0; i < MAX_SEQUENCES; i++)
         shape.rows += c->lengths[i];
     return c->kind != &linear_kind || own->backend->check_kernels(own, &(struct op_limits){0}, &shape, 1, err);
 }
@@ -138,8 +138,8 @@ void check_kernels(const struct examination *e, struct device *own, struct devic
     for (const struct op_case *c = cases; c < cases + COUNT_OF(cases); c++) {
         if (host_bytes(c) > room_bytes)
             findings_add(e->findings, "ops", GRADE_SKIPPED, "%s (%s) in %s needs %s of host memory, and a rank has %s",
-                         c->kind->name, c->name, precision, spell_bytes(host_bytes(c)).text,
-                         spell_bytes(room_bytes).text);
+                         c->kind->name, c->name, precision, format_bytes(host_bytes(c)).text,
+                         format_bytes(room_bytes).text);
         if (c > cases && c->kind == c[-1].kind)
             continue;
         struct error err;

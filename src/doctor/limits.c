@@ -25,13 +25,13 @@ struct spread limits_spread(const double *rates, int count)
     return s;
 }
 
-double limits_least_sums_within_node(double memory_rate)
+double limits_min_allreduce_within_node(double memory_rate)
 {
     return memory_rate / 400;
 }
 
 /* A node sends no faster than its own ranks sum. A lone GPU has at least PCIe 3, and one core sums at about 1 GB/s. */
-double limits_least_sums_between_nodes(double link_rate, double node_rate, bool on_gpus)
+double limits_min_allreduce_between_nodes(double link_rate, double node_rate, bool on_gpus)
 {
     return fmin(link_rate, node_rate > 0 ? node_rate : on_gpus ? 12e9 : 1e9) / 4;
 }
@@ -68,12 +68,12 @@ static double fastest(const char *sysfs, const char *pattern, double (*bits_per_
     char *full = path_join(sysfs, pattern);
     glob_t found = {0};
     glob(full, 0, NULL, &found);
-    double most = 0;
+    double max = 0;
     for (size_t i = 0; i < found.gl_pathc; i++)
-        most = fmax(most, bits_per_s(found.gl_pathv[i]));
+        max = fmax(max, bits_per_s(found.gl_pathv[i]));
     globfree(&found);
     free(full);
-    return most;
+    return max;
 }
 
 /* Only a real interface has a "device". A virtual one claims any speed. */

@@ -29,7 +29,7 @@ struct size_case {
     int64_t seq_len;
     double mask_rate;
     enum pairing pairs;
-    int64_t least_tokens; /* of the large micro-batch, where the device's default has fewer */
+    int64_t min_tokens; /* of the large micro-batch, where the device's default has fewer */
 };
 
 /* Only a model's last layer drops the rows that no head reads, so each model has two or more. */
@@ -70,7 +70,7 @@ struct comparison {
 
 static int64_t large_tokens(const struct size_case *c, int64_t default_tokens)
 {
-    return max64(default_tokens, c->least_tokens);
+    return max64(default_tokens, c->min_tokens);
 }
 
 /* Whether the device's default micro-batch outgrows the checks of the ops, and holds several of the case's sequences.
@@ -112,11 +112,11 @@ static bool check_room(const struct comparison *m, struct error *err)
     struct plan plan;
     bool ok = plan_make(&plan, &m->graph, m->device, batch_capacity(&m->rules, &m->large), KEEP_NEEDED, err);
     int64_t needed = plan.arena_bytes + weights_bytes(&m->graph.params, m->device->precision) +
-                     3 * batch_most_bytes(&m->rules, &m->large);
+                     3 * batch_max_bytes(&m->rules, &m->large);
     int64_t available = m->device->backend->available_bytes(m->device);
     plan_free(&plan);
-    return ok && (needed <= available ||
-                  error_set(err, "it needs %s, and %s is free", spell_bytes(needed).text, spell_bytes(available).text));
+    return ok && (needed <= available || error_set(err, "it needs %s, and %s is free", format_bytes(needed).text,
+                                                   format_bytes(available).text));
 }
 
 /* Adds `sign` times the batch's gradient to the weights' gradients, and returns its loss. */
@@ -130,7 +130,7 @@ static double run_batch(struct runner *runner, const struct batch *batch, double
         runner_backward(runner, NULL);
         watchdog_progress();
     }
-    struct loss_totals totals[MOST_LOSSES];
+    struct loss_totals totals[MAX_LOSSES];
     runner_take_totals(runner, totals);
     d->backend->wait(d);
     double loss = 0;
@@ -151,7 +151,7 @@ static bool accumulate(struct comparison *m, struct batch_layout layout, double 
     if (ok) {
         loader_start(loader, 0, layout.samples);
         const struct batch *batch = loader_next(loader);
-        require(batch->passes == batch_most_passes(&layout));
+        require(batch->passes == batch_max_passes(&layout));
         *loss = run_batch(&runner, batch, sign);
     }
     runner_close(&runner);
@@ -222,8 +222,8 @@ static void check_case(const struct examination *e, const struct size_case *c, s
 {
     struct comparison m;
     comparison_open(&m, c, own, default_tokens);
-    char *name = string_format("%s, %s x %s tokens in %s", c->name, spell_count(m.large.samples).text,
-                               spell_count(c->seq_len).text, precision_name(own->precision));
+    char *name = string_format("%s, %s x %s tokens in %s", c->name, format_count(m.large.samples).text,
+                               format_count(c->seq_len).text, precision_name(own->precision));
     error_note_check(name);
     watchdog_enter("checking a large micro-batch", 0);
     struct verdict v = {0};
@@ -233,13 +233,13 @@ static void check_case(const struct examination *e, const struct size_case *c, s
     else if (world_agree(e->world, verdict_passes(&v) || error_fail(&err, "%s", v.text), &err))
         findings_add(e->findings, "batch-size", GRADE_OK,
                      "%s: one micro-batch matches %s small ones, within %.0f%% of the tolerance", name,
-                     spell_count(batch_most_passes(&m.small)).text, 100 * v.worst);
+                     format_count(batch_max_passes(&m.small)).text, 100 * v.worst);
     else
         findings_add(e->findings, "batch-size", GRADE_FAILED,
                      "%s: one micro-batch does not match %s small ones: %s. Train such a model only with a "
                      "--micro-batch of %s or less, and report this output",
-                     name, spell_count(batch_most_passes(&m.small)).text, err.message,
-                     spell_count(m.small.micro_batch).text);
+                     name, format_count(batch_max_passes(&m.small)).text, err.message,
+                     format_count(m.small.micro_batch).text);
     error_note_check(NULL);
     free(name);
     comparison_close(&m);

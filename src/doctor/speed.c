@@ -1,13 +1,13 @@
-/* The speed of each rank, and of the sums between them. */
+/* The speed of each rank, and of the all-reduce between them. */
 #include "doctor/checks.h"
 
 #include "dist/watchdog.h"
 #include "doctor/limits.h"
-#include "optim/gauges.h"
+#include "optim/microbenchmark.h"
 
 #include <stdlib.h>
 
-enum { SUM_LENGTH = 1 << 23, SUM_TRIES = 5, MOST_ROUNDS = 3 };
+enum { SUM_LENGTH = 1 << 23, SUM_TRIES = 5, MAX_ROUNDS = 3 };
 
 /* One rate of every rank. */
 struct survey {
@@ -48,7 +48,7 @@ static double check_rate(const struct examination *e, struct device *own, struct
     watchdog_enter("measuring speed", 0);
     struct survey s = {0};
     double best = 0;
-    for (int round = 0; round == 0 || (round < MOST_ROUNDS && s.spread.has_laggard); round++) {
+    for (int round = 0; round == 0 || (round < MAX_ROUNDS && s.spread.has_laggard); round++) {
         double rate = m.gauge(own, e->world, 1);
         best = rate > best ? rate : best;
         free(s.rates);
@@ -72,19 +72,19 @@ static double check_rate(const struct examination *e, struct device *own, struct
 
 double check_rank_speeds(const struct examination *e, struct device *own)
 {
-    check_rate(e, own, (struct meter){"GEMM", "gemm_flops_per_s", "TFLOP/s", 1e12, gauge_gemm_flops_per_s});
-    return check_rate(e, own, (struct meter){"memory", "memory_bytes_per_s", "GB/s", 1e9, gauge_memory_bytes_per_s});
+    check_rate(e, own, (struct meter){"GEMM", "gemm_flops_per_s", "TFLOP/s", 1e12, measure_gemm_flops_per_s});
+    return check_rate(e, own, (struct meter){"memory", "memory_bytes_per_s", "GB/s", 1e9, measure_memory_bytes_per_s});
 }
 
 /* Collective over the examination's ranks, of which `world` may be a part. */
-static bool time_sums(const struct examination *e, struct device *d, const struct world *world, struct survey *s)
+static bool time_allreduce(const struct examination *e, struct device *d, const struct world *world, struct survey *s)
 {
     struct error err;
     double rate = 0;
     watchdog_enter("measuring the network", 0);
     float *values = d->backend->alloc(d, SUM_LENGTH * sizeof *values);
     bool ok = world_agree(world, values || error_fail(&err, "there is no memory for a sum"), &err) &&
-              gauge_sums(d, world, values, SUM_LENGTH, SUM_TRIES, &rate, &err);
+              measure_allreduce(d, world, values, SUM_LENGTH, SUM_TRIES, &rate, &err);
     d->backend->free(d, values);
     if (!world_agree(e->world, ok, &err)) {
         findings_add(e->findings, "network", GRADE_FAILED, "%s", err.message);
@@ -96,14 +96,14 @@ static bool time_sums(const struct examination *e, struct device *d, const struc
 
 static void judge_within(const struct examination *e, const struct survey *s, double memory_bytes_per_s)
 {
-    double lowest = s->rates[s->spread.lowest], least = limits_least_sums_within_node(memory_bytes_per_s);
-    if (lowest >= least)
-        findings_add(e->findings, "network", GRADE_OK, "within a node, sums are right, and move %.3g GB/s",
+    double lowest = s->rates[s->spread.lowest], min = limits_min_allreduce_within_node(memory_bytes_per_s);
+    if (lowest >= min)
+        findings_add(e->findings, "network", GRADE_OK, "within a node, the all-reduce is right, and moves %.3g GB/s",
                      lowest / 1e9);
     else
         findings_add(e->findings, "network", GRADE_FAILED,
-                     "slow: within %s, sums move %.3g GB/s, and should pass %.3g: %s", s->slowest_host, lowest / 1e9,
-                     least / 1e9,
+                     "slow: within %s, the all-reduce moves %.3g GB/s, and should pass %.3g: %s", s->slowest_host,
+                     lowest / 1e9, min / 1e9,
                      is_on_gpus(e) ? "let each rank see all its node's GPUs, with --gpus-per-node and not "
                                      "--gpus-per-task; NCCL_DEBUG=INFO shows the route"
                                    : "check that MPI may use shared memory, and that ranks have cores of their own");
@@ -121,7 +121,7 @@ static double check_within_nodes(const struct examination *e, struct device *joi
     double lowest = 0;
     if (!world_agree(e->world, d, &err)) {
         findings_add(e->findings, "network", GRADE_FAILED, "%s", err.message);
-    } else if (time_sums(e, d, d == joined ? e->world : &node, &s)) {
+    } else if (time_allreduce(e, d, d == joined ? e->world : &node, &s)) {
         judge_within(e, &s, memory_bytes_per_s);
         lowest = s.rates[s.spread.lowest];
         keep(e, "sums_within_node_bytes_per_s", &s);
@@ -135,21 +135,22 @@ static double check_within_nodes(const struct examination *e, struct device *joi
 static void check_between_nodes(const struct examination *e, struct device *joined, double within_bytes_per_s)
 {
     struct survey s;
-    if (!time_sums(e, joined, e->world, &s))
+    if (!time_allreduce(e, joined, e->world, &s))
         return;
     double link = (double)world_max(e->world, (int64_t)limits_link_bytes_per_s("/sys"));
-    double least = limits_least_sums_between_nodes(link, within_bytes_per_s, is_on_gpus(e));
+    double min = limits_min_allreduce_between_nodes(link, within_bytes_per_s, is_on_gpus(e));
     double rate = s.rates[s.spread.lowest];
-    if (rate >= least)
-        findings_add(e->findings, "network", GRADE_OK, "between nodes, sums are right, and move %.3g GB/s%s",
+    if (rate >= min)
+        findings_add(e->findings, "network", GRADE_OK, "between nodes, the all-reduce is right, and moves %.3g GB/s%s",
                      rate / 1e9, link > 0 ? "" : "; no port tells its speed, so that is not judged");
     else
-        findings_add(e->findings, "network", GRADE_FAILED,
-                     "slow: between nodes, sums move %.3g GB/s, though a port has %.3g GB/s. They may have fallen back "
-                     "to sockets or a slower port: %s",
-                     rate / 1e9, link / 1e9,
-                     is_on_gpus(e) ? "see NCCL_DEBUG=INFO, and check NCCL_IB_HCA, NCCL_SOCKET_IFNAME and ulimit -l"
-                                   : "try OMPI_MCA_pml=ucx, and check ulimit -l");
+        findings_add(
+            e->findings, "network", GRADE_FAILED,
+            "slow: between nodes, the all-reduce moves %.3g GB/s, though a port has %.3g GB/s. It may have fallen back "
+            "to sockets or a slower port: %s",
+            rate / 1e9, link / 1e9,
+            is_on_gpus(e) ? "see NCCL_DEBUG=INFO, and check NCCL_IB_HCA, NCCL_SOCKET_IFNAME and ulimit -l"
+                          : "try OMPI_MCA_pml=ucx, and check ulimit -l");
     keep(e, "sums_between_nodes_bytes_per_s", &s);
 }
 

@@ -38,8 +38,8 @@ static bool train_briefly(struct device *d, const struct world *world, enum opti
         .optimizer = {optimizer, .weight_decay = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .clip = 1},
     };
     struct stage *stage = job.stages;
-    stage->schedule =
-        (struct schedule){.decay = DECAY_CONSTANT, .peak = optimizer == OPTIMIZER_LAMB ? 0.02 : 1e-3, .steps = STEPS};
+    stage->schedule = (struct lr_schedule){
+        .decay = DECAY_CONSTANT, .peak = optimizer == OPTIMIZER_LAMB ? 0.02 : 1e-3, .steps = STEPS};
     stage->rules = (struct sample_rules){model.positions, PAIRS_NEXT, .mask_rate = 0.15,
                                          .vocabulary = (int32_t)model.vocabulary, .shuffle = DEFAULT_SHUFFLE_SIZES};
     synthetic_open(&corpus, &stage->rules);
@@ -94,7 +94,7 @@ static void check_with(const struct examination *e, struct device *d, const stru
     else
         findings_add(
             e->findings, "training", GRADE_FAILED,
-            "%s in %s: %s. If the ops and the sums passed, the fault is in the optimizer or the order of work: "
+            "%s in %s: %s. If the ops and the all-reduce passed, the fault is in the optimizer or the order of work: "
             "report it with this output",
             name, precision_name(d->precision), err.message);
 }

@@ -6,7 +6,7 @@
 
 struct value graph_add_value(struct graph *g, int row_set, int64_t cols, bool statistic)
 {
-    require(row_set < MOST_ROW_SETS && (statistic || cols % WIDTH_MULTIPLE == 0));
+    require(row_set < MAX_ROW_SETS && (statistic || cols % WIDTH_MULTIPLE == 0));
     int id = (int)max64(g->value_count, 1);
     g->value_count = id + 1;
     g->values = memory_reserve(g->values, &g->value_capacity, g->value_count, sizeof *g->values);
@@ -17,13 +17,13 @@ struct value graph_add_value(struct graph *g, int row_set, int64_t cols, bool st
 
 void graph_add_node(struct graph *g, struct node n)
 {
-    for (int i = 0; i < MOST_INPUTS && n.inputs[i].id; i++) {
+    for (int i = 0; i < MAX_INPUTS && n.inputs[i].id; i++) {
         struct value_info *input = &g->values[n.inputs[i].id];
         require(input->last_user != g->node_count);
         require(input->last_user < 0 || !g->nodes[input->last_user].op->cannot_add);
         input->last_user = (int)g->node_count;
     }
-    for (int i = 0; i < MOST_PARAMS; i++)
+    for (int i = 0; i < MAX_PARAMS; i++)
         params_mark_reached(&g->params, n.params[i]);
     g->nodes = memory_reserve(g->nodes, &g->node_capacity, g->node_count + 1, sizeof *g->nodes);
     g->nodes[g->node_count++] = n;

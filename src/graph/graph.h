@@ -7,14 +7,14 @@
 #include "backend/backend.h"
 #include "graph/params.h"
 
-enum { MOST_ROW_SETS = 12, MOST_INDICES = 16, MOST_LOSSES = 5 };
+enum { MAX_ROW_SETS = 12, MAX_INDICES = 16, MAX_LOSSES = 5 };
 
 /* The inputs of one pass. A model numbers its own row sets, index arrays and losses. Pointers are to the device. */
 struct feed {
-    struct rows rows[MOST_ROW_SETS];
-    const int32_t *indices[MOST_INDICES];
-    const float *targets;           /* of a task's loss; may be NULL */
-    float loss_scales[MOST_LOSSES]; /* the backward pass is that of the sum of scale * loss */
+    struct rows rows[MAX_ROW_SETS];
+    const int32_t *indices[MAX_INDICES];
+    const float *targets;          /* of a task's loss; may be NULL */
+    float loss_scales[MAX_LOSSES]; /* the backward pass is that of the sum of scale * loss */
     bool dropout;
 };
 
@@ -30,7 +30,7 @@ struct value_info {
     int last_user;  /* the node that reads it last, and so writes its gradient first; -1 if none does */
 };
 
-enum { MOST_INPUTS = 3, MOST_OUTPUTS = 3, MOST_PARAMS = 5 };
+enum { MAX_INPUTS = 3, MAX_OUTPUTS = 3, MAX_PARAMS = 5 };
 
 struct runner;
 struct node;
@@ -44,19 +44,19 @@ struct op {
     const char *name;
     enum work work;
     void (*run)(const struct runner *r, const struct node *n, enum direction direction);
-    bool keeps_input[MOST_INPUTS], keeps_output[MOST_OUTPUTS]; /* what the backward kernel reads */
-    bool cannot_add;                                           /* to the gradient of its input */
+    bool keeps_input[MAX_INPUTS], keeps_output[MAX_OUTPUTS]; /* what the backward kernel reads */
+    bool cannot_add;                                         /* to the gradient of its input */
 };
 
 struct node {
     const struct op *op;
     int row_set; /* of its outputs */
-    struct value inputs[MOST_INPUTS], outputs[MOST_OUTPUTS];
-    struct param params[MOST_PARAMS];
-    int indices[MOST_PARAMS];
+    struct value inputs[MAX_INPUTS], outputs[MAX_OUTPUTS];
+    struct param params[MAX_PARAMS];
+    int indices[MAX_PARAMS];
     struct dropout dropout;
     union {
-        int64_t first_entries[MOST_PARAMS];
+        int64_t first_entries[MAX_PARAMS];
         float epsilon;
         struct {
             enum activation function;
@@ -71,7 +71,7 @@ struct node {
         struct {
             int64_t classes;
             int loss;
-            enum link link;
+            enum loss_kind loss_kind;
         };
     };
 };

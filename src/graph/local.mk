@@ -1,6 +1,6 @@
 libbertmill_a_SOURCES += \
+    %D%/activation_checkpointing.c %D%/activation_checkpointing.h \
     %D%/graph.c %D%/graph.h \
-    %D%/itinerary.c %D%/itinerary.h \
     %D%/ops.c %D%/ops.h \
     %D%/params.c %D%/params.h \
     %D%/plan.c %D%/plan.h \

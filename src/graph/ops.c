@@ -47,7 +47,7 @@ static void run_embed(const struct runner *r, const struct node *n, enum directi
         .y = runner_value(r, n->outputs[0]),
         .dy = runner_gradient(r, n->outputs[0]),
     };
-    for (; a.tables < MOST_EMBED_TABLES && n->params[a.tables].rows; a.tables++) {
+    for (; a.tables < MAX_EMBED_TABLES && n->params[a.tables].rows; a.tables++) {
         struct param table = n->params[a.tables];
         int64_t first = n->first_entries[a.tables];
         table.offset += first * table.cols;
@@ -62,7 +62,7 @@ static void run_embed(const struct runner *r, const struct node *n, enum directi
 struct value op_embed(struct graph *g, int row_set, const struct embedding *tables, int count)
 {
     static const struct op op = {"embed", .run = run_embed, .keeps_input = {true}};
-    require(count <= MOST_EMBED_TABLES);
+    require(count <= MAX_EMBED_TABLES);
     struct node n = {.op = &op, .row_set = row_set, .inputs = {tables[0].ids}};
     for (int t = 0; t < count; t++) {
         require(tables[t].table.cols == tables[0].table.cols);
@@ -528,7 +528,7 @@ static void run_task_loss(const struct runner *r, const struct node *n, enum dir
         .rows = r->feed->rows[n->row_set],
         .cols = cols_of(r, n->inputs[0]),
         .outputs = n->classes,
-        .link = n->link,
+        .loss_kind = n->loss_kind,
         .bias = runner_weight(r, n->params[0]),
         .logits = runner_value(r, n->inputs[0]),
         .targets = n->inputs[1].id ? runner_value(r, n->inputs[1]) : r->feed->targets,
@@ -550,7 +550,7 @@ struct value op_task_loss(struct graph *g, struct value logits, struct predictor
     n.params[0] = predictor.bias;
     n.classes = predictor.outputs;
     n.loss = predictor.loss;
-    n.link = predictor.link;
+    n.loss_kind = predictor.loss_kind;
     for (int i = 0; i < 2; i++)
         n.outputs[i] = graph_add_value(g, n.row_set, predictor.outputs, true);
     graph_add_node(g, n);

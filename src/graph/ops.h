@@ -105,7 +105,7 @@ struct sampled op_sample(struct graph *g, struct value logits, struct sampling s
 struct predictor {
     struct param bias;
     int64_t outputs;
-    enum link link;
+    enum loss_kind loss_kind;
     int loss;
     struct value targets; /* optional: in place of the feed's */
 };

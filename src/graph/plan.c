@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The memory of a value or of a gradient. Times are those of the itinerary's visits. */
+/* The memory of a value or of a gradient. Times are those of the graph schedule's visits. */
 struct block {
     int64_t born, dies; /* inclusive */
     int64_t bytes;
@@ -38,21 +38,21 @@ static void prolong(const struct lifetimes *l, struct block *b)
 
 static void visit_forward(struct lifetimes *l, const struct node *n, struct visit *visit)
 {
-    for (int k = 0; k < MOST_INPUTS; k++)
+    for (int k = 0; k < MAX_INPUTS; k++)
         prolong(l, l->values[n->inputs[k].id]);
-    for (int k = 0; k < MOST_OUTPUTS && n->outputs[k].id; k++)
+    for (int k = 0; k < MAX_OUTPUTS && n->outputs[k].id; k++)
         l->values[n->outputs[k].id] = bear(l, n->outputs[k], &visit->output_offsets[k]);
 }
 
 static void visit_backward(struct lifetimes *l, const struct node *n)
 {
-    for (int k = 0; k < MOST_INPUTS && n->inputs[k].id; k++) {
+    for (int k = 0; k < MAX_INPUTS && n->inputs[k].id; k++) {
         int id = n->inputs[k].id;
         prolong(l, n->op->keeps_input[k] ? l->values[id] : NULL);
         if (!l->gradients[id] && !graph_value(l->graph, n->inputs[k]).statistic)
             l->gradients[id] = bear(l, n->inputs[k], &l->plan->gradient_offsets[id]);
     }
-    for (int k = 0; k < MOST_OUTPUTS; k++) {
+    for (int k = 0; k < MAX_OUTPUTS; k++) {
         prolong(l, n->op->keeps_output[k] ? l->values[n->outputs[k].id] : NULL);
         prolong(l, l->gradients[n->outputs[k].id]);
     }
@@ -64,7 +64,7 @@ static struct lifetimes find_lifetimes(struct plan *p, const struct graph *g, co
     struct lifetimes l = {p, g, d, .blocks = memory_alloc(3 * g->value_count, sizeof *l.blocks)};
     l.values = memory_alloc(2 * g->value_count, sizeof(struct block *));
     l.gradients = l.values + g->value_count;
-    for (struct visit *v = p->itinerary.visits; l.now < p->itinerary.count; v++, l.now++) {
+    for (struct visit *v = p->graph_schedule.visits; l.now < p->graph_schedule.count; v++, l.now++) {
         if (v->direction == FORWARD)
             visit_forward(&l, &g->nodes[v->node], v);
         else
@@ -83,12 +83,12 @@ static int largest_first(const void *left, const void *right)
 }
 
 /* Gives blocks[count] the lowest place that is free throughout its life. blocks[0..count] stay sorted by offset. */
-static void place(struct plan *p, struct block *blocks, int64_t count, enum keeping keeping)
+static void place(struct plan *p, struct block *blocks, int64_t count, enum activation_policy activation_policy)
 {
     struct block block = blocks[count];
     int64_t offset = p->scratch_bytes;
     for (int64_t i = 0; i < count && *blocks[i].offset < offset + block.bytes; i++)
-        if (keeping == KEEP_EVERYTHING || (blocks[i].born <= block.dies && block.born <= blocks[i].dies))
+        if (activation_policy == KEEP_EVERYTHING || (blocks[i].born <= block.dies && block.born <= blocks[i].dies))
             offset = max64(offset, *blocks[i].offset + blocks[i].bytes);
     *block.offset = offset;
     p->arena_bytes = max64(p->arena_bytes, offset + block.bytes);
@@ -121,28 +121,28 @@ static int64_t *no_offsets(int64_t count)
     return memset(memory_alloc(count, sizeof(int64_t)), -1, (size_t)count * sizeof(int64_t));
 }
 
-bool plan_make(struct plan *p, const struct graph *g, struct device *d, struct capacity capacity, enum keeping keeping,
-               struct error *err)
+bool plan_make(struct plan *p, const struct graph *g, struct device *d, struct capacity capacity,
+               enum activation_policy activation_policy, struct error *err)
 {
     *p = (struct plan){.capacity = capacity};
     struct op_limits limits = find_limits(g, &capacity);
     if (!d->backend->scratch_bytes(d, &limits, &p->scratch_bytes, err))
         return false;
     p->arena_bytes = p->scratch_bytes = round_up(p->scratch_bytes, BUFFER_ALIGNMENT);
-    p->itinerary = itinerary_make(g, keeping);
+    p->graph_schedule = graph_schedule_make(g, activation_policy);
     p->gradient_offsets = no_offsets(g->value_count);
 
     struct lifetimes l = find_lifetimes(p, g, d);
     qsort(l.blocks, (size_t)l.count, sizeof *l.blocks, largest_first);
     for (int64_t i = 0; i < l.count; i++)
-        place(p, l.blocks, i, keeping);
+        place(p, l.blocks, i, activation_policy);
     free(l.blocks);
     return true;
 }
 
 void plan_free(struct plan *p)
 {
-    free(p->itinerary.visits);
+    free(p->graph_schedule.visits);
     free(p->gradient_offsets);
     *p = (struct plan){0};
 }

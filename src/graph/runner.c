@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { TOTALS_BYTES = MOST_LOSSES * sizeof(struct loss_totals) };
+enum { TOTALS_BYTES = MAX_LOSSES * sizeof(struct loss_totals) };
 
 /* What remains after node i in the backward pass are the nodes before it. */
 static int64_t *find_settled_offsets(const struct graph *g)
@@ -13,19 +13,19 @@ static int64_t *find_settled_offsets(const struct graph *g)
     int64_t *offsets = memory_alloc(g->node_count + 1, sizeof *offsets);
     for (int64_t i = 0; i < g->node_count; i++) {
         offsets[i + 1] = offsets[i];
-        for (int k = 0; k < MOST_PARAMS; k++)
+        for (int k = 0; k < MAX_PARAMS; k++)
             offsets[i + 1] = max64(offsets[i + 1], param_end(g->nodes[i].params[k]));
     }
     return offsets;
 }
 
 bool runner_open(struct runner *r, const struct graph *g, const struct weights *w, struct capacity capacity,
-                 enum keeping keeping, struct error *err)
+                 enum activation_policy activation_policy, struct error *err)
 {
     struct device *d = w->device;
     *r = (struct runner){
         .graph = g, .device = d, .weights = w, .settled_from = find_settled_offsets(g), .gradient_scale = 1};
-    if (!plan_make(&r->plan, g, d, capacity, keeping, err))
+    if (!plan_make(&r->plan, g, d, capacity, activation_policy, err))
         return false;
     r->value_offsets = memory_alloc(g->value_count, sizeof *r->value_offsets);
     for (int64_t id = 0; id < g->value_count; id++)
@@ -33,8 +33,8 @@ bool runner_open(struct runner *r, const struct graph *g, const struct weights *
     r->totals = device_alloc_zeros(d, 2L * TOTALS_BYTES);
     r->arena = d->backend->alloc(d, r->plan.arena_bytes);
     if (!r->totals || !r->arena)
-        return error_set(err, "a pass needs %s of memory, and %s is free", spell_bytes(r->plan.arena_bytes).text,
-                         spell_bytes(d->backend->available_bytes(d)).text);
+        return error_set(err, "a pass needs %s of memory, and %s is free", format_bytes(r->plan.arena_bytes).text,
+                         format_bytes(d->backend->available_bytes(d)).text);
     return true;
 }
 
@@ -53,7 +53,7 @@ void runner_close(struct runner *r)
 void runner_visit(const struct runner *r, const struct visit *v)
 {
     const struct node *n = &r->graph->nodes[v->node];
-    for (int k = 0; v->direction == FORWARD && k < MOST_OUTPUTS && n->outputs[k].id; k++)
+    for (int k = 0; v->direction == FORWARD && k < MAX_OUTPUTS && n->outputs[k].id; k++)
         r->value_offsets[n->outputs[k].id] = v->output_offsets[k];
     double start_s = r->node_s ? clock_now_s() : 0;
     n->op->run(r, n, v->direction);
@@ -66,23 +66,23 @@ void runner_visit(const struct runner *r, const struct visit *v)
 void runner_forward(struct runner *r, const struct feed *feed)
 {
     const struct capacity *room = &r->plan.capacity;
-    for (int set = 0; set < MOST_ROW_SETS; set++) {
+    for (int set = 0; set < MAX_ROW_SETS; set++) {
         const struct rows *rows = &feed->rows[set];
         require(rows->count <= room->rows[set] && rows->sequences <= room->sequences && rows->longest <= room->longest);
     }
     r->feed = feed;
     r->device->backend->use_scratch(r->device, r->arena, r->plan.scratch_bytes);
     for (int64_t i = 0; i < r->graph->node_count; i++)
-        runner_visit(r, &r->plan.itinerary.visits[i]);
+        runner_visit(r, &r->plan.graph_schedule.visits[i]);
 }
 
 void runner_backward(const struct runner *r, const struct gradient_watcher *watcher)
 {
-    struct itinerary it = r->plan.itinerary;
+    struct graph_schedule it = r->plan.graph_schedule;
     require(it.count > r->graph->node_count);
     /* A loss that is computed again must not count again. */
     struct runner again = *r;
-    again.totals += MOST_LOSSES;
+    again.totals += MAX_LOSSES;
     for (const struct visit *v = it.visits + r->graph->node_count; v < it.visits + it.count; v++) {
         runner_visit(&again, v);
         if (watcher && v->direction == BACKWARD)
@@ -90,7 +90,7 @@ void runner_backward(const struct runner *r, const struct gradient_watcher *watc
     }
 }
 
-void runner_take_totals(const struct runner *r, struct loss_totals totals[MOST_LOSSES])
+void runner_take_totals(const struct runner *r, struct loss_totals totals[MAX_LOSSES])
 {
     r->device->backend->download(r->device, totals, r->totals, TOTALS_BYTES);
     r->device->backend->zero(r->device, r->totals, TOTALS_BYTES);

@@ -11,7 +11,7 @@ struct runner {
     struct plan plan;
     char *arena;
     int64_t *value_offsets;     /* by id: where each was last written */
-    struct loss_totals *totals; /* [MOST_LOSSES], on the device; as many spare ones follow */
+    struct loss_totals *totals; /* [MAX_LOSSES], on the device; as many spare ones follow */
     int64_t *settled_from;      /* by node: once it has run backward, the gradients from this offset on are final */
     float gradient_scale;       /* of every loss, in the backward pass; starts at 1 */
     double (*node_s)[2];        /* if not NULL, each op is waited for, and its time added, by node and direction */
@@ -20,7 +20,7 @@ struct runner {
 
 /* Call runner_close even after a failure. */
 bool runner_open(struct runner *r, const struct graph *g, const struct weights *w, struct capacity capacity,
-                 enum keeping keeping, struct error *err);
+                 enum activation_policy activation_policy, struct error *err);
 void runner_close(struct runner *r);
 
 /* Adds to the loss totals. `feed` must last until the backward pass, if there is one. */
@@ -39,7 +39,7 @@ void runner_backward(const struct runner *r, const struct gradient_watcher *watc
 void runner_visit(const struct runner *r, const struct visit *v);
 
 /* Fetches the loss totals, which are there after the device's wait(), and starts them again from 0. */
-void runner_take_totals(const struct runner *r, struct loss_totals totals[MOST_LOSSES]);
+void runner_take_totals(const struct runner *r, struct loss_totals totals[MAX_LOSSES]);
 
 /* Device addresses; NULL for what is absent. Memory is reused, so each holds its value only while ops need it. */
 void *runner_value(const struct runner *r, struct value v);

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 struct model {
-    const struct model_source *source;
+    const struct pretrained_model *source;
     struct contents parts;
     struct graph graph;
     struct tokenizer *tokenizer;
@@ -30,19 +30,19 @@ static bool load(struct model *m, struct device *cpu, struct error *err)
     if (!m->tokenizer)
         return false;
 
-    source_list_tensors(m->source, &m->graph);
+    pretrained_list_tensors(m->source, &m->graph);
     int64_t bytes = m->graph.params.length * (int64_t)sizeof(float);
     m->weights = device_alloc_zeros(cpu, bytes);
     if (!m->weights)
-        return error_set(err, "the weights need %s of memory, which this job does not have", spell_bytes(bytes).text);
+        return error_set(err, "the weights need %s of memory, which this job does not have", format_bytes(bytes).text);
     struct world alone = world_alone();
     uint64_t fingerprint = 0;
     struct state state = {&m->graph.params, cpu, .sections[SECTION_WEIGHTS] = m->weights};
-    return source_load(m->source, &m->source->record.model, &state, 0, &fingerprint, &alone, err);
+    return pretrained_load(m->source, &m->source->record.model, &state, 0, &fingerprint, &alone, err);
 }
 
 /* A folder keeps all that it had. A run has every part, and gives those that one of transformers' classes has. */
-static struct contents choose_parts(const struct model_source *s)
+static struct contents choose_parts(const struct pretrained_model *s)
 {
     const struct architectures *a = &family_of(&s->record.model)->architectures;
     struct contents c = s->contents;
@@ -109,7 +109,7 @@ static bool write_weights(const struct model *m, const char *folder, struct erro
     return ok;
 }
 
-bool export_model(const struct model_source *source, const char *folder, struct device *cpu, struct error *err)
+bool export_model(const struct pretrained_model *source, const char *folder, struct device *cpu, struct error *err)
 {
     struct model m = {.source = source, .parts = choose_parts(source)};
     const struct record *r = &source->record;

@@ -1,10 +1,10 @@
 /* A model as a folder that transformers loads. */
 #pragma once
 
-#include "hub/source.h"
+#include "hub/pretrained.h"
 
 /*
  * Writes config.json, model.safetensors, the tokenizer's files and those that the model inherited into an empty folder:
  * see hub/export_folder.h. `cpu` is a device of one rank whose memory is the host's.
  */
-bool export_model(const struct model_source *source, const char *folder, struct device *cpu, struct error *err);
+bool export_model(const struct pretrained_model *source, const char *folder, struct device *cpu, struct error *err);

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool check_request(const struct model_source *source, struct extension e, const char *path, struct error *err)
+static bool check_request(const struct pretrained_model *source, struct extension e, const char *path,
+                          struct error *err)
 {
     const struct model_config *c = &source->record.model;
     if (path_exists(path))
@@ -25,7 +26,7 @@ static bool check_request(const struct model_source *source, struct extension e,
 }
 
 /* Of a model that belongs to no run. */
-static bool make_record(struct record *r, const struct model_source *source, struct extension e, struct error *err)
+static bool make_record(struct record *r, const struct pretrained_model *source, struct extension e, struct error *err)
 {
     const struct record *old = &source->record;
     *r = (struct record){.finished = true, .stage_count = 1, .shuffle = DEFAULT_SHUFFLE_SIZES, .model = old->model};
@@ -63,7 +64,7 @@ static bool write_checkpoint(const struct state *state, const struct record *r, 
     return ok;
 }
 
-static bool convert(const struct model_source *source, struct record *r, const char *path, struct device *cpu,
+static bool convert(const struct pretrained_model *source, struct record *r, const char *path, struct device *cpu,
                     struct error *err)
 {
     struct world alone = world_alone();
@@ -73,14 +74,15 @@ static bool convert(const struct model_source *source, struct record *r, const c
     struct state state = {&graph.params, cpu, .sections[SECTION_WEIGHTS] = device_alloc_zeros(cpu, bytes)};
     bool ok =
         (state.sections[SECTION_WEIGHTS] ||
-         error_set(err, "the weights need %s of memory, which this job does not have", spell_bytes(bytes).text)) &&
-        source_load(source, &r->model, &state, 0, &r->parent, &alone, err) && write_checkpoint(&state, r, path, err);
+         error_set(err, "the weights need %s of memory, which this job does not have", format_bytes(bytes).text)) &&
+        pretrained_load(source, &r->model, &state, 0, &r->parent, &alone, err) &&
+        write_checkpoint(&state, r, path, err);
     cpu->backend->free(cpu, state.sections[SECTION_WEIGHTS]);
     graph_free(&graph);
     return ok;
 }
 
-bool extend_model(const struct model_source *source, struct extension e, const char *path, struct device *cpu,
+bool extend_model(const struct pretrained_model *source, struct extension e, const char *path, struct device *cpu,
                   struct error *err)
 {
     struct record record = {0};

@@ -1,9 +1,9 @@
 /* bertmill extend */
 #pragma once
 
-#include "hub/source.h"
+#include "hub/pretrained.h"
 #include "model/extension.h"
 
 /* Writes a checkpoint that has weights alone. It finds the `pad_id` itself. Not collective. */
-bool extend_model(const struct model_source *source, struct extension e, const char *path, struct device *cpu,
+bool extend_model(const struct pretrained_model *source, struct extension e, const char *path, struct device *cpu,
                   struct error *err);

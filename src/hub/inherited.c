@@ -13,7 +13,7 @@
 #define MODULES_FILE "modules.json"
 
 /* In base64, all the files must fit in a checkpoint's metadata. */
-enum { MOST_KEPT_BYTES = 200 << 20 };
+enum { MAX_KEPT_BYTES = 200 << 20 };
 
 static const char *const own_files[] = {
     MODULES_FILE,
@@ -54,7 +54,7 @@ static bool keep_file(struct keeping *k, const char *name, struct error *err)
 {
     char *path = path_join(k->folder, name);
     struct buffer bytes = {0};
-    bool ok = file_read(path, (MOST_KEPT_BYTES - k->bytes) / 4 * 3, &bytes, err);
+    bool ok = file_read(path, (MAX_KEPT_BYTES - k->bytes) / 4 * 3, &bytes, err);
     char *text = base64_encode((struct text){bytes.data, bytes.length});
     k->bytes += (int64_t)strlen(text);
     json_object_set_new(k->files, name, json_string(text));
@@ -168,7 +168,7 @@ void inherited_add_config(const json_t *inherited, const struct model_config *mo
 }
 
 /* The length below which transformers and sentence-transformers must not cut a text. */
-static int64_t least_length(const json_t *inherited, const struct model_config *model, int64_t task_length)
+static int64_t min_length(const json_t *inherited, const struct model_config *model, int64_t task_length)
 {
     return is_extended(inherited, model) ? model->positions : task_length;
 }
@@ -178,20 +178,20 @@ json_t *inherited_tokenizer_settings(const json_t *inherited, const struct model
     json_t *settings = json_object();
     json_object_update(settings, json_object_get(inherited, "tokenizer_config"));
     int64_t length = json_integer_value(json_object_get(settings, "model_max_length"));
-    length = length < 1 ? model->positions : max64(length, least_length(inherited, model, task_length));
+    length = length < 1 ? model->positions : max64(length, min_length(inherited, model, task_length));
     json_object_set_new(settings, "model_max_length", json_integer(min64(length, model->positions)));
     return settings;
 }
 
 /* Without a length of its own, sentence-transformers takes the tokenizer's. */
-static bool raise_length(struct buffer *file, int64_t least, struct error *err)
+static bool raise_length(struct buffer *file, int64_t min, struct error *err)
 {
     json_t *settings = json_parse(file->data, file->length, err);
     if (!settings)
         return error_context(err, "the model's settings for sentence-transformers");
     json_t *length = json_object_get(settings, "max_seq_length");
-    if (json_is_integer(length) && json_integer_value(length) < least) {
-        json_integer_set(length, least);
+    if (json_is_integer(length) && json_integer_value(length) < min) {
+        json_integer_set(length, min);
         char *text = json_text(settings);
         file->length = 0;
         buffer_printf(file, "%s", text);
@@ -201,14 +201,14 @@ static bool raise_length(struct buffer *file, int64_t least, struct error *err)
     return true;
 }
 
-static bool write_file(const char *folder, const char *name, const char *base64, int64_t least, struct error *err)
+static bool write_file(const char *folder, const char *name, const char *base64, int64_t min, struct error *err)
 {
     char *path = path_join(folder, name), *parent = path_parent(path);
     struct buffer bytes = {0};
-    bool has_length = least > 0 && text_starts_with(text_of(name), "sentence_") && !strchr(name, '/');
+    bool has_length = min > 0 && text_starts_with(text_of(name), "sentence_") && !strchr(name, '/');
     bool ok = ((base64 && stays_within_folder(name) && base64_decode(base64, &bytes)) ||
                error_set(err, "the model's copy of %.100s is damaged", name)) &&
-              (!has_length || raise_length(&bytes, least, err)) && folder_create(parent, err) &&
+              (!has_length || raise_length(&bytes, min, err)) && folder_create(parent, err) &&
               file_replace(path, bytes.data, bytes.length, err);
     buffer_free(&bytes);
     free(parent);
@@ -223,6 +223,6 @@ bool inherited_write_files(const json_t *inherited, const struct model_config *m
     bool ok = true;
     for (void *at = json_object_iter(files); ok && at; at = json_object_iter_next(files, at))
         ok = write_file(folder, json_object_iter_key(at), json_string_value(json_object_iter_value(at)),
-                        least_length(inherited, model, task_length), err);
+                        min_length(inherited, model, task_length), err);
     return ok;
 }

@@ -3,5 +3,5 @@ libbertmill_a_SOURCES += \
     %D%/export_folder.c %D%/export_folder.h \
     %D%/extend.c %D%/extend.h \
     %D%/inherited.c %D%/inherited.h \
-    %D%/origin.c %D%/origin.h \
-    %D%/source.c %D%/source.h
+    %D%/pretrained.c %D%/pretrained.h \
+    %D%/resume_point.c %D%/resume_point.h

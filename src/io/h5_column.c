@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* The cache must hold the chunks that lie side by side, or each would be unpacked again for every read. */
-enum { MOST_READ_ROWS = 1024, CACHE_BYTES = 128 << 20, CACHE_SLOTS = 10007 };
+enum { MAX_READ_ROWS = 1024, CACHE_BYTES = 128 << 20, CACHE_SLOTS = 10007 };
 
 struct h5_column {
     char *path;
@@ -29,7 +29,7 @@ static bool cannot_read(const struct h5_column *c, struct error *err)
 
 static int64_t rows_per_read(const struct h5_column *c)
 {
-    return min64(MOST_READ_ROWS, MOST_FIELD_INTEGERS / max64(c->cols, 1));
+    return min64(MAX_READ_ROWS, MAX_FIELD_INTEGERS / max64(c->cols, 1));
 }
 
 static bool open_array(struct h5_column *c)
@@ -45,7 +45,7 @@ static bool open_array(struct h5_column *c)
     release(type);
     release(space);
     release(access);
-    if (rank < 1 || rank > (c->ragged_type >= 0 ? 1 : 2) || dims[0] > INT64_MAX || dims[1] > MOST_FIELD_INTEGERS)
+    if (rank < 1 || rank > (c->ragged_type >= 0 ? 1 : 2) || dims[0] > INT64_MAX || dims[1] > MAX_FIELD_INTEGERS)
         return false;
     c->rows = (int64_t)dims[0];
     c->cols = (int64_t)dims[1];
@@ -121,5 +121,5 @@ bool h5_column_row(struct h5_column *c, int64_t row, struct integers *values, st
     const hvl_t *ragged = &c->ragged[row - c->first];
     *values = c->ragged_type >= 0 ? (struct integers){ragged->len ? ragged->p : c->values, (int64_t)ragged->len}
                                   : (struct integers){c->values + (row - c->first) * c->cols, c->cols};
-    return values->count <= MOST_FIELD_INTEGERS || cannot_read(c, err);
+    return values->count <= MAX_FIELD_INTEGERS || cannot_read(c, err);
 }

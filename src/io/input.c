@@ -14,7 +14,7 @@
 enum { READ_BYTES = INPUT_HEAD_BYTES };
 
 /* Reading this much again, for the number of a line, takes seconds. Each worker on a huge file might want to. */
-#define MOST_RECOUNTED_BYTES INT64_C(4000000000)
+#define MAX_RECOUNTED_BYTES INT64_C(4000000000)
 
 struct input {
     struct unpacker *file;
@@ -221,9 +221,9 @@ struct text input_head(const struct input *in)
 
 bool input_check_length(int64_t line_bytes, struct error *err)
 {
-    return line_bytes <= INPUT_MOST_LINE_BYTES ||
+    return line_bytes <= INPUT_MAX_LINE_BYTES ||
            error_set(err, "the line is longer than %s: break it into shorter ones",
-                     spell_bytes(INPUT_MOST_LINE_BYTES).text);
+                     format_bytes(INPUT_MAX_LINE_BYTES).text);
 }
 
 bool input_check_decoded(const struct input *in, struct text line, struct error *err)
@@ -266,7 +266,7 @@ static bool find_line(struct input *in, int64_t *bytes, struct error *err)
         struct text rest = unread(in);
         const char *ending = memchr(rest.data + *bytes, '\n', (size_t)(rest.bytes - *bytes));
         *bytes = ending ? ending - rest.data : rest.bytes;
-        if (ending || in->exhausted || *bytes > INPUT_MOST_LINE_BYTES)
+        if (ending || in->exhausted || *bytes > INPUT_MAX_LINE_BYTES)
             return true;
         if (!refill(in, err))
             return false;
@@ -316,7 +316,7 @@ static void count_jumped_lines(struct input *in)
 
 bool input_blame(struct input *in, struct error *err)
 {
-    if (in->uncounted_bytes > MOST_RECOUNTED_BYTES)
+    if (in->uncounted_bytes > MAX_RECOUNTED_BYTES)
         return error_context(err, "%s, line %" PRId64 " of `tail -c +%" PRId64 "`", input_name(in), in->line_number,
                              in->uncounted_bytes + 1);
     if (in->uncounted_bytes > 0)

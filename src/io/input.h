@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "io/text.h"
 
-enum { INPUT_MOST_LINE_BYTES = 250 * 1000 * 1000, INPUT_HEAD_BYTES = 1 << 20 };
+enum { INPUT_MAX_LINE_BYTES = 250 * 1000 * 1000, INPUT_HEAD_BYTES = 1 << 20 };
 
 struct input;
 

@@ -10,4 +10,4 @@ struct integers {
 };
 
 /* Records with a longer field are refused. */
-enum { MOST_FIELD_INTEGERS = 1 << 20 };
+enum { MAX_FIELD_INTEGERS = 1 << 20 };

@@ -101,7 +101,7 @@ json_t *json_read_file(const char *path, struct error *err)
 {
     struct buffer text = {0};
     json_t *value = NULL;
-    if (file_read(path, JSON_MOST_FILE_BYTES, &text, err)) {
+    if (file_read(path, JSON_MAX_FILE_BYTES, &text, err)) {
         struct text body = utf8_without_bom((struct text){text.data, text.length});
         value = json_parse(body.data, body.bytes, err);
         if (!value)

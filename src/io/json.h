@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-enum { JSON_MOST_FILE_BYTES = 1000 * 1000 * 1000 };
+enum { JSON_MAX_FILE_BYTES = 1000 * 1000 * 1000 };
 
 /* An object or an array; release it with json_decref(). NULL on failure. A BOM is allowed. */
 json_t *json_read_file(const char *path, struct error *err);

@@ -15,7 +15,7 @@
 #define INDEX_FILE SAFETENSORS_FILE ".index.json"
 #define ADVICE ": copy or download it again"
 
-enum { LENGTH_BYTES = 8, MOST_TABLE_BYTES = 100 * 1000 * 1000 }; /* both are the format's */
+enum { LENGTH_BYTES = 8, MAX_TABLE_BYTES = 100 * 1000 * 1000 }; /* both are the format's */
 
 static const struct type {
     const char *name;
@@ -118,7 +118,7 @@ static bool read_table_bytes(const char *path, int64_t file_bytes, int64_t *tabl
         return false;
     if (memcmp(table_bytes, "version ", LENGTH_BYTES) == 0)
         return error_set(err, "%s is a pointer of Git LFS, and not the weights: run git lfs pull there", path);
-    return (*table_bytes > 0 && *table_bytes <= min64(MOST_TABLE_BYTES, file_bytes - LENGTH_BYTES)) ||
+    return (*table_bytes > 0 && *table_bytes <= min64(MAX_TABLE_BYTES, file_bytes - LENGTH_BYTES)) ||
            error_set(err, "%s is cut short, or is no safetensors file" ADVICE, path);
 }
 

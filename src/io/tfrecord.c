@@ -62,8 +62,8 @@ bool tfrecord_next(struct unpacker *file, struct buffer *scratch, int64_t *bytes
     if (!tfrecord_is_header((struct text){scratch->data, scratch->length}))
         return error_set(err, "its length does not match its checksum, so the file is damaged: copy it again");
     memcpy(bytes, scratch->data, sizeof *bytes);
-    return (*bytes >= 0 && *bytes <= TFRECORD_MOST_BYTES) ||
-           error_set(err, "it is longer than %s, and so no masked sample", spell_bytes(TFRECORD_MOST_BYTES).text);
+    return (*bytes >= 0 && *bytes <= TFRECORD_MAX_BYTES) ||
+           error_set(err, "it is longer than %s, and so no masked sample", format_bytes(TFRECORD_MAX_BYTES).text);
 }
 
 bool tfrecord_read(struct unpacker *file, int64_t bytes, struct buffer *record, struct error *err)
@@ -107,7 +107,7 @@ bool tfrecord_take(FILE *file, struct buffer *data)
     if (!take_with_checksum(file, sizeof bytes, data))
         return false;
     memcpy(&bytes, data->data, sizeof bytes);
-    return bytes >= 0 && bytes <= TFRECORD_MOST_BYTES && take_with_checksum(file, bytes, data);
+    return bytes >= 0 && bytes <= TFRECORD_MAX_BYTES && take_with_checksum(file, bytes, data);
 }
 
 /* Examples */
@@ -130,7 +130,7 @@ static bool append_list(struct text list, bool is_float, struct tfrecord_feature
         if (!protobuf_take(&list, &f))
             return false;
         for (uint64_t value = 0; f.number == 1 && f.value.bytes > 0;) {
-            if (!take_number(&f.value, is_float, &value) || out->values.count == MOST_FIELD_INTEGERS)
+            if (!take_number(&f.value, is_float, &value) || out->values.count == MAX_FIELD_INTEGERS)
                 return false;
             if (out->values.count == out->capacity)
                 out->storage = memory_reserve(out->storage, &out->capacity, out->capacity + 1, sizeof value);

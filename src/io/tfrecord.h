@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { TFRECORD_HEADER_BYTES = 12, TFRECORD_MOST_BYTES = 64 << 20 };
+enum { TFRECORD_HEADER_BYTES = 12, TFRECORD_MAX_BYTES = 64 << 20 };
 
 /* Whether the text starts with a record's length and its checksum. */
 bool tfrecord_is_header(struct text text);

@@ -21,8 +21,8 @@ static bool parse_window(int32_t *window, const json_t *value, int64_t usual, co
 {
     int64_t width = value ? json_integer_value(value) : usual;
     *window = (int32_t)width;
-    return (width >= 2 && width <= MOST_WINDOW && width % 2 == 0) ||
-           error_set(err, "\"%s\" must be an even number from 2 to %d", key, MOST_WINDOW);
+    return (width >= 2 && width <= MAX_WINDOW && width % 2 == 0) ||
+           error_set(err, "\"%s\" must be an even number from 2 to %d", key, MAX_WINDOW);
 }
 
 static bool check_one_for_each_layer(const struct model_config *c, const json_t *list, const char *key,

@@ -12,17 +12,17 @@ static bool parse_count(int32_t *count, const json_t *value, int32_t usual, cons
 {
     json_int_t number = value ? json_integer_value(value) : usual;
     *count = (int32_t)number;
-    return (number >= 1 && number <= MOST_LAYERS) ||
-           error_set(err, "\"%s\" takes whole numbers from 1 to %d", key, MOST_LAYERS);
+    return (number >= 1 && number <= MAX_LAYERS) ||
+           error_set(err, "\"%s\" takes whole numbers from 1 to %d", key, MAX_LAYERS);
 }
 
 static bool parse_blocks(struct model_config *c, const json_t *sizes, const json_t *repeats, struct error *err)
 {
     struct blocks_config *b = &c->blocks;
     size_t count = json_array_size(sizes);
-    if (count < 1 || count > MOST_LEVELS + 1)
+    if (count < 1 || count > MAX_LEVELS + 1)
         return error_set(err, "\"" SIZES_KEY "\" must list the layers of 1 to %d blocks, such as [6, 6, 6]",
-                         MOST_LEVELS + 1);
+                         MAX_LEVELS + 1);
     if (repeats && !json_is_null(repeats) && json_array_size(repeats) != count)
         return error_set(err, "\"" REPEATS_KEY "\" must have an entry for each of the %zu blocks", count);
     int64_t runs = 0;
@@ -35,7 +35,7 @@ static bool parse_blocks(struct model_config *c, const json_t *sizes, const json
     /* transformers' decoder would then take its residual from the middle of the first block. */
     if (b->repeats[0] != 1)
         return error_set(err, "the first of \"" REPEATS_KEY "\" must be 1");
-    return runs <= MOST_LAYERS || error_set(err, "the blocks may run at most %d layers in all", MOST_LAYERS);
+    return runs <= MAX_LAYERS || error_set(err, "the blocks may run at most %d layers in all", MAX_LAYERS);
 }
 
 bool block_config_parse(struct model_config *c, const json_t *json, struct error *err)

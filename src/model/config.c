@@ -16,9 +16,9 @@
 static const struct size_key {
     const char *name;
     size_t offset;
-    int64_t fallback, most;
+    int64_t fallback, max;
 } size_keys[] = {
-    {"num_hidden_layers", offsetof(struct model_config, layers), 0, MOST_LAYERS},
+    {"num_hidden_layers", offsetof(struct model_config, layers), 0, MAX_LAYERS},
     {"hidden_size", offsetof(struct model_config, hidden), 0, 1 << 15},
     {"num_attention_heads", offsetof(struct model_config, heads), 0, 1 << 10},
     {"intermediate_size", offsetof(struct model_config, ffn), 0, 1 << 17},
@@ -124,8 +124,8 @@ static bool parse_size(struct model_config *c, struct dialect d, const json_t *j
     if (!value && !key->fallback)
         return error_set(err, "\"%s\" is missing: is this the config.json of a BERT model?", name);
     int64_t size = value ? json_integer_value(value) : key->fallback;
-    if (name && (size < 1 || size > key->most))
-        return error_set(err, "\"%s\" must be a whole number from 1 to %" PRId64, name, key->most);
+    if (name && (size < 1 || size > key->max))
+        return error_set(err, "\"%s\" must be a whole number from 1 to %" PRId64, name, key->max);
     /* Where a family has renamed one of these, transformers lets BERT's name overrule the family's. */
     const json_t *alias =
         name && key->offset != offsetof(struct model_config, ffn) ? json_object_get(json, key->name) : NULL;

@@ -10,14 +10,14 @@
 
 #define MODEL_CONFIG_FILE "config.json"
 
-enum { MOST_LAYERS = 1000, MOST_WINDOW = 1 << 21 };
+enum { MAX_LAYERS = 1000, MAX_WINDOW = 1 << 21 };
 
 enum bias_site { BIAS_NORM, BIAS_ATTENTION, BIAS_FFN, BIAS_TRANSFORM, BIAS_SITE_COUNT };
 
 /* A stack of layers that pools its sequences between blocks, and has a decoder to restore their length. */
 struct blocks_config {
-    int count;                                                /* 0 for a plain stack */
-    int32_t sizes[MOST_LEVELS + 1], repeats[MOST_LEVELS + 1]; /* layers, and how often each of them runs */
+    int count;                                              /* 0 for a plain stack */
+    int32_t sizes[MAX_LEVELS + 1], repeats[MAX_LEVELS + 1]; /* layers, and how often each of them runs */
     int32_t decoder_layers;
 };
 
@@ -41,8 +41,8 @@ struct model_config {
     bool pools_mean;                    /* of all the tokens, where others classify by the first */
     double ffn_dropout;                 /* after its activation */
     bool lacks_bias[BIAS_SITE_COUNT];
-    double rotary_bases[2];       /* without a window, and with one */
-    int32_t windows[MOST_LAYERS]; /* by layer: the total width, or 0 for full attention */
+    double rotary_bases[2];      /* without a window, and with one */
+    int32_t windows[MAX_LAYERS]; /* by layer: the total width, or 0 for full attention */
     struct blocks_config blocks;
     struct generator_config generator;
 };

@@ -5,7 +5,7 @@
 
 /* A generator shares them with its discriminator. */
 struct embeddings {
-    struct embedding tables[MOST_EMBED_TABLES]; /* the first is the tokens', rounded up to a width that suits a GEMM */
+    struct embedding tables[MAX_EMBED_TABLES]; /* the first is the tokens', rounded up to a width that suits a GEMM */
     int count;
     struct norm norm;
 };

@@ -108,9 +108,9 @@ struct repeat extension_repeat(struct extended e, const struct tensor *t, int64_
 void extension_announce(const struct model_config *from, const struct model_config *to)
 {
     if (to->positions > from->positions)
-        log_info("the model's %s positions %s to %s", spell_count(from->positions).text,
+        log_info("the model's %s positions %s to %s", format_count(from->positions).text,
                  family_of(to)->rotary || family_of(to)->layer.relative ? "are raised" : "are tiled",
-                 spell_count(to->positions).text);
+                 format_count(to->positions).text);
     if (model_widest_window(to) != model_widest_window(from))
         log_info("attention now has a window of %d%s", model_widest_window(to),
                  to->family != from->family ? ", which makes the model a Longformer" : "");

@@ -34,8 +34,8 @@ static bool parse_classes(struct head *h, const json_t *json, struct error *err)
 {
     const char *type = json_string_value(json_object_get(json, "problem_type"));
     *h = (struct head){.outputs = count_labels(json)};
-    if (h->outputs < 1 || h->outputs > MOST_HEAD_OUTPUTS)
-        return error_set(err, "\"id2label\" or \"num_labels\" must give from 1 to %d labels", MOST_HEAD_OUTPUTS);
+    if (h->outputs < 1 || h->outputs > MAX_HEAD_OUTPUTS)
+        return error_set(err, "\"id2label\" or \"num_labels\" must give from 1 to %d labels", MAX_HEAD_OUTPUTS);
     if (!type)
         type = problem_types[h->outputs == 1 ? HEAD_REGRESSION : HEAD_SINGLE_LABEL];
     for (h->kind = HEAD_SINGLE_LABEL; h->kind <= HEAD_REGRESSION; h->kind++)

@@ -118,7 +118,8 @@ static struct model_outputs replaced_tokens(struct graph *g, const struct model_
     struct discriminator_head head = discriminator_head_add(g, c);
     struct value logits = project(g, dense_activation(g, e.hidden, head.dense, c->activation), head.output.weight);
     out.scores = op_task_loss(
-        g, logits, (struct predictor){head.output.bias, 1, LINK_LOGISTIC, LOSS_DISCRIMINATOR, sampled.replaced});
+        g, logits,
+        (struct predictor){head.output.bias, 1, LOSS_BINARY_CROSS_ENTROPY, LOSS_DISCRIMINATOR, sampled.replaced});
     return out;
 }
 
@@ -165,9 +166,12 @@ static enum reading reading_of(const struct model_config *c)
 
 struct model_outputs model_describe(struct graph *g, const struct model_config *c, bool nsp)
 {
-    static const enum link links[] = {
-        [HEAD_SPANS] = LINK_COLUMN_SOFTMAX, [HEAD_SINGLE_LABEL] = LINK_ROW_SOFTMAX, [HEAD_MULTI_LABEL] = LINK_LOGISTIC,
-        [HEAD_REGRESSION] = LINK_IDENTITY,  [HEAD_WORDS] = LINK_ROW_SOFTMAX,
+    static const enum loss_kind loss_kinds[] = {
+        [HEAD_SPANS] = LOSS_COLUMN_SOFTMAX,
+        [HEAD_SINGLE_LABEL] = LOSS_ROW_SOFTMAX,
+        [HEAD_MULTI_LABEL] = LOSS_BINARY_CROSS_ENTROPY,
+        [HEAD_REGRESSION] = LOSS_SQUARED_ERROR,
+        [HEAD_WORDS] = LOSS_ROW_SOFTMAX,
     };
     struct embeddings embeddings = embeddings_add(g, c);
     if (c->head.kind == HEAD_NONE)
@@ -176,7 +180,7 @@ struct model_outputs model_describe(struct graph *g, const struct model_config *
     struct biased head = c->head.kind == HEAD_WORDS   ? word_head(g, c, family_of(c), e)
                          : c->head.kind == HEAD_SPANS ? span_head(g, c, e)
                                                       : class_head(g, c, e);
-    struct predictor predictor = {head.bias, c->head.outputs, links[c->head.kind], .loss = LOSS_TASK};
+    struct predictor predictor = {head.bias, c->head.outputs, loss_kinds[c->head.kind], .loss = LOSS_TASK};
     return (struct model_outputs){.scores = op_task_loss(g, head.logits, predictor)};
 }
 

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* How often a model may pool its sequences to half their length. */
-enum { MOST_LEVELS = 6 };
+enum { MAX_LEVELS = 6 };
 
 enum row_set {
     ROWS_TOKENS,
@@ -14,7 +14,7 @@ enum row_set {
     ROWS_FIRST,
     ROWS_GLOBAL, /* the first few of each sequence, in a task; only a model with global tokens reads them */
     ROWS_POOLED, /* one set for each level; the data layer fills only those that the model has */
-    ROW_SET_COUNT = ROWS_POOLED + MOST_LEVELS,
+    ROW_SET_COUNT = ROWS_POOLED + MAX_LEVELS,
 };
 
 /* Level 0 is the tokens. */
@@ -88,7 +88,7 @@ struct head {
     int64_t outputs;
 };
 
-enum { SPAN_START, SPAN_END, SPAN_OUTPUTS, MOST_HEAD_OUTPUTS = 1 << 20 };
+enum { SPAN_START, SPAN_END, SPAN_OUTPUTS, MAX_HEAD_OUTPUTS = 1 << 20 };
 
 static inline bool head_is_of_a_task(struct head h)
 {

@@ -22,21 +22,21 @@ extern const struct op_kind embed_kind, linear_kind, activation_kind, dropout_ki
 /* The operands of sample_kind. It masks every second token. */
 enum { SAMPLE_LOGITS, SAMPLE_BIAS, SAMPLE_IDS, SAMPLE_REPLACED, SAMPLE_TOTALS };
 
-enum { MOST_SEQUENCES = 8 };
+enum { MAX_SEQUENCES = 8 };
 
 /* Each kind reads the fields that make sense for it. */
 struct op_case {
     const struct op_kind *kind;
     const char *name;
-    int32_t lengths[MOST_SEQUENCES]; /* of the sequences; a 0 ends the list */
-    int64_t cols;                    /* of the input */
+    int32_t lengths[MAX_SEQUENCES]; /* of the sequences; a 0 ends the list */
+    int64_t cols;                   /* of the input */
     int64_t outputs, classes, source_rows;
-    int64_t entries[MOST_EMBED_TABLES];
+    int64_t entries[MAX_EMBED_TABLES];
     int heads, head_size, window;
-    int stride;                      /* of relative attention's keys, or between the two sides of a resampling */
-    int32_t globals[MOST_SEQUENCES]; /* the global tokens of each sequence */
+    int stride;                     /* of relative attention's keys, or between the two sides of a resampling */
+    int32_t globals[MAX_SEQUENCES]; /* the global tokens of each sequence */
     enum activation function;
-    enum link link;
+    enum loss_kind loss_kind;
     double dropout;
     bool bias, gated, pools, shift, residual, sum_is_used;
     double mean, deviation; /* of the input; a deviation of 0 stands for 1 */

@@ -5,8 +5,8 @@
 static struct rows make_rows(const int32_t *lengths)
 {
     struct rows rows = {0};
-    int32_t *offsets = memory_alloc(MOST_SEQUENCES + 1, sizeof *offsets);
-    for (; rows.sequences < MOST_SEQUENCES && lengths[rows.sequences]; rows.sequences++) {
+    int32_t *offsets = memory_alloc(MAX_SEQUENCES + 1, sizeof *offsets);
+    for (; rows.sequences < MAX_SEQUENCES && lengths[rows.sequences]; rows.sequences++) {
         rows.count += lengths[rows.sequences];
         rows.longest = max64(rows.longest, lengths[rows.sequences]);
         offsets[rows.sequences + 1] = (int32_t)rows.count;
@@ -27,7 +27,7 @@ static struct rows make_rows(const int32_t *lengths)
 
 struct rows problem_subset(struct problem *p, int subset, const int32_t *lengths)
 {
-    int32_t *offsets = memory_alloc(MOST_SEQUENCES + 1, sizeof *offsets);
+    int32_t *offsets = memory_alloc(MAX_SEQUENCES + 1, sizeof *offsets);
     struct rows rows = {.sequences = p->rows.sequences, .offsets = offsets, .keys = p->rows.keys};
     for (int64_t s = 0; s < rows.sequences; s++) {
         rows.count = offsets[s + 1] = offsets[s] + lengths[s];
@@ -38,8 +38,8 @@ struct rows problem_subset(struct problem *p, int subset, const int32_t *lengths
 
 struct rows problem_pooled(struct problem *p, int subset, int stride)
 {
-    int32_t lengths[MOST_SEQUENCES];
-    for (int s = 0; s < MOST_SEQUENCES; s++)
+    int32_t lengths[MAX_SEQUENCES];
+    for (int s = 0; s < MAX_SEQUENCES; s++)
         lengths[s] = (int32_t)ceil_div(p->c->lengths[s], stride);
     return problem_subset(p, subset, lengths);
 }
@@ -56,14 +56,14 @@ struct problem problem_make(const struct op_case *c, enum precision precision)
 
 void problem_free(struct problem *p)
 {
-    for (int i = 0; i < MOST_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++) {
         numbers_free(&p->operands[i].value);
         numbers_free(&p->operands[i].gradient);
     }
     for (int i = 0; i < COUNT_OF(p->indices); i++)
         free(p->indices[i]);
     free(p->targets);
-    for (int i = 0; i < MOST_SUBSETS; i++)
+    for (int i = 0; i < MAX_SUBSETS; i++)
         free((void *)p->subsets[i].offsets);
     free((void *)p->rows.offsets);
     free((void *)p->rows.positions);
@@ -74,14 +74,14 @@ void problem_free(struct problem *p)
 static double objective(const struct problem *p, int operand, double step, struct numbers direction)
 {
     struct problem moved = *p;
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (i == operand || is_result(&p->operands[i]))
             moved.operands[i].value = numbers_copy(p->operands[i].value);
     numbers_add(moved.operands[operand].value, step, direction);
     p->c->kind->reference(&moved);
 
     double sum = 0;
-    for (struct operand *o = moved.operands; o < moved.operands + MOST_OPERANDS; o++) {
+    for (struct operand *o = moved.operands; o < moved.operands + MAX_OPERANDS; o++) {
         if (is_result(o) && o->gradient.data)
             sum += numbers_dot(o->value, o->gradient);
         if (is_result(o) || o == moved.operands + operand)

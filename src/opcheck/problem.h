@@ -4,7 +4,7 @@
 #include "opcheck/case.h"
 #include "opcheck/numbers.h"
 
-enum { MOST_OPERANDS = 9, MOST_SUBSETS = 2 };
+enum { MAX_OPERANDS = 9, MAX_SUBSETS = 2 };
 
 enum role {
     ABSENT,
@@ -36,11 +36,11 @@ struct problem {
     const struct op_case *c;
     enum precision precision; /* holds every input exactly, so that all errors are the kernel's */
     struct rows rows;
-    struct rows subsets[MOST_SUBSETS]; /* other rows of the same sequences; their keys are the first of those above */
+    struct rows subsets[MAX_SUBSETS]; /* other rows of the same sequences; their keys are the first of those above */
     struct dropout dropout;
-    int32_t *indices[MOST_EMBED_TABLES]; /* [rows.count] each */
-    float *targets;                      /* [rows.count, classes], or NULL */
-    struct operand operands[MOST_OPERANDS];
+    int32_t *indices[MAX_EMBED_TABLES]; /* [rows.count] each */
+    float *targets;                     /* [rows.count, classes], or NULL */
+    struct operand operands[MAX_OPERANDS];
 };
 
 /* The outputs' values are the reference's once the kind's reference() has run, which is slow for a large case. */

@@ -81,7 +81,7 @@ static void place_rows(struct trial *t)
     t->rows.offsets = pool_upload(&t->pool, p->rows.offsets, offset_bytes);
     t->rows.positions = pool_upload(&t->pool, p->rows.positions, index_bytes);
     t->rows.keys = pool_upload(&t->pool, p->rows.keys, p->rows.count * (int64_t)sizeof(uint64_t));
-    for (int i = 0; i < MOST_SUBSETS && p->subsets[i].offsets; i++) {
+    for (int i = 0; i < MAX_SUBSETS && p->subsets[i].offsets; i++) {
         t->subsets[i] = p->subsets[i];
         t->subsets[i].offsets = pool_upload(&t->pool, p->subsets[i].offsets, offset_bytes);
         t->subsets[i].keys = t->rows.keys;
@@ -108,7 +108,7 @@ static struct op_limits find_limits(const struct problem *p)
         limits.heads = p->c->heads;
         limits.head_size = p->c->head_size;
     }
-    for (const struct operand *o = p->operands; o < p->operands + MOST_OPERANDS; o++) {
+    for (const struct operand *o = p->operands; o < p->operands + MAX_OPERANDS; o++) {
         if (o->role == INPUT || o->role == OUTPUT) {
             limits.rows = max64(limits.rows, o->rows);
             limits.cols = max64(limits.cols, o->cols);
@@ -164,11 +164,11 @@ bool trial_run(const struct problem *p, struct device *d, unsigned adding, struc
     scratch.memory = pool_alloc(&t.pool, scratch.bytes);
     d->backend->use_scratch(d, scratch.memory, scratch.bytes);
     place_rows(&t);
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         place_operand(&t, i);
 
     p->c->kind->call(&t, FORWARD);
-    for (int i = 0; i < MOST_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++) {
         if (is_result(&p->operands[i]))
             results->of[i] = read_value(&t, i);
         prepare_backward(&t, i);
@@ -176,7 +176,7 @@ bool trial_run(const struct problem *p, struct device *d, unsigned adding, struc
     device_poison(d, scratch.memory, scratch.bytes);
 
     p->c->kind->call(&t, BACKWARD);
-    for (int i = 0; i < MOST_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++) {
         const struct operand *o = &p->operands[i];
         if (has_gradient(o))
             results->of[i] = device_read(d, t.gradients[i], o->value.count, value_type(&t, o));
@@ -187,6 +187,6 @@ bool trial_run(const struct problem *p, struct device *d, unsigned adding, struc
 
 void results_free(struct results *r)
 {
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         numbers_free(&r->of[i]);
 }

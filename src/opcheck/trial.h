@@ -9,7 +9,7 @@
 
 /* By operand: an output's value, or the gradient of an input or a weight. */
 struct results {
-    struct numbers of[MOST_OPERANDS];
+    struct numbers of[MAX_OPERANDS];
 };
 
 /*
@@ -26,11 +26,11 @@ struct trial {
     struct pool pool;
     unsigned adding;
     bool overran;
-    struct rows rows, subsets[MOST_SUBSETS];
-    const int32_t *indices[MOST_EMBED_TABLES];
+    struct rows rows, subsets[MAX_SUBSETS];
+    const int32_t *indices[MAX_EMBED_TABLES];
     const float *targets;
-    void *values[MOST_OPERANDS], *gradients[MOST_OPERANDS];
-    struct weight weights[MOST_OPERANDS];
+    void *values[MAX_OPERANDS], *gradients[MAX_OPERANDS];
+    struct weight weights[MAX_OPERANDS];
 };
 
 static inline struct gradient trial_gradient(const struct trial *t, int operand)

@@ -39,7 +39,7 @@ static struct tolerance tolerance_of(const struct problem *p, const struct resul
 {
     const struct operand *o = &p->operands[i];
     double all = 0;
-    for (int k = 0; k < MOST_OPERANDS; k++)
+    for (int k = 0; k < MAX_OPERANDS; k++)
         if (has_gradient(&p->operands[k]) == has_gradient(o) &&
             (p->operands[k].role == STATISTIC) == (o->role == STATISTIC))
             all = hypot(all, numbers_norm(all_results->of[k]));
@@ -55,7 +55,7 @@ static struct tolerance tolerance_of(const struct problem *p, const struct resul
 static void compare(struct verdict *v, const struct problem *p, const struct results *got,
                     const struct results *expected, const char *against)
 {
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (expected->of[i].data)
             verdict_note(v, numbers_distance(got->of[i], expected->of[i]), numbers_norm(expected->of[i]),
                          tolerance_of(p, expected, i, p->c->kind->roundings), LABEL,
@@ -65,7 +65,7 @@ static void compare(struct verdict *v, const struct problem *p, const struct res
 void verdict_on_outputs(struct verdict *v, const struct problem *p, const struct results *got)
 {
     struct results reference = {0};
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (is_result(&p->operands[i]))
             reference.of[i] = p->operands[i].value;
     compare(v, p, got, &reference, "against float64");
@@ -80,7 +80,7 @@ void verdict_against_cpu(struct verdict *v, const struct problem *p, const struc
 struct slopes slopes_make(const struct problem *p)
 {
     struct slopes s = {0};
-    for (int i = 0; i < MOST_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++) {
         if (!has_gradient(&p->operands[i]))
             continue;
         s.directions[i] = numbers_random(p->operands[i].value.count, (uint64_t)i, 1);
@@ -91,14 +91,14 @@ struct slopes slopes_make(const struct problem *p)
 
 void slopes_free(struct slopes *s)
 {
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         numbers_free(&s->directions[i]);
 }
 
 /* Along a direction of unit variance, the error of the slope is about the norm of the gradient's error. */
 void verdict_on_slopes(struct verdict *v, const struct problem *p, const struct results *got, const struct slopes *s)
 {
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (has_gradient(&p->operands[i]))
             verdict_note(v, fabs(numbers_dot(got->of[i], s->directions[i]) - s->of[i]), numbers_norm(got->of[i]),
                          tolerance_of(p, got, i, 0), LABEL, LABEL_OF(p, "against finite differences", &p->operands[i]));

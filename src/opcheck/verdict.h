@@ -34,8 +34,8 @@ void verdict_against_cpu(struct verdict *v, const struct problem *p, const struc
 
 /* For each operand, a random direction and the reference's slope along it. */
 struct slopes {
-    struct numbers directions[MOST_OPERANDS];
-    double of[MOST_OPERANDS];
+    struct numbers directions[MAX_OPERANDS];
+    double of[MAX_OPERANDS];
 };
 
 struct slopes slopes_make(const struct problem *p);

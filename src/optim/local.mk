@@ -1,6 +1,6 @@
 libbertmill_a_SOURCES += \
-    %D%/gauges.c %D%/gauges.h \
+    %D%/gradient_allreduce.c %D%/gradient_allreduce.h \
     %D%/loss_scale.c %D%/loss_scale.h \
-    %D%/optimizer.c %D%/optimizer.h \
-    %D%/reducer.c %D%/reducer.h \
-    %D%/schedule.c %D%/schedule.h
+    %D%/lr_schedule.c %D%/lr_schedule.h \
+    %D%/microbenchmark.c %D%/microbenchmark.h \
+    %D%/optimizer.c %D%/optimizer.h

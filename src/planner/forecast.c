@@ -2,7 +2,7 @@
 
 #include "checkpoint/snapshot.h"
 #include "train/micro_batch.h"
-#include "train/pace.h"
+#include "train/stragglers.h"
 
 #include <math.h>
 
@@ -15,7 +15,7 @@
 /* As seen with OpenBLAS: what it packs operands into, with the heap; and the product that a review of the pace times.
  */
 #define CPU_BUFFER_BYTES (INT64_C(52) << 20)
-#define CPU_GAUGE_BYTES (INT64_C(36) << 20)
+#define CPU_BENCHMARK_BYTES (INT64_C(36) << 20)
 
 /* A BLAS reads an operand, writes a packed copy, and reads that. */
 #define CPU_PACKING 3
@@ -44,20 +44,20 @@ static struct batch_counts count_samples(const struct job *job, int index, doubl
 static double node_bytes(const struct graph *g, const struct node *n, int64_t rows, enum precision precision)
 {
     int64_t cols = 0;
-    for (int k = 0; k < MOST_INPUTS; k++)
+    for (int k = 0; k < MAX_INPUTS; k++)
         cols += n->inputs[k].id ? graph_value(g, n->inputs[k]).cols : 0;
-    for (int k = 0; k < MOST_OUTPUTS; k++)
+    for (int k = 0; k < MAX_OUTPUTS; k++)
         cols += n->outputs[k].id ? graph_value(g, n->outputs[k]).cols : 0;
     return 2.5 * (double)rows * (double)cols * (double)precision_bytes(precision);
 }
 
 /* Of `samples` that are like those counted. A GPU moves memory while it computes, and a CPU mostly does not. */
 static double pass_s(const struct graph *g, const struct machine *m, const struct batch_counts *counts, double samples,
-                     enum keeping keeping)
+                     enum activation_policy activation_policy)
 {
     const int64_t *rows = counts->rows;
     double share = samples / (double)counts->samples, total_s = 0;
-    const struct node *last_segment = g->nodes + itinerary_last_segment(g, keeping);
+    const struct node *last_segment = g->nodes + graph_schedule_last_segment(g, activation_policy);
     for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++) {
         double bytes = share * node_bytes(g, n, rows[n->row_set], m->device.precision), rate = m->attention_flops;
         if (n->op->work == WORK_PRODUCT) {
@@ -82,9 +82,10 @@ static double update_s(const struct job *job, const struct graph *g, const struc
     return (double)g->params.length * (job->optimizer.kind == OPTIMIZER_LAMB ? 48 : 36) / m->memory_rate;
 }
 
-/* A GPU sums beside the last backward pass, which is two thirds of a pass. The embeddings come last, and always wait.
+/* A GPU all-reduces beside the last backward pass, which is two thirds of a pass. The embeddings come last, and always
+ * wait.
  */
-static double sums_s(const struct job *job, const struct graph *g, const struct machine *m, double last_pass_s)
+static double allreduce_s(const struct job *job, const struct graph *g, const struct machine *m, double last_pass_s)
 {
     const struct world *w = job->world;
     double buckets = job->bucket_length ? (double)ceil_div(g->params.length, job->bucket_length) : 1;
@@ -109,26 +110,27 @@ static bool forecast_stage(struct stage_forecast *f, const struct job *job, int 
         return false;
     f->memory_bytes += m->held_bytes + m->library_bytes;
     struct batch_layout layout = stage_layout(job, s, f->pass.micro_batch);
-    f->accumulation = batch_most_passes(&layout);
+    f->accumulation = batch_max_passes(&layout);
 
     struct batch_counts counts = count_samples(job, index, &f->epochs);
     f->tokens_per_step = (double)counts.tokens / (double)counts.samples * (double)s->batch;
     double one_pass_s = pass_s(g, m, &counts, (double)batch_rank_samples(&layout) / (double)f->accumulation,
-                               pass_keeping(job, f->pass));
-    f->sums_s = sums_s(job, g, m, one_pass_s);
+                               pass_activation_policy(job, f->pass));
+    f->allreduce_s = allreduce_s(job, g, m, one_pass_s);
     f->step_s =
-        fmax((double)f->accumulation * one_pass_s + update_s(job, g, m) + f->sums_s, (double)s->batch * SAMPLE_S);
+        fmax((double)f->accumulation * one_pass_s + update_s(job, g, m) + f->allreduce_s, (double)s->batch * SAMPLE_S);
     return true;
 }
 
 static void add_host_memory(struct forecast *f, const struct job *job, const struct graph *g, const struct machine *m)
 {
-    int64_t bytes = SECTION_COUNT * params_total(&g->params) * 4 / min64(job->world->size, MOST_OWNERS);
-    bool fits = m->is_gpu || (double)bytes <= SNAPSHOT_MOST_SHARE * (double)m->memory_bytes;
+    int64_t bytes = SECTION_COUNT * params_total(&g->params) * 4 / min64(job->world->size, MAX_OWNERS);
+    bool fits = m->is_gpu || (double)bytes <= SNAPSHOT_MAX_SHARE * (double)m->memory_bytes;
     f->snapshot_bytes = fits && job_saves_on_the_way(job, f->seconds) ? bytes : 0;
     for (struct stage_forecast *s = f->stages; s < f->stages + job->stage_count; s++) {
         s->memory_bytes +=
-            m->is_gpu ? 0 : f->snapshot_bytes + CPU_BUFFER_BYTES + (f->seconds > REVIEW_EVERY_S ? CPU_GAUGE_BYTES : 0);
+            m->is_gpu ? 0
+                      : f->snapshot_bytes + CPU_BUFFER_BYTES + (f->seconds > REVIEW_EVERY_S ? CPU_BENCHMARK_BYTES : 0);
         f->memory_bytes = max64(f->memory_bytes, s->memory_bytes);
     }
 }

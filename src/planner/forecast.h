@@ -10,12 +10,12 @@ struct stage_forecast {
     int64_t accumulation;
     int64_t memory_bytes; /* on a rank's device */
     double tokens_per_step;
-    double epochs;         /* NaN on a made-up corpus */
-    double step_s, sums_s; /* the second is the part of the first that is spent waiting for sums */
+    double epochs;              /* NaN on a made-up corpus */
+    double step_s, allreduce_s; /* the second is the part of the first that is spent waiting for the all-reduce */
 };
 
 struct forecast {
-    struct stage_forecast stages[MOST_STAGES];
+    struct stage_forecast stages[MAX_STAGES];
     double seconds;
     int64_t memory_bytes;   /* of the stage that needs most */
     int64_t snapshot_bytes; /* of host memory, on a rank that writes checkpoints; on the CPU, part of the above */

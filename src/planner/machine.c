@@ -18,7 +18,7 @@
 /* A CUDA context, NCCL and cuBLASLt. */
 #define NOMINAL_LIBRARY_BYTES INT64_C(1500000000)
 
-enum { GPU_MOST_HIDDEN = 4096, GPU_MOST_HEAD_SIZE = 128 };
+enum { GPU_MAX_HIDDEN = 4096, GPU_MAX_HEAD_SIZE = 128 };
 enum { TURING = 75, AMPERE = 80, BLACKWELL = 100 };
 
 /* NVIDIA's figures, for the SXM form where there is one: dense TFLOP/s, and GB/s. Links are in one direction. */
@@ -74,12 +74,12 @@ static bool scratch_bytes(struct device *d, const struct op_limits *limits, int6
     *bytes = m->is_gpu ? max64(INT64_C(32) << 20, 16 * limits->rows * limits->heads) : 1 << 20;
     *bytes = max64(*bytes, relative_bytes(m, limits));
     int hidden = (int)max64(limits->relative.cols, (int64_t)limits->heads * limits->head_size);
-    if (m->is_gpu && hidden > GPU_MOST_HIDDEN)
-        return error_set(err, "a hidden size of %d is too wide for the GPU: use at most %d", hidden, GPU_MOST_HIDDEN);
-    int most_size = m->architecture == TURING ? GPU_MOST_HEAD_SIZE / 2 : GPU_MOST_HEAD_SIZE;
-    return !m->is_gpu || limits->head_size <= most_size ||
+    if (m->is_gpu && hidden > GPU_MAX_HIDDEN)
+        return error_set(err, "a hidden size of %d is too wide for the GPU: use at most %d", hidden, GPU_MAX_HIDDEN);
+    int max_size = m->architecture == TURING ? GPU_MAX_HEAD_SIZE / 2 : GPU_MAX_HEAD_SIZE;
+    return !m->is_gpu || limits->head_size <= max_size ||
            error_set(err, "heads of size %d are too large for this GPU: use more heads, for a size of at most %d",
-                     limits->head_size, most_size);
+                     limits->head_size, max_size);
 }
 
 static struct machine on_paper(bool is_gpu, enum precision precision, int64_t enough_pass_tokens)
@@ -141,7 +141,7 @@ bool machine_from_doctor(struct machine *m, const json_t *json, double network_b
         json_unpack(json_array_get(ranks, 0), "{ss}", "device", &description) == 0;
     /* clang-format on */
     if (!complete || !precision_named(precision) || nodes < 1 || (size_t)nodes > json_array_size(ranks) ||
-        nodes > MACHINE_MOST_NODES || gemm < 1 || memory < 1 || pass_tokens < 1 || min64(available, used) < 0 ||
+        nodes > MACHINE_MAX_NODES || gemm < 1 || memory < 1 || pass_tokens < 1 || min64(available, used) < 0 ||
         max64(available, used) > INT64_C(1) << 60)
         return error_set(err, "this is not the output of bertmill doctor --json, or its measurements failed");
 

@@ -8,7 +8,7 @@
 /* In the order of the table in machine.c. */
 #define GPU_NAMES "h100|h200|gh200|b200|a100|a100-40gb|l40s|v100|v100-16gb|t4"
 
-enum { MACHINE_MOST_NODES = 65536 };
+enum { MACHINE_MAX_NODES = 65536 };
 
 /* Rates are per second, and are those that can be sustained. */
 struct machine {
@@ -18,7 +18,7 @@ struct machine {
     int64_t memory_bytes, library_bytes; /* in all; and what the process takes before any model */
     int64_t held_bytes;                  /* by the model, which the device then does not offer */
     double gemm_flops, attention_flops, memory_rate;
-    double within_node_rate, between_nodes_rate; /* of sums */
+    double within_node_rate, between_nodes_rate; /* of the all-reduce */
     int nodes, node_size;                        /* where it was measured */
     char source[512];                            /* says where the figures come from */
 };

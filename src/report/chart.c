@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 enum { WIDTH = 560, HEIGHT = 270, LEFT = 62, RIGHT = 535, TOP = 16, BOTTOM = 230 };
-enum { MOST_TICKS = 6, MOST_DOTS = 40 };
+enum { MAX_TICKS = 6, MAX_DOTS = 40 };
 
 /* With `logarithmic`, the ends and the ticks are powers of ten, and are held as their exponents. */
 struct axis {
@@ -34,14 +34,14 @@ static void cover(struct axis *a, double value)
 }
 
 /* Ticks are 1, 2 or 5 times a power of ten apart. */
-static void choose_ticks(struct axis *a, double least_tick)
+static void choose_ticks(struct axis *a, double min_tick)
 {
     if (a->high - a->low <= 1e-4 * fabs(a->high)) {
-        double margin = fmax(least_tick, a->high == 0 ? 1 : 1e-3 * fabs(a->high));
+        double margin = fmax(min_tick, a->high == 0 ? 1 : 1e-3 * fabs(a->high));
         a->low -= a->low == 0 ? 0 : margin;
         a->high += margin;
     }
-    double rough = fmax(least_tick, (a->high - a->low) / MOST_TICKS), unit = pow(10, floor(log10(rough)));
+    double rough = fmax(min_tick, (a->high - a->low) / MAX_TICKS), unit = pow(10, floor(log10(rough)));
     a->tick = unit * (rough <= unit ? 1 : rough <= 2 * unit ? 2 : rough <= 5 * unit ? 5 : 10);
 }
 
@@ -73,8 +73,8 @@ static bool fit_axes(struct chart *c, const struct history *runs, int count, enu
             if (b->count == 0)
                 continue;
             cover(&c->x, b->step_sum / (double)b->count);
-            cover(&c->y, b->least);
-            cover(&c->y, b->most);
+            cover(&c->y, b->min);
+            cover(&c->y, b->max);
         }
     }
     if (c->y.low > c->y.high)
@@ -84,10 +84,10 @@ static bool fit_axes(struct chart *c, const struct history *runs, int count, enu
     return true;
 }
 
-static struct spelled spell_tick(double value)
+static struct formatted spell_tick(double value)
 {
     double size = fabs(value), unit = size >= 1e9 ? 1 : size >= 1e6 ? 1e6 : size >= 1e4 ? 1e3 : 1;
-    struct spelled s;
+    struct formatted s;
     snprintf(s.text, sizeof s.text, "%.6g%s", value / unit, unit == 1e6 ? "M" : unit == 1e3 ? "k" : "");
     return s;
 }
@@ -126,7 +126,7 @@ static void draw_range(const struct chart *c, const struct curve *curve)
     for (int i = 0; i < 2 * CURVE_BINS; i++) {
         const struct bin *b = &curve->bins[i < CURVE_BINS ? i : 2 * CURVE_BINS - 1 - i];
         if (b->count)
-            buffer_printf(c->page, "%.1f,%.1f ", x_of(c, b), pixel(&c->y, i < CURVE_BINS ? b->most : b->least));
+            buffer_printf(c->page, "%.1f,%.1f ", x_of(c, b), pixel(&c->y, i < CURVE_BINS ? b->max : b->min));
     }
     buffer_printf(c->page, "\"/>\n");
 }
@@ -141,7 +141,7 @@ static void draw_curve(const struct chart *c, const struct curve *curve)
         points += b->count > 0;
     }
     buffer_printf(c->page, "\"/>\n");
-    for (const struct bin *b = curve->bins; points <= MOST_DOTS && b < curve->bins + CURVE_BINS; b++)
+    for (const struct bin *b = curve->bins; points <= MAX_DOTS && b < curve->bins + CURVE_BINS; b++)
         if (b->count)
             buffer_printf(c->page,
                           "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.5\"><title>step %.0f: %.6g</title></circle>\n",

@@ -9,8 +9,8 @@ static struct bin merge(struct bin a, struct bin b)
 {
     if (a.count == 0 || b.count == 0)
         return a.count ? a : b;
-    return (struct bin){a.count + b.count, a.step_sum + b.step_sum, a.sum + b.sum, fmin(a.least, b.least),
-                        fmax(a.most, b.most)};
+    return (struct bin){a.count + b.count, a.step_sum + b.step_sum, a.sum + b.sum, fmin(a.min, b.min),
+                        fmax(a.max, b.max)};
 }
 
 static void widen_bins(struct curve *c)

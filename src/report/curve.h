@@ -7,7 +7,7 @@ enum { CURVE_BINS = 512 };
 
 struct bin {
     int64_t count; /* the rest mean nothing while this is 0 */
-    double step_sum, sum, least, most;
+    double step_sum, sum, min, max;
 };
 
 /* Starts as {0}. */

@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_RECIPE_BYTES = 1 << 20 };
+enum { MAX_RECIPE_BYTES = 1 << 20 };
 
 /* NaN for null. */
 static double real_at(const json_t *line, const char *key)
@@ -162,7 +162,7 @@ static bool read_recipe(struct history *h, const char *folder, struct error *err
 {
     char *path = path_join(folder, RUN_RECIPE);
     struct buffer text = {0};
-    bool ok = !path_exists(path) || file_read(path, MOST_RECIPE_BYTES, &text, err);
+    bool ok = !path_exists(path) || file_read(path, MAX_RECIPE_BYTES, &text, err);
     h->recipe = json_object();
     for (struct text rest = {text.data, text.length}; ok && rest.bytes > 0;)
         add_option(h->recipe, text_trim(text_take_line(&rest)));

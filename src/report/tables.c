@@ -14,7 +14,7 @@
 
 #define END_TABLE "</table></div>\n"
 
-enum { MOST_SKIPS_LISTED = 100 };
+enum { MAX_SKIPS_LISTED = 100 };
 
 /* `headings` are parted by bars. */
 static void begin_table(struct buffer *page, const char *headings)
@@ -30,14 +30,14 @@ static void name_run(struct buffer *page, const char *opening, const struct hist
     html_key(page, index, runs[index].name);
 }
 
-static struct spelled spell_amount(double amount)
+static struct formatted spell_amount(double amount)
 {
-    return spell_count(llround(fmin(amount, 1e18)));
+    return format_count(llround(fmin(amount, 1e18)));
 }
 
 static void put_steps(struct buffer *page, const struct period *s)
 {
-    html_element(page, "td", "%s to %s", spell_count(s->first_step).text, spell_count(s->last_step).text);
+    html_element(page, "td", "%s to %s", format_count(s->first_step).text, format_count(s->last_step).text);
 }
 
 static void put_speed(struct buffer *page, const struct period *s)
@@ -83,7 +83,7 @@ static void add_scores(json_t *results, const struct history *h)
     if (line)
         json_object_set_new(results, "Evaluation",
                             json_sprintf("the %s, at step %s", h->best_step ? "best" : "last",
-                                         spell_count(status_number(line, "step")).text));
+                                         format_count(status_number(line, "step")).text));
     for (void *at = json_object_iter(line); at; at = json_object_iter_next(line, at))
         if (json_is_real(json_object_iter_value(at)) && strcmp(json_object_iter_key(at), "time") != 0)
             json_object_set_new(results, json_object_iter_key(at),
@@ -105,12 +105,12 @@ static json_t *results_of(const struct history *h)
                         json_sprintf("%s%s%s", json_string_at(h->status, "state", ""), *reason ? ": " : "", reason));
     json_object_set_new(
         results, "Step",
-        json_sprintf("%s of %s", spell_count(step).text, spell_count(status_number(h->status, "steps")).text));
+        json_sprintf("%s of %s", format_count(step).text, format_count(status_number(h->status, "steps")).text));
     int64_t first = h->stages.count ? h->stages.items[0].first_step : 1; /* a fork's is later */
     json_object_set_new(results, "Tokens",
                         json_sprintf("%s%s%s", spell_amount(tokens).text, first > 1 ? " from step " : "",
-                                     first > 1 ? spell_count(first).text : ""));
-    json_object_set_new(results, "Attempts", json_string(spell_count(status_number(h->status, "attempt")).text));
+                                     first > 1 ? format_count(first).text : ""));
+    json_object_set_new(results, "Attempts", json_string(format_count(status_number(h->status, "attempt")).text));
     add_scores(results, h);
     return results;
 }
@@ -138,11 +138,11 @@ static void put_time(struct buffer *page, const double seconds[ACTIVITY_COUNT])
     double total = 0;
     for (int a = 0; a < ACTIVITY_COUNT; a++)
         total += seconds[a];
-    html_element(page, "td", "%s", spell_duration(total).text);
+    html_element(page, "td", "%s", format_duration(total).text);
     for (int a = 0; a < ACTIVITY_COUNT; a++) {
         double percent = total > 0 ? 100 * seconds[a] / total : 0;
         buffer_printf(page, "<td class=\"share\" style=\"background-size:%.1f%% 4px\">%.1f%% (%s)</td>", percent,
-                      percent, spell_duration(seconds[a]).text);
+                      percent, format_duration(seconds[a]).text);
     }
 }
 
@@ -164,18 +164,18 @@ void table_of_stages(struct buffer *page, const struct history *runs, int count)
             name_run(page, "\n<tr><td>", runs, i);
             html_element(page, "td", "%" PRId64, s->number);
             put_steps(page, s);
-            html_element(page, "td", "%s", spell_count(s->seq_len).text);
+            html_element(page, "td", "%s", format_count(s->seq_len).text);
             html_element(page, "td", "%s", spell_amount(s->tokens).text);
-            html_element(page, "td", "%s", spell_duration(s->step_s).text);
+            html_element(page, "td", "%s", format_duration(s->step_s).text);
             put_speed(page, s);
         }
     }
     buffer_printf(page, END_TABLE);
 }
 
-static struct spelled spell_time(double unix_s)
+static struct formatted spell_time(double unix_s)
 {
-    struct spelled s = {""};
+    struct formatted s = {""};
     time_t seconds = (time_t)fmin(unix_s, 1e11);
     struct tm utc;
     if (unix_s > 0 && gmtime_r(&seconds, &utc))
@@ -194,8 +194,8 @@ void table_of_jobs(struct buffer *page, const struct history *runs, int count)
             put_steps(page, s);
             html_element(page, "td", "%s", spell_time(s->start_time).text);
             html_element(page, "td", "%s",
-                         s > jobs ? spell_duration(fmax(0, s->start_time - s[-1].end_time)).text : "");
-            html_element(page, "td", "%s", spell_duration(fmax(0, s->end_time - s->start_time)).text);
+                         s > jobs ? format_duration(fmax(0, s->start_time - s[-1].end_time)).text : "");
+            html_element(page, "td", "%s", format_duration(fmax(0, s->end_time - s->start_time)).text);
             put_speed(page, s);
         }
     }
@@ -207,15 +207,15 @@ static void put_skips(struct buffer *page, const struct periods *skips)
     int64_t total = 0;
     for (int64_t i = 0; i < skips->count; i++)
         total += skips->items[i].last_step - skips->items[i].first_step + 1;
-    html_element(page, "td", "%s", spell_count(total).text);
+    html_element(page, "td", "%s", format_count(total).text);
     buffer_printf(page, "<td>");
-    for (int64_t i = 0; i < min64(skips->count, MOST_SKIPS_LISTED); i++) {
+    for (int64_t i = 0; i < min64(skips->count, MAX_SKIPS_LISTED); i++) {
         const struct period *s = &skips->items[i];
         buffer_printf(page, "%s%" PRId64, i ? ", " : "", s->first_step);
         if (s->last_step > s->first_step)
             buffer_printf(page, "-%" PRId64, s->last_step);
     }
-    buffer_printf(page, "%s</td>", skips->count > MOST_SKIPS_LISTED ? " and more" : "");
+    buffer_printf(page, "%s</td>", skips->count > MAX_SKIPS_LISTED ? " and more" : "");
 }
 
 void table_of_skips(struct buffer *page, const struct history *runs, int count)

@@ -1,8 +1,8 @@
 libbertmill_a_SOURCES += \
-    %D%/claim.c %D%/claim.h \
-    %D%/events.c %D%/events.h \
+    %D%/checkpoint_name.c %D%/checkpoint_name.h \
     %D%/lease.c %D%/lease.h \
-    %D%/naming.c %D%/naming.h \
     %D%/run.c %D%/run.h \
+    %D%/run_lock.c %D%/run_lock.h \
     %D%/status.c %D%/status.h \
-    %D%/stopping.c %D%/stopping.h
+    %D%/stopping.c %D%/stopping.h \
+    %D%/tensorboard.c %D%/tensorboard.h

@@ -54,7 +54,7 @@ static struct buffer normalize(struct text text)
     struct words w = {0};
     buffer_append(&w.text, "", 0);
     for (const char *at = text.data, *end = at + text.bytes; at < end;) {
-        int32_t code = unicode_next(&at, end), small[UNICODE_MOST_FOLDED];
+        int32_t code = unicode_next(&at, end), small[UNICODE_MAX_FOLDED];
         if (code > ' ' && code < 0x7f && !is_in_word(code))
             continue;
         for (int i = 0, count = unicode_fold((struct normalization){.lowercase = true}, code, small); i < count; i++)
@@ -197,7 +197,7 @@ static json_t *score_by_id(const struct questions *q, const json_t *all, const c
     if (!scores)
         error_format(err, STATUS_BAD_INPUT, "%s has none of the questions' ids: is it for another file?", path);
     else if (missing > 0)
-        log_warning("%s has no prediction for %s of the questions, which score 0", path, spell_count(missing).text);
+        log_warning("%s has no prediction for %s of the questions, which score 0", path, format_count(missing).text);
     return scores;
 }
 

@@ -53,11 +53,11 @@ static void report(const struct task_set *s, const struct task_request *r)
     const struct classify *own = s->own;
     char *layout = columns_describe(&own->columns, &own->table);
     if (r->path)
-        log_info("%s: %s rows; %s", request_name(r), spell_count(s->count).text, layout);
+        log_info("%s: %s rows; %s", request_name(r), format_count(s->count).text, layout);
     free(layout);
     struct head head = own->labels.head;
     if (r->purpose == FOR_TRAINING)
-        log_info("problem: %s, with %s %s%s", problems[head.kind], spell_count(head.outputs).text,
+        log_info("problem: %s, with %s %s%s", problems[head.kind], format_count(head.outputs).text,
                  head.kind == HEAD_REGRESSION ? "value" : "label", head.outputs > 1 ? "s" : "");
 }
 
@@ -102,7 +102,7 @@ static void close_set(struct task_set *s)
     free(own);
 }
 
-static void digest(const void *set, int64_t example, const float *scores, float *result)
+static void postprocess(const void *set, int64_t example, const float *scores, float *result)
 {
     (void)example;
     struct head head = ((const struct task_set *)set)->examples.head;
@@ -163,4 +163,4 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     return line;
 }
 
-const struct task classify_task = {"classify", read_set, close_set, digest, tune, score, predict};
+const struct task classify_task = {"classify", read_set, close_set, postprocess, tune, score, predict};

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_LISTED = 12 };
+enum { MAX_LISTED = 12 };
 
 struct choosing {
     struct columns *c;
@@ -58,10 +58,10 @@ static int32_t find(const struct choosing *w, struct text name)
 
 static void append_names(struct buffer *text, const char *before, const struct table *t, struct column_list list)
 {
-    for (int32_t i = 0; i < min64(list.count, MOST_LISTED); i++)
+    for (int32_t i = 0; i < min64(list.count, MAX_LISTED); i++)
         buffer_printf(text, t->has_header ? "%s\"%.40s\"" : "%scolumn %s", i ? ", " : before,
                       vocab_token(&t->names, list.items ? list.items[i] : i).data);
-    buffer_printf(text, "%s", list.count > MOST_LISTED ? " and more" : "");
+    buffer_printf(text, "%s", list.count > MAX_LISTED ? " and more" : "");
 }
 
 static bool ask(const struct choosing *w, const char *problem, const char *option)
@@ -75,7 +75,7 @@ static bool ask(const struct choosing *w, const char *problem, const char *optio
 }
 
 /* The columns that an option gives, by name or number. */
-static bool take_named(struct choosing *w, struct column_list *list, const char *names, const char *option, int most)
+static bool take_named(struct choosing *w, struct column_list *list, const char *names, const char *option, int max)
 {
     bool is_one_name = names && find(w, text_of(names)) >= 0;
     for (struct text rest = text_of(names ? names : ""); rest.bytes > 0 && !(is_one_name && list->count);) {
@@ -84,7 +84,7 @@ static bool take_named(struct choosing *w, struct column_list *list, const char 
         int32_t column = find(w, name);
         if (column < 0 && value_is_number(name, &number) && number >= 1 && number <= w->t->names.size)
             column = (int32_t)number - 1;
-        if (column < 0 || w->is_taken[column] || list->count == most)
+        if (column < 0 || w->is_taken[column] || list->count == max)
             return ask(w,
                        column < 0 ? "it lacks a column that the option names"
                                   : "the option names a column too many, or twice",
@@ -153,7 +153,7 @@ static bool choose(struct choosing *w)
     struct columns *c = w->c;
     int64_t wanted = json_integer_value(json_object_get(r->settings, "texts"));
     if (!take_named(w, &c->texts, r->table.text_fields, "text-field", 2) ||
-        !take_named(w, &c->labels, r->table.label_fields, "label-field", MOST_HEAD_OUTPUTS) ||
+        !take_named(w, &c->labels, r->table.label_fields, "label-field", MAX_HEAD_OUTPUTS) ||
         !take_named(w, &c->id, r->table.id_field, "id-field", 1))
         return false;
     if (r->path && (w->t->has_header || is_laid_out_as_in_training(w))) {

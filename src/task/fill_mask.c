@@ -66,7 +66,7 @@ static bool read_set(struct task_set *s, const struct task_request *r, struct er
     for (int64_t row = 0; row < s->count; row++)
         if (!add_row(s, r, row, err))
             return table_blame(&own->table, row, err);
-    s->result_floats = (int64_t)s->examples.most_masks * MASK_FLOATS;
+    s->result_floats = (int64_t)s->examples.max_masks * MASK_FLOATS;
     return true;
 }
 
@@ -94,7 +94,7 @@ static void guess_mask(const float *scores, int64_t outputs, int32_t tokens, flo
     }
 }
 
-static void digest(const void *set, int64_t example, const float *scores, float *result)
+static void postprocess(const void *set, int64_t example, const float *scores, float *result)
 {
     const struct task_set *s = set;
     const struct fill_mask *own = s->own;
@@ -121,4 +121,4 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     return json_pack("{so so}", "id", columns_id(&own->columns, &own->table, item), "masks", masks);
 }
 
-const struct task fill_mask_task = {"fill-mask", read_set, close_set, digest, NULL, NULL, predict};
+const struct task fill_mask_task = {"fill-mask", read_set, close_set, postprocess, NULL, NULL, predict};

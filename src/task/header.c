@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_TITLES = 20 };
+enum { MAX_TITLES = 20 };
 
 /* Files that were joined repeat their header. */
 static bool repeats(const struct table *t, int64_t row, int64_t header)
@@ -76,7 +76,7 @@ static bool find_header(const struct table *t, int64_t width, const struct task_
     bool was_told_none = width > 1 && json_is_false(json_object_get(r->settings, "header"));
     int64_t data = -1, best = 0;
     bool follows_row = false;
-    for (int64_t row = 0; row < min64(g->row_count, width > 1 ? MOST_TITLES : 1); row++) {
+    for (int64_t row = 0; row < min64(g->row_count, width > 1 ? MAX_TITLES : 1); row++) {
         /* One name is no proof where a row of data is expected. A title of one cell loses to a row of several. */
         bool is_full = grid_count_filled(g, row, 0) > 1;
         int names = table_count_known_names(t, row, r), rating = 2 * names + is_full;
@@ -153,7 +153,7 @@ static bool check_widths(const struct table *t, const struct task_request *r, st
 bool table_take_header(struct table *t, const struct task_request *r, struct error *err)
 {
     int64_t width = grid_usual_width(&t->grid).width, header = -1;
-    if (width > MOST_HEAD_OUTPUTS)
+    if (width > MAX_HEAD_OUTPUTS)
         return error_set(err, "%s has %" PRId64 " columns, which is too many", t->name, width);
     if (t->grid.row_count > 0 && r->table.header != CHOICE_NO && !find_header(t, width, r, &header, err))
         return false;

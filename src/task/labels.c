@@ -107,7 +107,7 @@ static void append(struct labels *l, int64_t row, struct target target)
 /* One cell has all of a row's labels. */
 static bool read_cell(struct reading *w, int64_t row, struct error *err)
 {
-    enum { MOST_LABEL_BYTES = 200 };
+    enum { MAX_LABEL_BYTES = 200 };
     struct text rest = table_value(w->t, row, w->columns.items[0]);
     rest = w->separator ? cell_labels(rest) : rest;
     for (int32_t place = 0, output = 0; rest.bytes > 0; place++) {
@@ -116,8 +116,8 @@ static bool read_cell(struct reading *w, int64_t row, struct error *err)
         struct text label = cell_take_label(&rest, w->separator);
         if (label.bytes == 0 || (w->is_by_place && value_as_switch(label) == 0))
             continue;
-        if (label.bytes > MOST_LABEL_BYTES)
-            return error_set(err, "its label has over %d bytes: is --label-field right?", MOST_LABEL_BYTES);
+        if (label.bytes > MAX_LABEL_BYTES)
+            return error_set(err, "its label has over %d bytes: is --label-field right?", MAX_LABEL_BYTES);
         if (!find_output(w, w->is_by_place ? text_of(digits) : label, &output, err))
             return false;
         append(w->l, row, (struct target){output, 1});
@@ -221,16 +221,16 @@ static bool decide_outputs(struct reading *w, struct error *err)
     if (count < (w->l->head.kind == HEAD_SINGLE_LABEL ? 2 : 1))
         return error_set(err, "%s has %s, which leaves nothing to learn: is --label-field right?", w->t->name,
                          count ? "one label throughout" : "no label");
-    if (count > MOST_HEAD_OUTPUTS)
-        return error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MOST_HEAD_OUTPUTS);
+    if (count > MAX_HEAD_OUTPUTS)
+        return error_set(err, "%s has over %d labels: is --label-field right?", w->t->name, MAX_HEAD_OUTPUTS);
     w->l->head.outputs = count;
     struct new_label *classes = memory_alloc(count, sizeof *classes);
     for (void *at = json_object_iter(w->counts); at; at = json_object_iter_next(w->counts, at)) {
-        struct new_label spelled = {text_of(json_object_iter_key(at)),
-                                    .rows = json_integer_value(json_object_iter_value(at))};
+        struct new_label formatted = {text_of(json_object_iter_key(at)),
+                                      .rows = json_integer_value(json_object_iter_value(at))};
         int32_t output = 0;
-        find_output(w, spelled.name, &output, err);
-        classes[output] = spelled.rows > classes[output].rows ? spelled : classes[output];
+        find_output(w, formatted.name, &output, err);
+        classes[output] = formatted.rows > classes[output].rows ? formatted : classes[output];
     }
     json_object_set_new(w->r->settings, "labels", order_names(w, classes, count, err));
     free(classes);
@@ -247,7 +247,7 @@ static bool report_matches(const struct reading *w, struct error *err)
     if (unseen > 0 && (w->r->purpose != FOR_SCORING || !w->has_known || w->has_numbered))
         return error_set(err,
                          "%s has %s labels that the model has not: is it of the same task, and is --label-field right?",
-                         w->t->name, spell_count(unseen).text);
+                         w->t->name, format_count(unseen).text);
     if (unseen > 0)
         log_warning("%s has labels that were not seen in training, and that count as missed: \"%.40s\"%s", w->t->name,
                     vocab_token(&l->names, (int32_t)l->head.outputs).data,

@@ -35,7 +35,7 @@ static const char *judge_column(const struct survey *s, const struct table *t, i
     /* Codes such as ICD's 401.1 are quoted in JSON, and repeat. So do scores, but they are named so or fill a scale. */
     const char *name = vocab_token(&t->names, column).data;
     bool is_score = strcasestr(name, "score") || strcasestr(name, "rating") ||
-                    (s->most <= LONGEST_SCALE && s->distinct > FEW_VALUES);
+                    (s->max <= LONGEST_SCALE && s->distinct > FEW_VALUES);
     if (s->words > 1) /* a single word is asked about by its line, later */
         return "classes, or values of which some are not numbers";
     return (t->is_json ? t->is_quoted[column] : s->repeats && !is_score) ? "codes of classes, or values" : NULL;

@@ -68,8 +68,8 @@ static bool add_questions(struct task_set *s, const struct task_request *r, stru
             if (!add_candidate(s, r, i, items[i].candidates.first + k, passage, err))
                 return false;
     }
-    log_info("%s: %s queries with %s candidates", request_name(r), spell_count(s->count).text,
-             spell_count(s->examples.count).text);
+    log_info("%s: %s queries with %s candidates", request_name(r), format_count(s->count).text,
+             format_count(s->examples.count).text);
     return true;
 }
 
@@ -100,7 +100,7 @@ static void close_set(struct task_set *s)
     free(own);
 }
 
-static void digest(const void *set, int64_t example, const float *scores, float *result)
+static void postprocess(const void *set, int64_t example, const float *scores, float *result)
 {
     (void)set, (void)example;
     *result = scores[RIGHT] - scores[WRONG];
@@ -129,4 +129,4 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     return questions_prediction(&own->questions, item, answer_to(s, results, item));
 }
 
-const struct task record_task = {"record", read_set, close_set, digest, NULL, score, predict};
+const struct task record_task = {"record", read_set, close_set, postprocess, NULL, score, predict};

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 /* The share of the rows that must be of one width for a separator to be believed. The rest are titles or broken. */
-#define LEAST_USUAL_SHARE 0.6
+#define MIN_USUAL_SHARE 0.6
 
 static bool ask(const struct table *t, const char *doubt, enum separator one, enum separator other, struct error *err)
 {
@@ -34,7 +34,7 @@ static double rate(struct table *t, const char *text, enum separator separator, 
     const char *second = grid_cell(&t->grid, 0, 1);
     bool was_told = strcmp(json_string_at(r->settings, "separator", ""), separator_name(separator)) == 0;
     bool may_be_text = second && (*second == ' ' || usual.width < 2); /* then one name is no proof */
-    return share + (was_told && share >= LEAST_USUAL_SHARE ? 0.5 : 0) +
+    return share + (was_told && share >= MIN_USUAL_SHARE ? 0.5 : 0) +
            2 * (second && table_count_known_names(t, 0, r) > may_be_text);
 }
 
@@ -76,7 +76,7 @@ static bool choose(struct table *t, const char *text, const struct task_request 
         t->separator = rating > best ? s : t->separator;
         best = rating > best ? rating : best;
     }
-    enum choice verdict = best < LEAST_USUAL_SHARE ? CHOICE_NO : CHOICE_YES;
+    enum choice verdict = best < MIN_USUAL_SHARE ? CHOICE_NO : CHOICE_YES;
     bool may_be_lines = r->purpose == FOR_PREDICTING && !r->table.text_fields && !r->table.id_field &&
                         json_integer_value(json_object_get(r->settings, "texts")) != 2;
     if (verdict == CHOICE_YES && may_be_lines && best < 2 && t->separator != SEPARATOR_TAB) {

@@ -6,7 +6,7 @@
 #include <float.h>
 #include <stdlib.h>
 
-enum { MOST_QUESTION_TOKENS = 64 };
+enum { MAX_QUESTION_TOKENS = 64 };
 
 /* A window's result: its best span, in the window's part of the passage, and the score of [CLS], which means none. */
 enum { BEST_SCORE, BEST_FIRST, BEST_LAST, NONE_SCORE, RESULT_FLOATS };
@@ -66,8 +66,8 @@ static void add_question(struct task_set *s, const struct task_request *r, const
     if (is_absent && r->purpose == FOR_TRAINING)
         return;
     struct stretch question = task_encode(s, r, text_trim(questions_text(&own->questions, q->text)));
-    int64_t most = min64(MOST_QUESTION_TOKENS, (r->seq_len - examples_frame(&s->examples)) / 2);
-    question.length = (int32_t)min64(question.length, most);
+    int64_t max = min64(MAX_QUESTION_TOKENS, (r->seq_len - examples_frame(&s->examples)) / 2);
+    question.length = (int32_t)min64(question.length, max);
     bool is_held = add_windows(s, r, question, passage, answer);
     if (answer.length > 0)
         own->inexact += !is_held || !text_equals(cut_answer(s, q, answer.start, answer.start + answer.length - 1),
@@ -92,13 +92,13 @@ static void report(const struct task_set *s, const struct task_request *r)
 {
     const struct squad *own = s->own;
     if (r->path)
-        log_info("%s: %s questions in %s windows", request_name(r), spell_count(s->count).text,
-                 spell_count(s->examples.count).text);
+        log_info("%s: %s questions in %s windows", request_name(r), format_count(s->count).text,
+                 format_count(s->examples.count).text);
     if (r->purpose != FOR_PREDICTING && own->inexact > 0)
         log_info("%s: %s answers begin or end within a token, or fit no window", request_name(r),
-                 spell_count(own->inexact).text);
+                 format_count(own->inexact).text);
     if (r->purpose != FOR_PREDICTING && own->absent > 0)
-        log_warning("%s: %s answers are not in their passage%s", request_name(r), spell_count(own->absent).text,
+        log_warning("%s: %s answers are not in their passage%s", request_name(r), format_count(own->absent).text,
                     r->purpose == FOR_TRAINING ? ", and their questions are left out" : "");
 }
 
@@ -145,7 +145,7 @@ static void close_set(struct task_set *s)
     free(own);
 }
 
-static void digest(const void *set, int64_t example, const float *scores, float *result)
+static void postprocess(const void *set, int64_t example, const float *scores, float *result)
 {
     const struct task_set *s = set;
     const struct squad *own = s->own;
@@ -235,4 +235,4 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     return questions_prediction(&own->questions, item, answer_to(s, results, item));
 }
 
-const struct task squad_task = {"squad", read_set, close_set, digest, tune, score, predict};
+const struct task squad_task = {"squad", read_set, close_set, postprocess, tune, score, predict};

@@ -65,7 +65,7 @@ struct text value_without_zero_fraction(struct text value)
 /* Some scripts have no spaces, and their characters take three bytes. */
 bool value_is_phrase(struct text value)
 {
-    enum { LEAST_WIDE_CHARACTERS = 5 };
+    enum { MIN_WIDE_CHARACTERS = 5 };
     bool has_space = false, has_letter = false;
     int64_t wide = 0;
     for (int64_t i = 0; i < value.bytes; i++) {
@@ -73,7 +73,7 @@ bool value_is_phrase(struct text value)
         has_letter |= value.data[i] & 0x80 || isalpha((uint8_t)value.data[i]);
         wide += (uint8_t)value.data[i] >= 0xE0;
     }
-    return !text_starts_with(value, LIST_MARK) && ((has_space && has_letter) || wide >= LEAST_WIDE_CHARACTERS);
+    return !text_starts_with(value, LIST_MARK) && ((has_space && has_letter) || wide >= MIN_WIDE_CHARACTERS);
 }
 
 static void count_value(struct survey *s, struct text value, int64_t rows)
@@ -89,8 +89,8 @@ static void count_value(struct survey *s, struct text value, int64_t rows)
     s->has_decimal_comma |= comma && (strlen(comma) != 4 || text_starts_with(value, "0,"));
     s->lists += cell_is_list(value) ? rows : 0;
     s->sum += is_number ? number * (double)rows : 0;
-    s->least = is_number ? fmin(s->least, number) : s->least;
-    s->most = is_number ? fmax(s->most, number) : s->most;
+    s->min = is_number ? fmin(s->min, number) : s->min;
+    s->max = is_number ? fmax(s->max, number) : s->max;
     s->separator = cell_separator(value, s->separator);
 }
 
@@ -155,8 +155,8 @@ static bool take_record(void *table, json_t *record, int64_t line, struct error 
         if (json_is_string(value) && strlen(json_string_value(value)) < json_string_length(value))
             return error_set(err, "a text holds a NUL character");
         int32_t column = vocab_intern(&t->names, text_of(json_object_iter_key(at)));
-        if (column >= MOST_KEYS)
-            return error_set(err, "the records have over %d keys: write each row as an object of its own", MOST_KEYS);
+        if (column >= MAX_KEYS)
+            return error_set(err, "the records have over %d keys: write each row as an object of its own", MAX_KEYS);
         t->is_quoted[column] |= json_is_string(value);
     }
     grid_add_row(&t->grid, line);

@@ -10,13 +10,13 @@
 /* All of a cell that was null in JSON. Its value is empty. */
 #define NULL_MARK "\x1e"
 
-enum { MOST_KEYS = 4096 };
+enum { MAX_KEYS = 4096 };
 
 struct table {
-    const char *name;          /* of its file */
-    struct grid grid;          /* without titles and headers */
-    struct vocab names;        /* of the columns; without a header, their numbers from 1 */
-    bool is_quoted[MOST_KEYS]; /* by key: whether some JSON record has a string for it */
+    const char *name;         /* of its file */
+    struct grid grid;         /* without titles and headers */
+    struct vocab names;       /* of the columns; without a header, their numbers from 1 */
+    bool is_quoted[MAX_KEYS]; /* by key: whether some JSON record has a string for it */
     bool has_header, is_json;
     enum separator separator;
 };
@@ -54,7 +54,7 @@ struct survey {
     } * tallies;                               /* by value */
     int64_t cells, fractions, switches, lists; /* counts of cells; a switch is 0, 1, true or false */
     int64_t distinct, words;                   /* counts of values; a word is any but a number */
-    double least, most, sum;                   /* of the numbers and 0 */
+    double min, max, sum;                      /* of the numbers and 0 */
     bool repeats;                              /* a value has four cells or more on average */
     bool has_decimal_comma;                    /* some comma cannot mark thousands, as that of 1,250 may */
     char separator;                            /* that would part the labels of a cell, or 0 */

@@ -26,8 +26,8 @@ static void report_cuts(const struct task_set *s, const struct task_request *r)
     if (s->cut_examples == 0)
         return;
     log_info("%s: --seq-len %s cuts off %.3g%% of the tokens, in %s of %s examples", request_name(r),
-             spell_count(r->seq_len).text, 100 * (double)s->cut_tokens / (double)s->all_tokens,
-             spell_count(s->cut_examples).text, spell_count(s->examples.count).text);
+             format_count(r->seq_len).text, 100 * (double)s->cut_tokens / (double)s->all_tokens,
+             format_count(s->cut_examples).text, format_count(s->examples.count).text);
 }
 
 bool task_read(struct task_set *s, const struct task *task, const struct task_request *r, struct error *err)
@@ -55,10 +55,10 @@ static json_t *assess(void *set, const float *results)
     return s->task->score(s, results);
 }
 
-struct judge task_judge(struct task_set *s)
+struct evaluator task_evaluator(struct task_set *s)
 {
-    struct judge j = {&s->examples, s->result_floats, s, s->task->digest, .assess = assess};
-    judge_open(&j);
+    struct evaluator j = {&s->examples, s->result_floats, s, s->task->postprocess, .assess = assess};
+    evaluator_open(&j);
     return j;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/delimited.h"
-#include "train/judge.h"
+#include "train/evaluator.h"
 
 /* Any but the last needs the right answers. */
 enum purpose { FOR_TRAINING, FOR_SCORING, FOR_PREDICTING };
@@ -55,7 +55,7 @@ struct task {
     bool (*read)(struct task_set *s, const struct task_request *r, struct error *err);
     void (*close)(struct task_set *s);
     /* As in struct judge, with the set as the context. */
-    void (*digest)(const void *set, int64_t example, const float *scores, float *result);
+    void (*postprocess)(const void *set, int64_t example, const float *scores, float *result);
     /* Puts the threshold that scores best, if the task has one, among the settings. May be NULL. */
     void (*tune)(const struct task_set *s, const float *results);
     /* New objects. The first score is the one to judge by. */
@@ -72,8 +72,8 @@ const struct task *task_find(const char *name);
 bool task_read(struct task_set *s, const struct task *task, const struct task_request *r, struct error *err);
 void task_close(struct task_set *s);
 
-/* One that tunes the threshold whenever it assesses. Release it with judge_close. */
-struct judge task_judge(struct task_set *s);
+/* One that tunes the threshold whenever it assesses. Release it with evaluator_close. */
+struct evaluator task_evaluator(struct task_set *s);
 
 /* Writes predictions.json a row at a time: answers by id, or else a list. Sets errno on failure. */
 bool task_write_predictions(const struct task_set *s, const float *results, FILE *file);

@@ -41,7 +41,7 @@ static bool is_rare(const struct survey *s, int64_t rows)
 static enum verdict judge_mark(const struct survey *s, struct text mark, int64_t rows)
 {
     bool may_end_scale = value_is_number(mark, &(double){0})
-                             ? s->words == 0 && (s->least < 0 || s->most <= 1)
+                             ? s->words == 0 && (s->min < 0 || s->max <= 1)
                              : *mark.data == '-' && vocab_find(&s->values, text_of("+")) != VOCAB_ABSENT;
     if (may_end_scale)
         return is_rare(s, rows) && s->distinct > 1 ? ASK : KEEP;
@@ -80,7 +80,7 @@ static bool joins_mark(const struct judging *w, struct text cell)
     return false;
 }
 
-static enum verdict judge(const struct judging *w, struct text label, struct tally tally)
+static enum verdict evaluator(const struct judging *w, struct text label, struct tally tally)
 {
     const char *marks = unlabelled_marks(w->r);
     bool is_new = w->r->head.outputs == 0, is_told = strcmp(told_marks(w->r), "auto") != 0;
@@ -108,11 +108,11 @@ static bool can_be_named(struct text label)
 static bool ask(const struct judging *w, int32_t asked, struct error *err)
 {
     enum { LONGEST_LIST_BYTES = 300 };
-    struct buffer leaving = {0}, keeping = {0};
+    struct buffer leaving = {0}, activation_policy = {0};
     for (int32_t i = 0; i < w->s.values.size; i++) {
         const char *label = vocab_token(&w->s.values, i).bytes ? vocab_token(&w->s.values, i).data : BLANK_MARK;
         if (w->verdicts[i] == DROP)
-            buffer_printf(&keeping, "%s%s", keeping.length ? "," : "", label);
+            buffer_printf(&activation_policy, "%s%s", activation_policy.length ? "," : "", label);
         if (w->verdicts[i] == DROP ||
             (w->verdicts[i] == ASK && can_be_named(text_of(label)) && leaving.length < LONGEST_LIST_BYTES))
             buffer_printf(&leaving, "%s%s", leaving.length ? "," : "", label);
@@ -123,15 +123,16 @@ static bool ask(const struct judging *w, int32_t asked, struct error *err)
             err, STATUS_BAD_INPUT,
             "\"%.40s\" may be a real label, or a mark for no label, a total or a header: give "
             "--missing-label='%s' to leave out the rows that have it (%s), or --missing-label='%s'%s to keep them",
-            label.data, leaving.data, spell_count(w->s.tallies[asked].rows).text, keeping.data ? keeping.data : "none",
-            label.bytes ? "" : " --problem multi-label");
+            label.data, leaving.data, format_count(w->s.tallies[asked].rows).text,
+            activation_policy.data ? activation_policy.data : "none", label.bytes ? "" : " --problem multi-label");
     else
         error_format(err, STATUS_BAD_INPUT,
                      "its labels may be real, or be a mark for no label, a total or a header: correct or remove the "
                      "rows that have them (%s), or give --missing-label='%s' to keep them",
-                     spell_count(w->s.tallies[asked].rows).text, keeping.data ? keeping.data : "none");
+                     format_count(w->s.tallies[asked].rows).text,
+                     activation_policy.data ? activation_policy.data : "none");
     buffer_free(&leaving);
-    buffer_free(&keeping);
+    buffer_free(&activation_policy);
     return table_blame(w->t, w->s.tallies[asked].first_row, err);
 }
 
@@ -144,13 +145,13 @@ static bool drop_in_column(struct judging *w, int32_t column, struct error *err)
         w->kind != HEAD_REGRESSION && (w->c->labels.count > 1 || (w->kind == HEAD_MULTI_LABEL && s->lists == 0));
     for (int32_t i = 0; i < s->values.size; i++)
         if (!keeps_blanks || vocab_token(&s->values, i).bytes > 0)
-            w->verdicts[i] = judge(w, vocab_token(&s->values, i), s->tallies[i]);
+            w->verdicts[i] = evaluator(w, vocab_token(&s->values, i), s->tallies[i]);
     for (int32_t i = 0; i < s->values.size; i++) {
         if (w->verdicts[i] == ASK)
             return ask(w, i, err);
         if (w->verdicts[i] == DROP)
             log_info("%s: left out %s row%s whose label is \"%.40s\", which means no label", t->name,
-                     spell_count(s->tallies[i].rows).text, s->tallies[i].rows > 1 ? "s" : "",
+                     format_count(s->tallies[i].rows).text, s->tallies[i].rows > 1 ? "s" : "",
                      vocab_token(&s->values, i).data);
     }
     int64_t kept = 0;

@@ -104,7 +104,7 @@ static bool hand_over(struct cutter *k, int64_t bytes, enum cut after, struct er
 static bool check_last_line(const struct cutter *k, struct error *err)
 {
     const struct buffer *b = &k->text;
-    if (b->length <= INPUT_MOST_LINE_BYTES)
+    if (b->length <= INPUT_MAX_LINE_BYTES)
         return true;
     const char *ending = memrchr(b->data, '\n', (size_t)b->length);
     if (input_check_length(b->data + b->length - (ending ? ending + 1 : b->data), err))

@@ -8,10 +8,10 @@
 #pragma once
 
 #include "io/input.h"
-#include "text/crew.h"
 #include "text/layout.h"
+#include "text/worker_pool.h"
 
-/* So only a document of more than this is ever cut in two. That is about CORPUS_MOST_DOCUMENT_TOKENS of English. */
+/* So only a document of more than this is ever cut in two. That is about CORPUS_MAX_DOCUMENT_TOKENS of English. */
 enum { CHUNK_STRETCH_BYTES = 4 << 20 };
 
 enum cut { CUT_AT_FILE_EDGE, CUT_BETWEEN_DOCUMENTS, CUT_WITHIN_DOCUMENT };

@@ -6,7 +6,7 @@
 #include "text/sentences.h"
 
 /* In characters. A wrapped line falls short of the width by less than a long word. */
-enum { LEAST_WIDTH = 30, MOST_WIDTH = 160, RAGGED_EDGE = 16 };
+enum { MIN_WIDTH = 30, MAX_WIDTH = 160, RAGGED_EDGE = 16 };
 
 /* Enough to judge by, and little enough to do for each of a million files. */
 enum { SAMPLE_LINES = 400 };
@@ -40,8 +40,8 @@ bool layout_is_heading(struct text line)
 
 bool layout_is_chapter_heading(int64_t lines, int64_t bytes)
 {
-    enum { MOST_BYTES = 60 };
-    return lines <= 1 && bytes <= MOST_BYTES;
+    enum { MAX_BYTES = 60 };
+    return lines <= 1 && bytes <= MAX_BYTES;
 }
 
 bool layout_is_doc_tag(struct text line)
@@ -57,21 +57,20 @@ static struct text first_line(struct text text)
 /* Wrapped text has one width that next to no line exceeds, and near which most lines break off in mid-sentence. */
 bool layout_is_wrapped(struct text text)
 {
-    int lines = 0, broken_at[MOST_WIDTH + 2] = {0}, ending_at[MOST_WIDTH + 2] = {0};
+    int lines = 0, broken_at[MAX_WIDTH + 2] = {0}, ending_at[MAX_WIDTH + 2] = {0};
     struct text line = text_trim(text_take_line(&text));
     while (text.bytes > 0 && lines < SAMPLE_LINES) {
         struct text next = text_trim(text_take_line(&text));
         if (line.bytes > 0 && next.bytes > 0) {
-            int64_t chars = line.bytes > INT64_C(4) * MOST_WIDTH ? line.bytes : utf8_count(line);
-            ending_at[min64(chars, MOST_WIDTH + 1)]++;
-            broken_at[min64(chars, MOST_WIDTH + 1)] += !sentence_is_complete(line);
+            int64_t chars = line.bytes > INT64_C(4) * MAX_WIDTH ? line.bytes : utf8_count(line);
+            ending_at[min64(chars, MAX_WIDTH + 1)]++;
+            broken_at[min64(chars, MAX_WIDTH + 1)] += !sentence_is_complete(line);
             lines++;
         }
         line = next;
     }
 
-    for (int width = MOST_WIDTH, longer = ending_at[MOST_WIDTH + 1]; width >= LEAST_WIDTH;
-         longer += ending_at[width--]) {
+    for (int width = MAX_WIDTH, longer = ending_at[MAX_WIDTH + 1]; width >= MIN_WIDTH; longer += ending_at[width--]) {
         int broken = 0;
         for (int chars = width - RAGGED_EDGE; chars <= width; chars++)
             broken += broken_at[chars];

@@ -1,6 +1,5 @@
 libbertmill_a_SOURCES += \
     %D%/chunks.c %D%/chunks.h \
-    %D%/crew.c %D%/crew.h \
     %D%/document_ids.c %D%/document_ids.h \
     %D%/documents.c %D%/documents.h \
     %D%/layout.c %D%/layout.h \
@@ -11,4 +10,5 @@ libbertmill_a_SOURCES += \
     %D%/tokenize_lines.c %D%/tokenize_lines.h \
     %D%/vocab_training.c %D%/vocab_training.h \
     %D%/wikiextractor.c %D%/wikiextractor.h \
-    %D%/word_counts.c %D%/word_counts.h
+    %D%/word_counts.c %D%/word_counts.h \
+    %D%/worker_pool.c %D%/worker_pool.h

@@ -63,17 +63,17 @@ static bool read_span(void *context, struct worker *w, struct span span, struct 
 }
 
 /* Collective. */
-static void log_other_layouts(const struct job *job, const struct crew *crew)
+static void log_other_layouts(const struct job *job, const struct worker_pool *worker_pool)
 {
     for (int i = 0; i < 2 * LAYOUT_KINDS; i++) {
         struct layout layout = {i / 2, i % 2};
         int64_t first = INT64_MAX;
-        for (const struct tally *t = job->tallies; t < job->tallies + crew->threads; t++)
+        for (const struct tally *t = job->tallies; t < job->tallies + worker_pool->threads; t++)
             if (t->first_file[layout.kind][layout.wrapped])
                 first = min64(first, t->first_file[layout.kind][layout.wrapped]);
-        first = world_min(crew->world, first);
+        first = world_min(worker_pool->world, first);
         if (first > 1 && first != INT64_MAX)
-            layout_log(crew->sources->items[first - 1].path, layout, job->mode);
+            layout_log(worker_pool->sources->items[first - 1].path, layout, job->mode);
     }
 }
 
@@ -81,10 +81,11 @@ bool texts_read(const struct reading_options *o, const struct sources *sources, 
                 const struct world *world, struct reading_totals *totals, struct error *err)
 {
     struct job job = {o, LAYOUT_AUTO, sinks, memory_alloc(o->threads, sizeof *job.tallies)};
-    struct crew crew = {sources, world, o->threads, &job, read_span, .skips_bad_records = o->skip_bad_records};
-    bool ok = layout_parse_mode(o->documents, &job.mode, err) && crew_run(&crew, err);
+    struct worker_pool worker_pool = {sources, world,     o->threads,
+                                      &job,    read_span, .skips_bad_records = o->skip_bad_records};
+    bool ok = layout_parse_mode(o->documents, &job.mode, err) && worker_pool_run(&worker_pool, err);
     if (ok)
-        log_other_layouts(&job, &crew);
+        log_other_layouts(&job, &worker_pool);
 
     int64_t sums[2] = {0};
     for (const struct tally *t = job.tallies; t < job.tallies + o->threads; t++) {
@@ -92,7 +93,7 @@ bool texts_read(const struct reading_options *o, const struct sources *sources, 
         sums[1] += t->dropped;
     }
     world_sum_counts(world, sums, COUNT_OF(sums));
-    *totals = (struct reading_totals){sums[0], sums[1], crew.skipped};
+    *totals = (struct reading_totals){sums[0], sums[1], worker_pool.skipped};
     free(job.tallies);
     return ok;
 }
@@ -100,9 +101,9 @@ bool texts_read(const struct reading_options *o, const struct sources *sources, 
 void texts_log_losses(const struct reading_totals *t)
 {
     if (t->dropped > 0)
-        log_info("  %-9s %s bare titles and empty documents", "dropped", spell_count(t->dropped).text);
+        log_info("  %-9s %s bare titles and empty documents", "dropped", format_count(t->dropped).text);
     if (t->skipped > 0)
-        log_info("  %-9s %s bad record%s", "skipped", spell_count(t->skipped).text, t->skipped == 1 ? "" : "s");
+        log_info("  %-9s %s bad record%s", "skipped", format_count(t->skipped).text, t->skipped == 1 ? "" : "s");
 }
 
 bool texts_refuse_empty(const struct reading_options *o, const struct reading_totals *t, const char *what,

@@ -25,7 +25,7 @@ struct reading_totals {
 /* Checks the options, and lists the files. */
 bool texts_list(const struct reading_options *o, struct sources *sources, struct error *err);
 
-/* Collective. There is a sink for each thread, and they get the documents in the order of text/crew.h. */
+/* Collective. There is a sink for each thread, and they get the documents in the order of text/worker_pool.h. */
 bool texts_read(const struct reading_options *o, const struct sources *sources, const struct document_sink *sinks,
                 const struct world *world, struct reading_totals *totals, struct error *err);
 

@@ -9,14 +9,14 @@
 #include <stdlib.h>
 
 /* Rare letters get a quarter of the entries at most, but those that the text needs for this share get any number. */
-#define LEAST_COVERAGE 0.9999
+#define MIN_COVERAGE 0.9999
 #define WORRYING_COVERAGE 0.99
 
 static struct tokenizer *create_bare(const struct vocab_request *r)
 {
-    const struct special_names *n = &wordpiece_scheme.names;
+    const struct special_names *n = &wordpiece_model.names;
     const char *const specials[] = {n->pad, n->unknown, n->cls, n->sep, n->mask};
-    struct tokenizer *t = tokenizer_create(&wordpiece_scheme);
+    struct tokenizer *t = tokenizer_create(&wordpiece_model);
     t->normalization.lowercase = r->lowercase;
     t->normalization.strip_accents = r->strip_accents;
     for (int i = 0; i < COUNT_OF(specials); i++)
@@ -107,7 +107,7 @@ static double choose_alphabet(const struct word_counts *words, struct vocab *ent
         all += (double)letters.counts[i];
     }
     qsort_r(ranked, (size_t)letters.words.size, sizeof *ranked, commonest_first, &letters);
-    for (int32_t i = 0; i < letters.words.size && entries->size < (covered < LEAST_COVERAGE * all ? size : size / 4);
+    for (int32_t i = 0; i < letters.words.size && entries->size < (covered < MIN_COVERAGE * all ? size : size / 4);
          i++) {
         vocab_intern(entries, vocab_token(&letters.words, ranked[i]));
         covered += (double)letters.counts[ranked[i]];
@@ -122,7 +122,7 @@ static bool check_replaceable(const struct vocab_request *r, const char *json, s
 {
     struct buffer old = {0};
     bool ok = r->overwrite || !path_exists(r->out) ||
-              (file_read(r->out, JSON_MOST_FILE_BYTES, &old, err) && strcmp(old.data, json) == 0);
+              (file_read(r->out, JSON_MAX_FILE_BYTES, &old, err) && strcmp(old.data, json) == 0);
     buffer_free(&old);
     return ok ||
            error_set(err, "%s is another tokenizer, so it was kept: choose another --out, or add --overwrite", r->out);
@@ -145,10 +145,10 @@ static bool learn(const struct vocab_request *r, const struct word_counts *words
     if (!ok)
         return false;
 
-    log_info("wrote %s from %s of text with %s different words", r->out, spell_bytes(totals->bytes).text,
-             spell_count(words->words.size).text);
+    log_info("wrote %s from %s of text with %s different words", r->out, format_bytes(totals->bytes).text,
+             format_count(words->words.size).text);
     log_info("  %-9s %s, of which %s are single characters, covering %.3f%% of the text's", "entries",
-             spell_count(t->pieces).text, spell_count(letters).text, 100 * coverage);
+             format_count(t->pieces).text, format_count(letters).text, 100 * coverage);
     texts_log_losses(totals);
     if (t->pieces < r->size)
         log_warning("every word is one entry already, short of --size %d: give more text", r->size);

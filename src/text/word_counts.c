@@ -28,10 +28,10 @@ static void take_word(void *context, struct text word)
 
 static bool take_document(void *context, const struct document *d, struct error *err)
 {
-    enum { MOST_WORDS = 1 << 30 };
+    enum { MAX_WORDS = 1 << 30 };
     struct word_counts *c = context;
     wordpiece_split(c->tokenizer, d->text, take_word, c);
-    return c->words.size < MOST_WORDS || error_set(err, "the text has a billion different words: give a part of it");
+    return c->words.size < MAX_WORDS || error_set(err, "the text has a billion different words: give a part of it");
 }
 
 struct document_sink word_counts_sink(struct word_counts *c)

@@ -1,4 +1,5 @@
-/* RoBERTa's scheme: a word with the space before it starts as bytes, and neighbours are joined in a learned order. */
+/* RoBERTa's tokenizer model: a word with the space before it starts as bytes, and neighbours are joined in a learned
+ * order. */
 #include "tokenizer/bpe.h"
 
 #include "base/file.h"
@@ -293,8 +294,8 @@ static bool read_merges(struct tokenizer *t, const json_t *merges, struct error 
                        i + 1);
     buffer_free(&both);
     /* Beside the bytes and a few reserved entries, each comes of a merge. */
-    enum { MOST_UNMERGED = 256 + 1024 };
-    return ok && (t->pieces - t->bpe->merges.size <= MOST_UNMERGED ||
+    enum { MAX_UNMERGED = 256 + 1024 };
+    return ok && (t->pieces - t->bpe->merges.size <= MAX_UNMERGED ||
                   error_set(err, "it has %d merges for %d entries: are the merges cut short?", t->bpe->merges.size,
                             t->pieces));
 }
@@ -350,7 +351,7 @@ void bpe_write(const struct tokenizer *t, json_t *root)
 json_t *bpe_read_files(const char *vocab_path, const char *merges_path, struct error *err)
 {
     struct buffer lines = {0};
-    json_t *vocab = file_read(merges_path, JSON_MOST_FILE_BYTES, &lines, err) ? json_read_file(vocab_path, err) : NULL;
+    json_t *vocab = file_read(merges_path, JSON_MAX_FILE_BYTES, &lines, err) ? json_read_file(vocab_path, err) : NULL;
     json_t *merges = json_array();
     for (struct text rest = {lines.data, lines.length}; vocab && rest.bytes > 0;) {
         struct text line = text_trim(utf8_without_bom(text_take_line(&rest)));
@@ -367,7 +368,7 @@ json_t *bpe_read_files(const char *vocab_path, const char *merges_path, struct e
     return root;
 }
 
-const struct scheme bpe_scheme = {
+const struct tokenizer_model bpe_model = {
     .model_type = "BPE",
     .class_name = "RobertaTokenizer",
     .names = {"<pad>", "<unk>", "<s>", "</s>", "<mask>"},

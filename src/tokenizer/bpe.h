@@ -1,7 +1,7 @@
-/* The parts of RoBERTa's scheme that ModernBERT's has too. struct scheme says what each does. */
+/* The parts of RoBERTa's tokenizer model that ModernBERT's has too. struct tokenizer_model says what each does. */
 #pragma once
 
-#include "tokenizer/scheme.h"
+#include "tokenizer/tokenizer_model.h"
 
 void bpe_open(struct tokenizer *t);
 void bpe_close(struct tokenizer *t);

@@ -4,7 +4,7 @@
 
 #include <utf8proc.h>
 
-enum { UNIT_BYTES = 4, MOST_WHOLE_GRAPHEME_BYTES = 5 };
+enum { UNIT_BYTES = 4, MAX_WHOLE_GRAPHEME_BYTES = 5 };
 
 static uint32_t trie_bytes(struct text map)
 {
@@ -53,7 +53,7 @@ static const char *look_up(struct text map, struct text text)
 
 static void append_grapheme(struct text map, const struct traced *in, struct text grapheme, struct traced *out)
 {
-    const char *whole = grapheme.bytes <= MOST_WHOLE_GRAPHEME_BYTES ? look_up(map, grapheme) : NULL;
+    const char *whole = grapheme.bytes <= MAX_WHOLE_GRAPHEME_BYTES ? look_up(map, grapheme) : NULL;
     if (whole) {
         traced_append(out, text_of(whole), traced_source(in, grapheme));
         return;
@@ -62,7 +62,7 @@ static void append_grapheme(struct text map, const struct traced *in, struct tex
         unicode_next(&at, end);
         struct text one = {start, at - start};
         const char *other =
-            one.bytes < grapheme.bytes || grapheme.bytes > MOST_WHOLE_GRAPHEME_BYTES ? look_up(map, one) : NULL;
+            one.bytes < grapheme.bytes || grapheme.bytes > MAX_WHOLE_GRAPHEME_BYTES ? look_up(map, one) : NULL;
         traced_append(out, other ? text_of(other) : one, traced_source(in, one));
     }
 }

@@ -1,4 +1,5 @@
-/* ModernBERT's scheme: text is put in Unicode's composed form, further literals are found in that, and BPE follows. */
+/* ModernBERT's tokenizer model: text is put in Unicode's composed form, further added tokens are found in that, and BPE
+ * follows. */
 #include "tokenizer/bpe.h"
 
 #include "tokenizer/traced.h"
@@ -77,12 +78,12 @@ static void write_json(const struct tokenizer *t, json_t *root)
     json_object_set_new(root, "post_processor", tokenizer_framing_json(t, "BertProcessing"));
 }
 
-const struct scheme composing_bpe_scheme = {
+const struct tokenizer_model composing_bpe_model = {
     .model_type = "BPE",
     .class_name = GENERIC_CLASS,
     .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"},
     .keeps_spaces = true,
-    .has_normalized_literals = true,
+    .has_normalized_added_tokens = true,
     .open = bpe_open,
     .close = bpe_close,
     .read = read_json,

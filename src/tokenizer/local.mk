@@ -2,7 +2,6 @@ libbertmill_a_SOURCES += \
     %D%/bpe.c %D%/bpe.h \
     %D%/charsmap.c %D%/charsmap.h \
     %D%/composing_bpe.c \
-    %D%/scheme.h \
     %D%/sentencepiece.c \
     %D%/tokenizer.c %D%/tokenizer.h \
     %D%/tokenizer_added.c \
@@ -10,6 +9,7 @@ libbertmill_a_SOURCES += \
     %D%/tokenizer_export.c \
     %D%/tokenizer_json.c \
     %D%/tokenizer_load.c \
+    %D%/tokenizer_model.h \
     %D%/traced.h \
     %D%/unicode.c %D%/unicode.h \
     %D%/unicode_tables.h \

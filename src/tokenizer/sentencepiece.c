@@ -17,7 +17,7 @@ static const struct {
     const char *name;
     int spec, field;
     uint64_t value; /* SentencePiece's default, and all that bertmill implements */
-    const char *spelled;
+    const char *formatted;
 } fixed_fields[] = {
     {"model_type", MODEL_TRAINING, 3, 1, "unigram"},
     {"split_by_whitespace", MODEL_TRAINING, 22, true, "true"},
@@ -41,7 +41,7 @@ static bool check_fixed_fields(struct text training, struct text normalization, 
         struct text spec = fixed_fields[i].spec == MODEL_TRAINING ? training : normalization;
         if (number_in(spec, fixed_fields[i].field, fixed_fields[i].value) != fixed_fields[i].value)
             return error_set(err, "bertmill implements only SentencePiece's default %s, %s: train the model with that",
-                             fixed_fields[i].name, fixed_fields[i].spelled);
+                             fixed_fields[i].name, fixed_fields[i].formatted);
     }
     return true;
 }
@@ -113,7 +113,7 @@ static bool parse_model(struct tokenizer *t, struct text model, struct error *er
 /* It starts with a piece, that piece's text, and its score. */
 bool sentencepiece_is_model(const char *path)
 {
-    uint8_t head[UNIGRAM_MOST_PIECE_BYTES + 8] = {0};
+    uint8_t head[UNIGRAM_MAX_PIECE_BYTES + 8] = {0};
     FILE *file = path_is_file(path) ? fopen(path, "rb") : NULL;
     bool is_long_enough = file && fread(head, 1, sizeof head, file) > 8;
     if (file)
@@ -124,8 +124,8 @@ bool sentencepiece_is_model(const char *path)
 struct tokenizer *sentencepiece_read(const char *path, struct error *err)
 {
     struct buffer bytes = {0};
-    struct tokenizer *t = tokenizer_create(&unigram_scheme);
-    bool ok = file_read(path, JSON_MOST_FILE_BYTES, &bytes, err) &&
+    struct tokenizer *t = tokenizer_create(&unigram_model);
+    bool ok = file_read(path, JSON_MAX_FILE_BYTES, &bytes, err) &&
               (parse_model(t, (struct text){bytes.data, bytes.length}, err) || error_context(err, "%s", path));
     buffer_free(&bytes);
     return tokenizer_keep_if(ok, t);

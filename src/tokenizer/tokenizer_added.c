@@ -1,5 +1,5 @@
 /* The special and added tokens that a Hugging Face folder names outside its tokenizer.json. */
-#include "tokenizer/scheme.h"
+#include "tokenizer/tokenizer_model.h"
 
 #include "base/integer.h"
 
@@ -32,18 +32,18 @@ static int32_t find_entry(const struct tokenizer *t, const char *content)
     return vocab_find(&t->vocab, text_of(content));
 }
 
-static struct literal *find_literal(const struct tokenizer *t, const char *content)
+static struct added_token *find_added_token(const struct tokenizer *t, const char *content)
 {
     int32_t id = find_entry(t, content);
-    for (int64_t i = 0; i < t->literal_count; i++)
-        if (t->literals[i].id == id)
-            return &t->literals[i];
+    for (int64_t i = 0; i < t->added_token_count; i++)
+        if (t->added_tokens[i].id == id)
+            return &t->added_tokens[i];
     return NULL;
 }
 
 static bool has_role(const struct tokenizer *t, const char *content)
 {
-    const struct special_names *n = &t->scheme->names;
+    const struct special_names *n = &t->tokenizer_model->names;
     const char *const names[] = {n->pad, n->unknown, n->cls, n->sep, n->mask};
     bool found = false;
     for (int i = 0; i < COUNT_OF(names); i++)
@@ -56,10 +56,10 @@ static bool add_token(struct tokenizer *t, json_t *token, int64_t new_id, bool s
 {
     const char *content = content_of(token);
     int32_t id = find_entry(t, content);
-    struct literal *old = find_literal(t, content);
+    struct added_token *old = find_added_token(t, content);
     special = old ? old->special : special || has_role(t, content);
     if (old)
-        memmove(old, old + 1, (size_t)(t->literals + --t->literal_count - old) * sizeof *old);
+        memmove(old, old + 1, (size_t)(t->added_tokens + --t->added_token_count - old) * sizeof *old);
     json_t *entry = json_pack("{sI ss sb}", "id", (json_int_t)(id == VOCAB_ABSENT ? new_id : id), "content", content,
                               "special", special);
     json_object_update_missing(entry, token);
@@ -69,10 +69,10 @@ static bool add_token(struct tokenizer *t, json_t *token, int64_t new_id, bool s
     return ok;
 }
 
-/* tokenizer_complete() adds the scheme's own tokens, with their usual flags. */
+/* tokenizer_complete() adds the tokenizer model's own tokens, with their usual flags. */
 static bool needs_adding(const struct tokenizer *t, const json_t *token)
 {
-    return !find_literal(t, content_of(token)) && !(json_is_string(token) && has_role(t, content_of(token)));
+    return !find_added_token(t, content_of(token)) && !(json_is_string(token) && has_role(t, content_of(token)));
 }
 
 static bool take_decoder(struct tokenizer *t, json_t *by_id, struct error *err)
@@ -126,7 +126,7 @@ static json_t *collect_special_tokens(json_t *config)
 
 static bool check_roles(const struct tokenizer *t, const json_t *config, struct error *err)
 {
-    const struct special_names *n = &t->scheme->names;
+    const struct special_names *n = &t->tokenizer_model->names;
     const char *const roles[][2] = {{"pad_token", n->pad},
                                     {"unk_token", n->unknown},
                                     {"cls_token", n->cls},

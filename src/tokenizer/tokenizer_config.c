@@ -3,7 +3,7 @@
  * that transformers 4 or 5 lets bear on a text's ids is obeyed or refused here or in tokenizer_added.c. The other keys
  * are harmless, and are kept for an export.
  */
-#include "tokenizer/scheme.h"
+#include "tokenizer/tokenizer_model.h"
 
 #include "base/file.h"
 #include "base/integer.h"
@@ -16,10 +16,11 @@
 
 /* The tokenizer classes of transformers. Others, such as BertJapaneseTokenizer, cut text in ways of their own. */
 static const struct tokenizer_class {
-    const char *name;      /* without "Fast" */
-    const char *builds_as; /* the class_name of the schemes that it builds; NULL if it takes tokenizer.json as it is */
-    const char *families;  /* the model_types that have it by default, each between spaces */
-    bool gives_types[2];   /* by default, in transformers 4 and 5 */
+    const char *name; /* without "Fast" */
+    const char *
+        builds_as; /* the class_name of the tokenizer models that it builds; NULL if it takes tokenizer.json as it is */
+    const char *families; /* the model_types that have it by default, each between spaces */
+    bool gives_types[2];  /* by default, in transformers 4 and 5 */
 } classes[] = {
     {"BertTokenizer", "BertTokenizer", " bert ", {true, true}},
     {"ElectraTokenizer", "BertTokenizer", " electra ", {true, true}},
@@ -88,7 +89,7 @@ static json_t *read_optional(const char *folder, const char *name, struct error 
     char *path = path_join(folder, name);
     struct buffer text = {0};
     json_t *json = path_exists(path) ? NULL : json_object();
-    if (!json && file_read(path, JSON_MOST_FILE_BYTES, &text, err)) {
+    if (!json && file_read(path, JSON_MAX_FILE_BYTES, &text, err)) {
         struct text content = utf8_without_bom((struct text){text.data, text.length});
         json = json_parse_record(content.data, content.bytes, err);
         if (!json)
@@ -135,7 +136,7 @@ static bool find_class(struct folder *f, const struct tokenizer *t, struct error
     if (!f->class)
         return !name ||
                tokenizer_expect("tokenizer_class", name, "BertTokenizer, RobertaTokenizer and their like", err);
-    const char *own = t->wordpiece ? t->scheme->class_name : tokenizer_class_name(t);
+    const char *own = t->wordpiece ? t->tokenizer_model->class_name : tokenizer_class_name(t);
     f->class_builds = f->class->builds_as && strcmp(f->class->builds_as, own) == 0;
     bool can_load = f->class_builds || (t->file.is_json && (!f->class->builds_as || (name && f->version < 5)));
     if (!can_load && name && f->class->builds_as)
@@ -174,7 +175,7 @@ static bool check_sequences(const struct folder *f, const struct tokenizer *t, s
         return error_set(err,
                          "its tokenizer.json has no \"post_processor\", so transformers puts no %s or %s around a "
                          "text, and bertmill always does: if the model can take them, add a post_processor that does",
-                         t->scheme->names.cls, t->scheme->names.sep);
+                         t->tokenizer_model->names.cls, t->tokenizer_model->names.sep);
     return t->wordpiece || (t->file.is_json && f->class && !f->class_builds && t->unigram) ||
            tokenizer_expect_flag(f->config, "add_prefix_space", !t->bpe, err);
 }

@@ -1,6 +1,6 @@
-/* What the schemes share of Hugging Face's tokenizer.json. Its truncation, padding and decoder do not bear on the ids
- * of a text. */
-#include "tokenizer/scheme.h"
+/* What the tokenizer models share of Hugging Face's tokenizer.json. Its truncation, padding and decoder do not bear on
+ * the ids of a text. */
+#include "tokenizer/tokenizer_model.h"
 
 #include "base/integer.h"
 
@@ -22,7 +22,7 @@ bool tokenizer_expect_flag(const json_t *object, const char *key, bool supported
 
 json_t *tokenizer_framing_json(const struct tokenizer *t, const char *type)
 {
-    const struct special_names *n = &t->scheme->names;
+    const struct special_names *n = &t->tokenizer_model->names;
     return json_pack("{ss s[si] s[si]}", "type", type, "sep", n->sep, t->special.sep, "cls", n->cls, t->special.cls);
 }
 
@@ -43,13 +43,13 @@ static void spell_template(const json_t *parts, struct buffer *names, struct buf
 static bool check_template(struct tokenizer *t, const json_t *processor, bool is_pair, bool needs_types,
                            struct error *err)
 {
-    const struct special_names *n = &t->scheme->names;
+    const struct special_names *n = &t->tokenizer_model->names;
     struct buffer names = {0}, types = {0};
     spell_template(json_object_get(processor, is_pair ? "pair" : "single"), &names, &types);
     char *wanted =
         is_pair ? string_format("%s A %s B %s", n->cls, n->sep, n->sep) : string_format("%s A %s", n->cls, n->sep);
     t->file.has_one_type |= !needs_types && strcmp(types.data, "0 0 0 0 0") == 0;
-    bool is_funnels = t->scheme == &angled_wordpiece_scheme && types.data[0] == '2';
+    bool is_funnels = t->tokenizer_model == &angled_wordpiece_model && types.data[0] == '2';
     char *wanted_types = string_format("%d 0 0%s", is_funnels ? 2 : 0,
                                        !is_pair               ? ""
                                        : t->file.has_one_type ? " 0 0"
@@ -85,8 +85,8 @@ static void note_sequence_settings(struct tokenizer *t, const json_t *root)
 {
     const json_t *processor = json_object_get(root, "post_processor");
     t->file.lacks_framing = !json_is_object(processor);
-    t->file.cls = framing_id(processor, "cls", t->scheme->names.cls);
-    t->file.sep = framing_id(processor, "sep", t->scheme->names.sep);
+    t->file.cls = framing_id(processor, "cls", t->tokenizer_model->names.cls);
+    t->file.sep = framing_id(processor, "sep", t->tokenizer_model->names.sep);
     t->file.truncates_left = strcmp(json_string_at(json_object_get(root, "truncation"), "direction", ""), "Left") == 0;
 }
 
@@ -111,7 +111,7 @@ static bool sort_by_id(json_t *entries, const char **tokens, int64_t capacity, i
 bool tokenizer_read_pieces(struct tokenizer *t, json_t *entries, struct error *err)
 {
     /* A vocab.txt with repeated lines leaves a few ids out. */
-    int64_t capacity = min64(2 * (int64_t)json_object_size(entries), VOCAB_MOST_ENTRIES);
+    int64_t capacity = min64(2 * (int64_t)json_object_size(entries), VOCAB_MAX_ENTRIES);
     const char **tokens = memory_alloc(capacity, sizeof *tokens);
     bool ok = sort_by_id(entries, tokens, capacity, &t->pieces, err);
     for (int32_t id = 0; ok && id < t->pieces; id++) {
@@ -141,25 +141,25 @@ static const char *model_type(const json_t *model)
 }
 
 /* NULL on failure. */
-static const struct scheme *find_scheme(const json_t *root, struct error *err)
+static const struct tokenizer_model *find_tokenizer_model(const json_t *root, struct error *err)
 {
     const json_t *model = json_object_get(root, "model");
-    static const struct scheme *const schemes[] = {&wordpiece_scheme, &bpe_scheme, &unigram_scheme};
+    static const struct tokenizer_model *const tokenizer_models[] = {&wordpiece_model, &bpe_model, &unigram_model};
     if (!json_object_get(model, "vocab")) {
         error_format(
             err, STATUS_BAD_INPUT,
             "it has no \"model\" with a \"vocab\": give a tokenizer.json, a vocab.txt, or the folder of a vocab.json");
         return NULL;
     }
-    if (strcmp(model_type(model), composing_bpe_scheme.model_type) == 0 &&
+    if (strcmp(model_type(model), composing_bpe_model.model_type) == 0 &&
         strcmp(json_string_at(json_object_get(root, "normalizer"), "type", ""), COMPOSING_NORMALIZER) == 0)
-        return &composing_bpe_scheme;
-    if (strcmp(model_type(model), angled_wordpiece_scheme.model_type) == 0 &&
-        strcmp(json_string_at(model, "unk_token", ""), angled_wordpiece_scheme.names.unknown) == 0)
-        return &angled_wordpiece_scheme;
-    for (int i = 0; i < COUNT_OF(schemes); i++)
-        if (strcmp(model_type(model), schemes[i]->model_type) == 0)
-            return schemes[i];
+        return &composing_bpe_model;
+    if (strcmp(model_type(model), angled_wordpiece_model.model_type) == 0 &&
+        strcmp(json_string_at(model, "unk_token", ""), angled_wordpiece_model.names.unknown) == 0)
+        return &angled_wordpiece_model;
+    for (int i = 0; i < COUNT_OF(tokenizer_models); i++)
+        if (strcmp(model_type(model), tokenizer_models[i]->model_type) == 0)
+            return tokenizer_models[i];
     tokenizer_expect("model", model_type(model), "WordPiece, BPE and Unigram", err);
     return NULL;
 }
@@ -177,17 +177,17 @@ static bool is_visible(const char *token, bool may_be_spaces)
     return *token;
 }
 
-/* RoBERTa's scheme has no normalizer, so there "normalized" changes nothing. */
+/* RoBERTa's tokenizer model has no normalizer, so there "normalized" changes nothing. */
 bool tokenizer_read_added_token(struct tokenizer *t, const json_t *added, struct error *err)
 {
     const char *token = json_string_at(added, "content", "");
     int64_t id = json_integer_value(json_object_get(added, "id"));
     bool normalized = json_flag_at(added, "normalized", false),
-         is_late = normalized && t->scheme->has_normalized_literals;
-    const char *feature = normalized && !t->scheme->keeps_spaces      ? "\"normalized\""
-                          : json_flag_at(added, "single_word", false) ? "\"single_word\""
-                          : !is_visible(token, is_late)               ? "spaces or controls"
-                                                                      : NULL;
+         is_late = normalized && t->tokenizer_model->has_normalized_added_tokens;
+    const char *feature = normalized && !t->tokenizer_model->keeps_spaces ? "\"normalized\""
+                          : json_flag_at(added, "single_word", false)     ? "\"single_word\""
+                          : !is_visible(token, is_late)                   ? "spaces or controls"
+                                                                          : NULL;
     if (feature)
         return error_set(err,
                          "added token %lld, \"%.40s\", uses %s, which bertmill does not implement: if the model can do "
@@ -198,17 +198,17 @@ bool tokenizer_read_added_token(struct tokenizer *t, const json_t *added, struct
         vocab_append(&t->vocab, text_of(token));
     if (id < 0 || id >= t->vocab.size || !text_equals(vocab_token(&t->vocab, (int32_t)id), text_of(token)))
         return error_set(err, "added token %lld neither matches the vocabulary nor follows its end", (long long)id);
-    tokenizer_add_literal(t, (struct literal){(int32_t)id, json_flag_at(added, "special", false),
-                                              json_flag_at(added, "lstrip", false),
-                                              json_flag_at(added, "rstrip", false), is_late});
+    tokenizer_add_token(t, (struct added_token){(int32_t)id, json_flag_at(added, "special", false),
+                                                json_flag_at(added, "lstrip", false),
+                                                json_flag_at(added, "rstrip", false), is_late});
     return true;
 }
 
 struct tokenizer *tokenizer_from_json(const json_t *root, struct error *err)
 {
-    const struct scheme *scheme = find_scheme(root, err);
-    struct tokenizer *t = scheme ? tokenizer_create(scheme) : NULL;
-    bool ok = t && scheme->read(t, root, err);
+    const struct tokenizer_model *tokenizer_model = find_tokenizer_model(root, err);
+    struct tokenizer *t = tokenizer_model ? tokenizer_create(tokenizer_model) : NULL;
+    bool ok = t && tokenizer_model->read(t, root, err);
     if (ok)
         note_sequence_settings(t, root);
     const json_t *added = json_object_get(root, "added_tokens");

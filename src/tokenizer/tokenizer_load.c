@@ -24,9 +24,9 @@ static bool read_entries(struct input *in, struct vocab *lines, struct error *er
         if (!line.data)
             return true;
         line = text_trim(line);
-        if (lines->size + blanks >= VOCAB_MOST_ENTRIES)
+        if (lines->size + blanks >= VOCAB_MAX_ENTRIES)
             return error_set(err, "%s has over %s lines: is it a vocabulary?", input_name(in),
-                             spell_count(VOCAB_MOST_ENTRIES).text);
+                             format_count(VOCAB_MAX_ENTRIES).text);
         if (memchr(line.data, '\r', (size_t)line.bytes)) {
             error_format(err, STATUS_BAD_INPUT, "the entry holds a carriage return: give all lines one kind of ending");
             return input_blame(in, err);
@@ -44,7 +44,7 @@ static bool read_entries(struct input *in, struct vocab *lines, struct error *er
 /* A line's number is its id. A tokenizer.json cannot hold a token twice, so the lines that repeats hide are renamed. */
 static struct tokenizer *read_vocab_txt(struct input *in, struct error *err)
 {
-    struct tokenizer *t = tokenizer_create(&wordpiece_scheme);
+    struct tokenizer *t = tokenizer_create(&wordpiece_model);
     struct vocab lines = {0};
     bool ok =
         read_entries(in, &lines, err) || error_context(err, "the tokenizer must be a vocab.txt or a tokenizer.json");
@@ -56,9 +56,9 @@ static struct tokenizer *read_vocab_txt(struct input *in, struct error *err)
             tokenizer_append_unused(&t->vocab);
     }
     t->pieces = t->vocab.size;
-    if (vocab_find(&lines, text_of(wordpiece_scheme.names.cls)) == VOCAB_ABSENT &&
-        vocab_find(&lines, text_of(angled_wordpiece_scheme.names.cls)) != VOCAB_ABSENT)
-        t->scheme = &angled_wordpiece_scheme;
+    if (vocab_find(&lines, text_of(wordpiece_model.names.cls)) == VOCAB_ABSENT &&
+        vocab_find(&lines, text_of(angled_wordpiece_model.names.cls)) != VOCAB_ABSENT)
+        t->tokenizer_model = &angled_wordpiece_model;
     vocab_free(&lines);
     return tokenizer_keep_if(ok, t);
 }
@@ -75,7 +75,7 @@ static bool would_change(struct normalization n, struct text token)
     bool changed = false;
     for (const char *at = token.data, *end = at + token.bytes; at < end; chars++) {
         const char *start = at;
-        struct normal_char parts[UNICODE_MOST_PARTS];
+        struct normal_char parts[UNICODE_MAX_PARTS];
         changed |= unicode_normalize(n, unicode_next(&at, end), parts) != 1 ||
                    !text_equals((struct text){parts[0].utf8, parts[0].bytes}, (struct text){start, at - start});
     }
@@ -103,7 +103,7 @@ static void log_casing(const struct tokenizer *t, const char *path)
 {
     log_info("%s: judging by its %s entries, text is %s and accents are %s; --[no-]lowercase and --[no-]strip-accents "
              "override that",
-             path, spell_count(t->vocab.size).text, t->normalization.lowercase ? "lowercased" : "not lowercased",
+             path, format_count(t->vocab.size).text, t->normalization.lowercase ? "lowercased" : "not lowercased",
              t->normalization.strip_accents ? "stripped" : "kept");
 }
 
@@ -135,7 +135,7 @@ static struct tokenizer *read_tokenizer_json(struct input *in, struct error *err
     struct buffer text = {0};
     struct text line;
     bool ok = true;
-    while ((ok = input_line(in, &line, err)) && line.data && text.length < JSON_MOST_FILE_BYTES) {
+    while ((ok = input_line(in, &line, err)) && line.data && text.length < JSON_MAX_FILE_BYTES) {
         buffer_append(&text, line.data, line.bytes);
         buffer_append(&text, "\n", 1);
     }

@@ -55,20 +55,20 @@ static int32_t small_letter(int32_t code)
     return utf8proc_tolower(code);
 }
 
-static int without_accents(int32_t code, int32_t codes[UNICODE_MOST_PARTS])
+static int without_accents(int32_t code, int32_t codes[UNICODE_MAX_PARTS])
 {
     codes[0] = code;
     int count = 1, kept = 0;
     if (!IS_IN(KEPT_WHOLE, code))
-        count = (int)utf8proc_decompose_char(code, codes, UNICODE_MOST_PARTS, UTF8PROC_DECOMPOSE, NULL);
-    require(count <= UNICODE_MOST_PARTS);
+        count = (int)utf8proc_decompose_char(code, codes, UNICODE_MAX_PARTS, UTF8PROC_DECOMPOSE, NULL);
+    require(count <= UNICODE_MAX_PARTS);
     for (int i = 0; i < count; i++)
         if (!IS_IN(ACCENTS, codes[i]))
             codes[kept++] = codes[i];
     return kept;
 }
 
-int unicode_normalize(struct normalization n, int32_t code, struct normal_char parts[UNICODE_MOST_PARTS])
+int unicode_normalize(struct normalization n, int32_t code, struct normal_char parts[UNICODE_MAX_PARTS])
 {
     if (IS_IN(IGNORED, code))
         return 0;
@@ -77,7 +77,7 @@ int unicode_normalize(struct normalization n, int32_t code, struct normal_char p
         return 1;
     }
 
-    int32_t codes[UNICODE_MOST_PARTS] = {code};
+    int32_t codes[UNICODE_MAX_PARTS] = {code};
     int count = n.strip_accents ? without_accents(code, codes) : 1;
     /* The one capital whose small form is two characters. */
     if (n.lowercase && codes[0] == CAPITAL_I_WITH_DOT)
@@ -98,14 +98,14 @@ static bool is_mark(int32_t code)
     return category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME;
 }
 
-int unicode_fold(struct normalization n, int32_t code, int32_t codes[UNICODE_MOST_FOLDED])
+int unicode_fold(struct normalization n, int32_t code, int32_t codes[UNICODE_MAX_FOLDED])
 {
-    int32_t parts[UNICODE_MOST_FOLDED] = {code};
+    int32_t parts[UNICODE_MAX_FOLDED] = {code};
     int count = 1, kept = 0;
     if (n.strip_accents && code >= 128 && !IS_IN(KEPT_WHOLE, code))
         count =
-            (int)utf8proc_decompose_char(code, parts, UNICODE_MOST_FOLDED, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
-    require(count < UNICODE_MOST_FOLDED);
+            (int)utf8proc_decompose_char(code, parts, UNICODE_MAX_FOLDED, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
+    require(count < UNICODE_MAX_FOLDED);
     for (int i = 0; i < count; i++) {
         if (n.strip_accents && is_mark(parts[i]))
             continue;

@@ -21,15 +21,15 @@ struct normal_char {
     uint8_t role; /* enum char_role */
 };
 
-enum { UNICODE_MOST_PARTS = 4, UNICODE_REPLACEMENT = 0xFFFD };
+enum { UNICODE_MAX_PARTS = 4, UNICODE_REPLACEMENT = 0xFFFD };
 
 /* As BERT has it. Writes the characters that `code` becomes and returns their count, which is 0 if it vanishes. */
-int unicode_normalize(struct normalization n, int32_t code, struct normal_char parts[UNICODE_MOST_PARTS]);
+int unicode_normalize(struct normalization n, int32_t code, struct normal_char parts[UNICODE_MAX_PARTS]);
 
-enum { UNICODE_MOST_FOLDED = 20 };
+enum { UNICODE_MAX_FOLDED = 20 };
 
 /* The same as ALBERT has it, whose stripping of accents also replaces ligatures and the like. */
-int unicode_fold(struct normalization n, int32_t code, int32_t codes[UNICODE_MOST_FOLDED]);
+int unicode_fold(struct normalization n, int32_t code, int32_t codes[UNICODE_MAX_FOLDED]);
 
 /* A new string, in which case, width and the way of writing accents no longer count. */
 char *unicode_plain_form(const char *text);

@@ -1,4 +1,4 @@
-/* ALBERT's scheme, which is SentencePiece's: each word is cut into the pieces that are likeliest together. */
+/* ALBERT's tokenizer model, which is SentencePiece's: each word is cut into the pieces that are likeliest together. */
 #include "tokenizer/unigram.h"
 
 #include "base/integer.h"
@@ -36,7 +36,7 @@ static void normalize(const struct tokenizer *t, struct text text, struct traced
         bool is_quote = !t->unigram->falls_back_to_bytes && (*at == '`' || *at == '\'') && at + 1 < end && at[1] == *at;
         at += is_quote;
         int64_t start = at - text.data;
-        int32_t code = unicode_next(&at, end), codes[UNICODE_MOST_FOLDED];
+        int32_t code = unicode_next(&at, end), codes[UNICODE_MAX_FOLDED];
         for (int i = 0, count = unicode_fold(t->normalization, is_quote ? '"' : code, codes); i < count; i++) {
             char utf8[4];
             traced_append(out, (struct text){utf8, utf8proc_encode_char(codes[i], (uint8_t *)utf8)},
@@ -184,13 +184,14 @@ static bool differs_from_class(const struct tokenizer *t)
 static bool complete(struct tokenizer *t, struct error *err)
 {
     enum { UNKNOWN_PENALTY = 10 };
-    double least = INFINITY;
+    double min = INFINITY;
     for (int32_t id = 0; id < t->pieces; id++)
-        least = fmin(least, t->unigram->scores[id]);
-    t->unigram->unknown_score = least - UNKNOWN_PENALTY;
+        min = fmin(min, t->unigram->scores[id]);
+    t->unigram->unknown_score = min - UNKNOWN_PENALTY;
     if (t->unigram->falls_back_to_bytes && !find_bytes(t, err))
         return false;
-    return t->special.unknown < t->pieces || error_set(err, "%s is not among its pieces", t->scheme->names.unknown);
+    return t->special.unknown < t->pieces ||
+           error_set(err, "%s is not among its pieces", t->tokenizer_model->names.unknown);
 }
 
 bool unigram_read_pieces(struct tokenizer *t, const json_t *entries, struct error *err)
@@ -200,10 +201,10 @@ bool unigram_read_pieces(struct tokenizer *t, const json_t *entries, struct erro
     for (; t->pieces < count; t->pieces++) {
         const char *piece = "";
         json_unpack(json_array_get(entries, (size_t)t->pieces), "[sF!]", &piece, &t->unigram->scores[t->pieces]);
-        if (!*piece || strlen(piece) > UNIGRAM_MOST_PIECE_BYTES || t->pieces == VOCAB_MOST_ENTRIES ||
+        if (!*piece || strlen(piece) > UNIGRAM_MAX_PIECE_BYTES || t->pieces == VOCAB_MAX_ENTRIES ||
             !json_is_number(json_array_get(json_array_get(entries, (size_t)t->pieces), 1)))
             return error_set(err, "entry %d is not a piece of 1 to %d bytes with its score", t->pieces,
-                             UNIGRAM_MOST_PIECE_BYTES);
+                             UNIGRAM_MAX_PIECE_BYTES);
         vocab_append(&t->vocab, text_of(piece));
     }
     return true;
@@ -279,7 +280,7 @@ static bool read_json(struct tokenizer *t, const json_t *root, struct error *err
         json_is_integer(json_object_get(model, "unk_id")) ? json_integer_value(json_object_get(model, "unk_id")) : -1;
     return tokenizer_expect("unknown token",
                             unknown >= 0 && unknown < t->pieces ? tokenizer_token(t, (int32_t)unknown) : "absent",
-                            t->scheme->names.unknown, err);
+                            t->tokenizer_model->names.unknown, err);
 }
 
 static void write_json(const struct tokenizer *t, json_t *root)
@@ -305,7 +306,7 @@ static void write_json(const struct tokenizer *t, json_t *root)
                         json_pack("{ss s[{ss} O]}", "type", "Sequence", "decoders", "type", "ByteFallback", marker));
 }
 
-const struct scheme unigram_scheme = {
+const struct tokenizer_model unigram_model = {
     .model_type = "Unigram",
     .class_name = "AlbertTokenizer",
     .names = {"<pad>", "<unk>", "[CLS]", "[SEP]", "[MASK]"},

@@ -1,9 +1,9 @@
-/* The parts of ALBERT's scheme that are filled from a spiece.model as well as from a tokenizer.json. */
+/* The parts of ALBERT's tokenizer model that are filled from a spiece.model as well as from a tokenizer.json. */
 #pragma once
 
-#include "tokenizer/scheme.h"
+#include "tokenizer/tokenizer_model.h"
 
-enum { UNIGRAM_MOST_PIECE_BYTES = 256 };
+enum { UNIGRAM_MAX_PIECE_BYTES = 256 };
 
 /* The score of a piece that text never yields. A tokenizer.json has no other way to mark one. */
 enum { UNIGRAM_NEVER = -10000 };

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "io/text.h"
 
-enum { VOCAB_MOST_ENTRIES = 1 << 24, VOCAB_ABSENT = -1 };
+enum { VOCAB_MAX_ENTRIES = 1 << 24, VOCAB_ABSENT = -1 };
 
 /* Starts as {0}. Append every entry, then index, then find; or intern each. */
 struct vocab {

@@ -7,22 +7,22 @@
 enum {
     PREFIX_BYTES = sizeof WORDPIECE_PREFIX - 1,
     KNOWN_CODES = 0x10000,
-    MOST_WORD_BYTES = 4 * WORDPIECE_MOST_WORD_CHARS
+    MAX_WORD_BYTES = 4 * WORDPIECE_MAX_WORD_CHARS
 };
 
 struct wordpiece {
-    int most_word_chars;                   /* a longer word is [UNK] */
+    int max_word_chars;                    /* a longer word is [UNK] */
     struct normal_char known[KNOWN_CODES]; /* by code point; 0 bytes where unicode_normalize() must be asked */
 };
 
 /* Encoding */
 
-/* The normalized word so far. It starts at PREFIX_BYTES, and only its first `most_word_chars` are stored. */
+/* The normalized word so far. It starts at PREFIX_BYTES, and only its first `max_word_chars` are stored. */
 struct word {
     void (*take)(void *context, struct text word); /* NULL if it is ids that are wanted */
     void *context;
     int64_t bytes, chars;
-    char storage[PREFIX_BYTES + MOST_WORD_BYTES];
+    char storage[PREFIX_BYTES + MAX_WORD_BYTES];
     /* If spans are wanted: of the character in hand, of the word, and of each of its stored bytes. */
     struct byte_span source, whole, *sources;
 };
@@ -61,9 +61,9 @@ static void end_word(const struct tokenizer *t, struct word *w, struct ids *out)
 {
     int64_t before = out->count;
     if (w->take) {
-        if (w->chars > 0 && w->chars <= t->wordpiece->most_word_chars)
+        if (w->chars > 0 && w->chars <= t->wordpiece->max_word_chars)
             w->take(w->context, (struct text){w->storage + PREFIX_BYTES, w->bytes});
-    } else if (w->chars > t->wordpiece->most_word_chars || !append_pieces(&t->vocab, w, out)) {
+    } else if (w->chars > t->wordpiece->max_word_chars || !append_pieces(&t->vocab, w, out)) {
         out->count = before;
         ids_append(out, t->special.unknown);
         ids_locate_last(out, w->whole);
@@ -74,7 +74,7 @@ static void end_word(const struct tokenizer *t, struct word *w, struct ids *out)
 static void trace_char(const struct tokenizer *t, struct word *w, int bytes)
 {
     w->whole = (struct byte_span){w->chars ? w->whole.start : w->source.start, w->source.end};
-    for (int i = 0; w->chars < t->wordpiece->most_word_chars && i < bytes; i++)
+    for (int i = 0; w->chars < t->wordpiece->max_word_chars && i < bytes; i++)
         w->sources[w->bytes + i] = w->source;
 }
 
@@ -84,7 +84,7 @@ static inline void take_char(const struct tokenizer *t, const struct normal_char
         end_word(t, w, out);
     if (w->sources)
         trace_char(t, w, c->bytes);
-    if (c->role != CHAR_SPACE && ++w->chars <= t->wordpiece->most_word_chars) {
+    if (c->role != CHAR_SPACE && ++w->chars <= t->wordpiece->max_word_chars) {
         memcpy(w->storage + PREFIX_BYTES + w->bytes, c->utf8, sizeof c->utf8);
         w->bytes += c->bytes;
     }
@@ -94,7 +94,7 @@ static inline void take_char(const struct tokenizer *t, const struct normal_char
 
 static void take_rare_char(const struct tokenizer *t, int32_t code, struct word *w, struct ids *out)
 {
-    struct normal_char parts[UNICODE_MOST_PARTS];
+    struct normal_char parts[UNICODE_MAX_PARTS];
     int count = unicode_normalize(t->normalization, code, parts);
     for (int i = 0; i < count; i++)
         take_char(t, &parts[i], w, out);
@@ -123,7 +123,7 @@ static void take_text(const struct tokenizer *t, struct text text, struct word *
 static void encode(const struct tokenizer *t, struct text text, struct ids *out)
 {
     struct word w; /* clearing its storage would cost more than a short sentence does */
-    struct byte_span sources[MOST_WORD_BYTES];
+    struct byte_span sources[MAX_WORD_BYTES];
     w.take = NULL;
     w.sources = out->wants_spans ? sources : NULL;
     w.whole = (struct byte_span){0};
@@ -137,8 +137,8 @@ void wordpiece_split(const struct tokenizer *t, struct text text, void (*take)(v
     w.take = take;
     w.sources = NULL;
     w.context = context;
-    for (int32_t literal_id = 0; text.bytes > 0;)
-        take_text(t, tokenizer_take_plain(t, &text, false, &literal_id), &w, &(struct ids){0});
+    for (int32_t added_token_id = 0; text.bytes > 0;)
+        take_text(t, tokenizer_take_plain(t, &text, false, &added_token_id), &w, &(struct ids){0});
 }
 
 static bool continues_word(struct text piece)
@@ -152,18 +152,18 @@ static bool continues_word(struct text piece)
 static void open_wordpiece(struct tokenizer *t)
 {
     t->wordpiece = memory_alloc(1, sizeof *t->wordpiece);
-    t->wordpiece->most_word_chars = WORDPIECE_USUAL_WORD_CHARS;
+    t->wordpiece->max_word_chars = WORDPIECE_USUAL_WORD_CHARS;
     t->normalization.split_ideographs = true;
 }
 
-void wordpiece_limit_words(struct tokenizer *t, int most_chars)
+void wordpiece_limit_words(struct tokenizer *t, int max_chars)
 {
-    t->wordpiece->most_word_chars = most_chars;
+    t->wordpiece->max_word_chars = max_chars;
 }
 
 static bool differs_from_class(const struct tokenizer *t)
 {
-    return t->wordpiece->most_word_chars != WORDPIECE_USUAL_WORD_CHARS;
+    return t->wordpiece->max_word_chars != WORDPIECE_USUAL_WORD_CHARS;
 }
 
 static void close_wordpiece(struct tokenizer *t)
@@ -175,7 +175,7 @@ static bool complete(struct tokenizer *t, struct error *err)
 {
     (void)err;
     for (int32_t code = 0; code < KNOWN_CODES; code++) {
-        struct normal_char parts[UNICODE_MOST_PARTS];
+        struct normal_char parts[UNICODE_MAX_PARTS];
         if (unicode_normalize(t->normalization, code, parts) == 1)
             t->wordpiece->known[code] = parts[0];
     }
@@ -197,14 +197,15 @@ static bool read_normalizer(struct tokenizer *t, const json_t *normalizer, struc
 static bool read_json(struct tokenizer *t, const json_t *root, struct error *err)
 {
     const json_t *model = json_object_get(root, "model");
-    if (!tokenizer_expect("unk_token", json_string_at(model, "unk_token", "absent"), t->scheme->names.unknown, err) ||
+    if (!tokenizer_expect("unk_token", json_string_at(model, "unk_token", "absent"), t->tokenizer_model->names.unknown,
+                          err) ||
         !tokenizer_expect("continuing_subword_prefix", json_string_at(model, "continuing_subword_prefix", "absent"),
                           WORDPIECE_PREFIX, err))
         return false;
     int64_t chars = json_integer_value(json_object_get(model, "max_input_chars_per_word"));
-    if (chars < 1 || chars > WORDPIECE_MOST_WORD_CHARS)
-        return error_set(err, "its max_input_chars_per_word must lie between 1 and %d", WORDPIECE_MOST_WORD_CHARS);
-    t->wordpiece->most_word_chars = (int)chars;
+    if (chars < 1 || chars > WORDPIECE_MAX_WORD_CHARS)
+        return error_set(err, "its max_input_chars_per_word must lie between 1 and %d", WORDPIECE_MAX_WORD_CHARS);
+    t->wordpiece->max_word_chars = (int)chars;
     const char *splitter = json_string_at(json_object_get(root, "pre_tokenizer"), "type", "absent");
     return tokenizer_read_pieces(t, json_object_get(model, "vocab"), err) &&
            read_normalizer(t, json_object_get(root, "normalizer"), err) &&
@@ -224,9 +225,10 @@ static void write_json(const struct tokenizer *t, json_t *root)
     json_object_set_new(root, "decoder",
                         json_pack("{ss ss sb}", "type", "WordPiece", "prefix", WORDPIECE_PREFIX, "cleanup", true));
     json_object_set_new(root, "model",
-                        json_pack("{ss ss ss si so}", "type", "WordPiece", "unk_token", t->scheme->names.unknown,
-                                  "continuing_subword_prefix", WORDPIECE_PREFIX, "max_input_chars_per_word",
-                                  t->wordpiece->most_word_chars, "vocab", tokenizer_pieces_json(t)));
+                        json_pack("{ss ss ss si so}", "type", "WordPiece", "unk_token",
+                                  t->tokenizer_model->names.unknown, "continuing_subword_prefix", WORDPIECE_PREFIX,
+                                  "max_input_chars_per_word", t->wordpiece->max_word_chars, "vocab",
+                                  tokenizer_pieces_json(t)));
 }
 
 #define WORDPIECE \
@@ -234,6 +236,7 @@ static void write_json(const struct tokenizer *t, json_t *root)
     .read = read_json, .complete = complete, .write = write_json, .encode = encode, .continues_word = continues_word, \
     .differs_from_class = differs_from_class
 
-const struct scheme wordpiece_scheme = {WORDPIECE, .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}};
+const struct tokenizer_model wordpiece_model = {WORDPIECE, .names = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}};
 
-const struct scheme angled_wordpiece_scheme = {WORDPIECE, .names = {"<pad>", "<unk>", "<cls>", "<sep>", "<mask>"}};
+const struct tokenizer_model angled_wordpiece_model = {WORDPIECE,
+                                                       .names = {"<pad>", "<unk>", "<cls>", "<sep>", "<mask>"}};

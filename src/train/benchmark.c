@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static double pace(const struct step_result *r)
+static double straggler_watch(const struct step_result *r)
 {
     return (double)r->scores.counts.tokens / r->step_s;
 }
 
 static int slowest_first(const void *left, const void *right)
 {
-    return (pace(left) > pace(right)) - (pace(left) < pace(right));
+    return (straggler_watch(left) > straggler_watch(right)) - (straggler_watch(left) < straggler_watch(right));
 }
 
 /* An overflow that only lowers fp16's loss scale is a part of normal training. */
@@ -36,7 +36,7 @@ static void note_median(struct benchmark *b, struct step_result *results)
     qsort(results, (size_t)b->steps, sizeof *results, slowest_first);
     const struct step_result *median = &results[(b->steps - 1) / 2];
     b->step_s = median->step_s;
-    b->tokens_per_s = pace(median);
+    b->tokens_per_s = straggler_watch(median);
     b->flops_per_s = median->flops / median->step_s;
     b->data_wait_s = median->data_wait_s;
     b->comm_wait_s = median->comm_wait_s;
@@ -72,7 +72,7 @@ static struct op_time *find_op(struct benchmark *b, const char *name)
     for (struct op_time *op = b->ops; op < b->ops + b->op_count; op++)
         if (strcmp(op->name, name) == 0)
             return op;
-    require(b->op_count < MOST_OP_TIMES);
+    require(b->op_count < MAX_OP_TIMES);
     b->ops[b->op_count].name = name;
     return &b->ops[b->op_count++];
 }
@@ -94,7 +94,7 @@ static bool time_ops(struct benchmark *b, struct trainer *t, struct error *err)
 
     const struct world *w = t->job->world;
     for (struct op_time *op = b->ops; op < b->ops + b->op_count; op++) {
-        op->most_s = 1e-9 * (double)world_max(w, llround(1e9 * (op->seconds[FORWARD] + op->seconds[BACKWARD])));
+        op->max_s = 1e-9 * (double)world_max(w, llround(1e9 * (op->seconds[FORWARD] + op->seconds[BACKWARD])));
         world_sum(w, op->seconds, COUNT_OF(op->seconds));
         op->seconds[FORWARD] /= w->size;
         op->seconds[BACKWARD] /= w->size;

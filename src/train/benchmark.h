@@ -7,17 +7,17 @@
 struct op_time {
     const char *name;
     double seconds[2]; /* by direction; the mean over the ranks */
-    double most_s;     /* both together, on the slowest rank */
+    double max_s;      /* both together, on the slowest rank */
 };
 
-enum { MOST_OP_TIMES = 24 };
+enum { MAX_OP_TIMES = 24 };
 
 struct benchmark {
     int64_t steps;
     double step_s, tokens_per_s, flops_per_s; /* of the median step, over all ranks */
     double data_wait_s, comm_wait_s;
-    int64_t used_bytes;                /* on the rank that uses most */
-    struct op_time ops[MOST_OP_TIMES]; /* and last, "optimizer" */
+    int64_t used_bytes;               /* on the rank that uses most */
+    struct op_time ops[MAX_OP_TIMES]; /* and last, "optimizer" */
     int op_count;
     struct kernel_time *kernels; /* of a step on this rank, the longest first; NULL on a CPU */
     int64_t kernel_count;

@@ -3,12 +3,12 @@
 
 #include "checkpoint/record.h"
 #include "data/sampler.h"
-#include "hub/origin.h"
+#include "hub/resume_point.h"
 #include "model/extension.h"
+#include "optim/lr_schedule.h"
 #include "optim/optimizer.h"
-#include "optim/schedule.h"
-#include "rundir/claim.h"
-#include "train/judge.h"
+#include "rundir/run_lock.h"
+#include "train/evaluator.h"
 
 /* Every so many steps, or else every so many seconds. Never, if both are 0. */
 struct cadence {
@@ -19,19 +19,19 @@ struct cadence {
 struct stage {
     const struct corpus *corpus; /* NULL for a task, and may be once the stage is done */
     struct sample_rules rules;
-    struct schedule schedule;
+    struct lr_schedule schedule;
     int64_t batch;
     int64_t micro_batch, accumulate; /* as asked for; 0 for automatic */
     int64_t window;                  /* 0 keeps that of the stage before, or the model's */
     int64_t last_step;               /* counted over the whole run */
 };
 
-enum { MOST_SKIPS = 32 };
+enum { MAX_SKIPS = 32 };
 struct step_range {
     int64_t first, last;
 };
 
-/* Collective. What a task's run must write, from its judge's best results, before it counts as finished. */
+/* Collective. What a task's run must write, from its evaluator's best results, before it counts as finished. */
 struct conclusion {
     bool (*write)(void *context, struct error *err); /* NULL for nothing */
     void *context;
@@ -42,19 +42,19 @@ struct job {
     struct device *device;
     bool device_was_named; /* by this command, and not only by the checkpoint that it resumes */
     const char *folder;    /* NULL for a rehearsal, which saves nothing */
-    struct claim *claim;
-    struct origin origin;
-    const char *recipe_text; /* for recipe.ini */
-    struct judge *judge;     /* NULL but for a task */
+    struct run_lock *run_lock;
+    struct resume_point resume_point;
+    const char *recipe_text;     /* for recipe.ini */
+    struct evaluator *evaluator; /* NULL but for a task */
     struct conclusion conclusion;
     bool only_evaluates; /* and so needs no optimizer */
 
     int stage_count;
-    struct stage stages[MOST_STAGES];
+    struct stage stages[MAX_STAGES];
     struct optimizer_settings optimizer;
     uint64_t seed;
     enum choice recompute;
-    int64_t bucket_length; /* of the gradient sums, in elements; 0 for one sum after the backward pass */
+    int64_t bucket_length; /* of the all-reduce, in elements; 0 for a single one after the backward pass */
 
     struct cadence checkpoint_every, eval_every, log_every;
     int64_t eval_samples;
@@ -62,7 +62,7 @@ struct job {
     int64_t stop_at;     /* 0 for never */
     double time_limit_s; /* 0 for none */
     int skip_count;
-    struct step_range skips[MOST_SKIPS];
+    struct step_range skips[MAX_SKIPS];
 };
 
 static inline int64_t stage_steps_before(const struct stage *s)

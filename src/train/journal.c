@@ -10,14 +10,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MOST_FAILED_SAVES = 3, RETRY_AFTER_S = 60 };
+enum { MAX_FAILED_SAVES = 3, RETRY_AFTER_S = 60 };
 
 void journal_write_status(const struct journal *j, const char *state, const char *reason)
 {
     const struct job *job = j->trainer->job;
     if (job->world->rank != 0)
         return;
-    claim_confirm(job->claim);
+    run_lock_confirm(job->run_lock);
     status_write(job->folder, (struct run_status){state, reason, j->trainer->record->step, job_last_step(job),
                                                   j->saved_step, j->attempt});
 }
@@ -45,15 +45,15 @@ static bool open_folder(struct journal *j, struct error *err)
 {
     const struct trainer *t = j->trainer;
     const struct job *job = t->job;
-    if (!claim_settle(job->claim, err) || (j->saved_step == 0 && !check_still_unused(t, err)))
+    if (!run_lock_settle(job->run_lock, err) || (j->saved_step == 0 && !check_still_unused(t, err)))
         return false;
-    claim_confirm(job->claim);
+    run_lock_confirm(job->run_lock);
     if (!run_clear_partial_files(job->folder, err) || !retention_check_room(job, t->record, t->checkpoint_bytes, err))
         return false;
 
     j->attempt = status_next_attempt(job->folder);
     journal_write_status(j, "running", "");
-    claim_forget_old_stop(job->claim);
+    run_lock_forget_old_stop(job->run_lock);
     return run_set_aside_after(job->folder, j->saved_step, err) &&
            run_write_recipe(job->folder, job->recipe_text, err) &&
            metrics_open(&j->metrics, job->folder, j->saved_step, t->record->evaluation_due, j->attempt, err);
@@ -63,8 +63,8 @@ bool journal_open(struct journal *j, struct trainer *t, struct error *err)
 {
     const struct job *job = t->job;
     watchdog_enter("opening the run folder", 0);
-    *j = (struct journal){.trainer = t, .is_saved = !job->origin.is_fork, .last_save_s = clock_now_s()};
-    j->saved_step = job->origin.is_fork ? 0 : t->record->step;
+    *j = (struct journal){.trainer = t, .is_saved = !job->resume_point.is_fork, .last_save_s = clock_now_s()};
+    j->saved_step = job->resume_point.is_fork ? 0 : t->record->step;
     if (!world_agree(job->world, job->world->rank != 0 || open_folder(j, err), err))
         return false;
     watchdog_on_hang(report_hang, j);
@@ -124,8 +124,8 @@ bool journal_collect_save(struct journal *j, struct error *err)
 {
     if (j->trainer->saver.step == 0)
         return true;
-    return collect_or_warn(j, err) && (j->failed_saves < MOST_FAILED_SAVES ||
-                                       error_context(err, "%d saves in a row have failed", MOST_FAILED_SAVES));
+    return collect_or_warn(j, err) && (j->failed_saves < MAX_FAILED_SAVES ||
+                                       error_context(err, "%d saves in a row have failed", MAX_FAILED_SAVES));
 }
 
 static void begin(struct journal *j, bool in_background)

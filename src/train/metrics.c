@@ -87,14 +87,14 @@ bool metrics_open(struct metrics *m, const char *folder, int64_t step, bool eval
     json_decref(last.json);
     free(path);
     if (ok)
-        warn_unless(events_open(&m->events, folder, step, evaluation_due), EVENTS, &m->warned_of_events);
+        warn_unless(tensorboard_open(&m->events, folder, step, evaluation_due), EVENTS, &m->warned_of_events);
     return ok;
 }
 
 void metrics_close(struct metrics *m)
 {
     if (m->file) {
-        events_close(&m->events);
+        tensorboard_close(&m->events);
         fclose(m->file);
     }
     buffer_free(&m->line);
@@ -104,7 +104,7 @@ void metrics_close(struct metrics *m)
 static void put_count(struct metrics *m, const char *name, int64_t count)
 {
     buffer_printf(&m->line, ", \"%s\": %" PRId64, name, count);
-    events_add_scalar(&m->events, m->kind, name, "", (double)count);
+    tensorboard_add_scalar(&m->events, m->kind, name, "", (double)count);
 }
 
 /* Always with a point or an exponent, so that readers see one type. */
@@ -113,7 +113,7 @@ static void put_real(struct metrics *m, const char *name, const char *suffix, do
     char text[32] = "null";
     if (isfinite(value)) {
         snprintf(text, sizeof text, "%.10g", value);
-        events_add_scalar(&m->events, m->kind, name, suffix, strtod(text, NULL));
+        tensorboard_add_scalar(&m->events, m->kind, name, suffix, strtod(text, NULL));
     }
     buffer_printf(&m->line, ", \"%s%s\": %s%s", name, suffix, text, strpbrk(text, ".en") ? "" : ".0");
 }
@@ -146,7 +146,7 @@ static void end_line(struct metrics *m, int64_t step)
     put_count(m, "attempt", m->attempt);
     buffer_printf(&m->line, ", \"time\": %.6f}\n", time_s);
     warn_unless(file_append_whole(fileno(m->file), m->line.data, m->line.length), RUN_METRICS, &m->warned);
-    warn_unless(events_write(&m->events, step, time_s), EVENTS, &m->warned_of_events);
+    warn_unless(tensorboard_write(&m->events, step, time_s), EVENTS, &m->warned_of_events);
 }
 
 void metrics_write_step(struct metrics *m, const struct trainer *t, const struct step_result *result)
@@ -161,7 +161,7 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
     put_real(m, "step_s", "", result->step_s);
     double work_s = result->passed_over ? NAN : result->step_s;
     put_real(m, "tokens_per_s", "", (double)result->scores.counts.tokens / work_s);
-    if (t->job->judge)
+    if (t->job->evaluator)
         put_real(m, "examples_per_s", "", (double)result->scores.counts.samples / work_s);
     put_real(m, "model_tflops", "", result->flops / result->step_s / 1e12);
     put_real(m, "gemm_share", "", result->flops / result->step_s / t->gemm_flops_per_s);
@@ -169,7 +169,7 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
     put_real(m, "comm_wait_s", "", result->comm_wait_s);
     if (result->skipped) {
         buffer_printf(&m->line, ", \"skipped\": true");
-        events_add_scalar(&m->events, m->kind, "skipped", "", 1);
+        tensorboard_add_scalar(&m->events, m->kind, "skipped", "", 1);
     }
     end_line(m, t->record->step);
 }

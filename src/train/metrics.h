@@ -1,7 +1,7 @@
 /* metrics.jsonl, and the same for TensorBoard. Rank 0 opens it. The others keep {0}, and write nothing. */
 #pragma once
 
-#include "rundir/events.h"
+#include "rundir/tensorboard.h"
 #include "train/step.h"
 
 #include <stdio.h>

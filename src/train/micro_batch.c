@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 /* Row numbers are stored in 32 bits, and CBLAS takes its sizes as int. */
-enum { MOST_PASS_TOKENS = 1 << 24 };
+enum { MAX_PASS_TOKENS = 1 << 24 };
 
 struct batch_layout stage_layout(const struct job *job, const struct stage *stage, int64_t micro_batch)
 {
@@ -24,7 +24,7 @@ bool model_check_fit(const struct params *p, struct device *d, int64_t *bytes, s
     return *bytes <= available || error_set(err,
                                             "the model and its optimizer need %s on each rank, and %s is free: "
                                             "use a smaller --model, or give each rank more memory",
-                                            spell_bytes(*bytes).text, spell_bytes(available).text);
+                                            format_bytes(*bytes).text, format_bytes(available).text);
 }
 
 bool micro_batch_bytes(const struct sizing *s, struct pass_size pass, int64_t *bytes, struct error *err)
@@ -34,9 +34,9 @@ bool micro_batch_bytes(const struct sizing *s, struct pass_size pass, int64_t *b
     const struct sample_rules *rules = &s->stage->rules;
     struct batch_layout layout = stage_layout(s->job, s->stage, pass.micro_batch);
     struct plan plan;
-    bool ok =
-        plan_make(&plan, s->graph, s->job->device, batch_capacity(rules, &layout), pass_keeping(s->job, pass), err);
-    *bytes = plan.arena_bytes + BATCH_BUFFERS * batch_most_bytes(rules, &layout);
+    bool ok = plan_make(&plan, s->graph, s->job->device, batch_capacity(rules, &layout),
+                        pass_activation_policy(s->job, pass), err);
+    *bytes = plan.arena_bytes + BATCH_BUFFERS * batch_max_bytes(rules, &layout);
     plan_free(&plan);
     return ok;
 }
@@ -45,7 +45,7 @@ static bool fits(const struct sizing *s, struct pass_size pass, int64_t room_byt
 {
     struct error ignored;
     int64_t bytes = 0;
-    return pass.micro_batch * s->stage->rules.seq_len <= MOST_PASS_TOKENS &&
+    return pass.micro_batch * s->stage->rules.seq_len <= MAX_PASS_TOKENS &&
            micro_batch_bytes(s, pass, &bytes, &ignored) && bytes <= room_bytes;
 }
 
@@ -62,10 +62,10 @@ static int64_t safe_bytes(const struct sizing *s)
 }
 
 /* At least 1, even if that does not fit. */
-static int64_t largest_within(const struct sizing *s, int64_t most, bool recomputes)
+static int64_t largest_within(const struct sizing *s, int64_t max, bool recomputes)
 {
     int64_t low = 1;
-    for (int64_t high = most; low < high;) {
+    for (int64_t high = max; low < high;) {
         int64_t middle = high - (high - low) / 2;
         if (fits(s, (struct pass_size){middle, recomputes}, safe_bytes(s)))
             low = middle;
@@ -88,8 +88,8 @@ static bool must_recompute(const struct sizing *s, struct pass_size stored)
 {
     if (s->job->recompute != CHOICE_AUTO || s->job->only_evaluates)
         return s->job->recompute == CHOICE_YES;
-    int64_t least = stored.recomputes && !s->stage->micro_batch && !s->stage->accumulate ? stored.micro_batch : 1;
-    return !world_min(s->job->world, fits(s, (struct pass_size){least, false}, safe_bytes(s)));
+    int64_t min = stored.recomputes && !s->stage->micro_batch && !s->stage->accumulate ? stored.micro_batch : 1;
+    return !world_min(s->job->world, fits(s, (struct pass_size){min, false}, safe_bytes(s)));
 }
 
 static const char *advice(const struct sizing *s, struct pass_size pass)
@@ -103,15 +103,15 @@ static const char *advice(const struct sizing *s, struct pass_size pass)
 static bool check_fit(const struct sizing *s, struct pass_size pass, struct error *err)
 {
     int64_t bytes = 0, seq_len = s->stage->rules.seq_len;
-    if (pass.micro_batch * seq_len > MOST_PASS_TOKENS)
+    if (pass.micro_batch * seq_len > MAX_PASS_TOKENS)
         return error_set(
             err, "a pass of %" PRId64 " sequences has over %s tokens: lower --micro-batch, or raise --accumulate",
-            pass.micro_batch, spell_count(MOST_PASS_TOKENS).text);
+            pass.micro_batch, format_count(MAX_PASS_TOKENS).text);
     if (!micro_batch_bytes(s, pass, &bytes, err))
         return false;
     return bytes <= s->free_bytes ||
            error_set(err, "passes of %" PRId64 " x %" PRId64 " tokens need %s on each rank, and %s is free: %s",
-                     pass.micro_batch, seq_len, spell_bytes(bytes).text, spell_bytes(max64(s->free_bytes, 0)).text,
+                     pass.micro_batch, seq_len, format_bytes(bytes).text, format_bytes(max64(s->free_bytes, 0)).text,
                      advice(s, pass));
 }
 

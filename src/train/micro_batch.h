@@ -19,9 +19,9 @@ struct sizing {
  */
 bool micro_batch_settle(const struct sizing *s, struct pass_size stored, struct pass_size *settled, struct error *err);
 
-static inline enum keeping pass_keeping(const struct job *job, struct pass_size pass)
+static inline enum activation_policy pass_activation_policy(const struct job *job, struct pass_size pass)
 {
-    return job->only_evaluates ? KEEP_NOTHING : pass.recomputes ? KEEP_BORDERS : KEEP_NEEDED;
+    return job->only_evaluates ? KEEP_NOTHING : pass.recomputes ? KEEP_CHECKPOINTS : KEEP_NEEDED;
 }
 
 struct batch_layout stage_layout(const struct job *job, const struct stage *stage, int64_t micro_batch);

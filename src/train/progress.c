@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/terminal.h"
-#include "data/census.h"
+#include "data/corpus_stats.h"
 #include "dist/resources.h"
 #include "train/micro_batch.h"
 
@@ -20,9 +20,9 @@ static void print_stage(const struct trainer *t, int index)
     struct batch_layout layout = stage_layout(t->job, s, t->record->stages[index].pass.micro_batch);
     char passes[48] = "         done";
     if (!stage_is_done(s, t->record))
-        snprintf(passes, sizeof passes, "%13" PRId64 "%14" PRId64, layout.micro_batch, batch_most_passes(&layout));
-    log_info("%5d%9" PRId64 "%11s%9s%10.3g%9.0f%s", index + 1, s->rules.seq_len, spell_count(s->schedule.steps).text,
-             spell_count(s->batch).text, s->schedule.peak, s->schedule.warmup_steps, passes);
+        snprintf(passes, sizeof passes, "%13" PRId64 "%14" PRId64, layout.micro_batch, batch_max_passes(&layout));
+    log_info("%5d%9" PRId64 "%11s%9s%10.3g%9.0f%s", index + 1, s->rules.seq_len, format_count(s->schedule.steps).text,
+             format_count(s->batch).text, s->schedule.peak, s->schedule.warmup_steps, passes);
 }
 
 static void note_stage(const struct trainer *t, int index)
@@ -39,10 +39,10 @@ static void print_ranks(const struct trainer *t)
 {
     const struct world *world = t->job->world;
     int64_t own = (int64_t)(100 * resources_cores(world).share);
-    double fewest = (double)world_min(world, own) / 100, most = (double)world_max(world, own) / 100;
+    double fewest = (double)world_min(world, own) / 100, max = (double)world_max(world, own) / 100;
     char range[32] = "";
-    if (most > fewest)
-        snprintf(range, sizeof range, " to %g", most);
+    if (max > fewest)
+        snprintf(range, sizeof range, " to %g", max);
     log_info("ranks: %d x %s", t->record->layout.ranks, t->record->layout.device);
     log_info("usable cores of the ranks: %g%s each", fewest, range);
 }
@@ -51,14 +51,14 @@ void progress_print_plan(const struct trainer *t)
 {
     const struct model_config *c = &t->record->model;
     log_info("model: %" PRId64 " layers x %" PRId64 ", %" PRId64 " heads, vocabulary %s, %s parameters", c->layers,
-             c->hidden, c->heads, spell_count(c->vocabulary).text, spell_count(params_total(&t->graph.params)).text);
+             c->hidden, c->heads, format_count(c->vocabulary).text, format_count(params_total(&t->graph.params)).text);
     if (model_has_generator(c))
         log_info("with those of its generator, which has a width of %" PRId64 " and %" PRId64 " head%s",
                  c->generator.hidden, c->generator.heads, c->generator.heads == 1 ? "" : "s");
     print_ranks(t);
-    if (t->sums_bytes_per_s > 0)
-        log_info("sums over the ranks move %s/s through each; bertmill doctor judges that",
-                 spell_bytes((int64_t)t->sums_bytes_per_s).text);
+    if (t->allreduce_bytes_per_s > 0)
+        log_info("the all-reduce moves %s/s through each rank; bertmill doctor says whether that is enough",
+                 format_bytes((int64_t)t->allreduce_bytes_per_s).text);
     log_info("stage  seq-len      steps    batch        lr   warmup  micro-batch  accumulation");
     for (int i = 0; i < t->job->stage_count; i++)
         print_stage(t, i);
@@ -70,7 +70,7 @@ void progress_print_plan(const struct trainer *t)
 static void describe_corpus(const struct trainer *t, const struct stage *s, int64_t epoch, double epochs)
 {
     log_info("stage %d: %s tokens to train on, %s samples an epoch, %.3g epochs", t->stage + 1,
-             spell_count(s->corpus->train.tokens).text, spell_count(epoch).text, epochs);
+             format_count(s->corpus->train.tokens).text, format_count(epoch).text, epochs);
     if (s->corpus->masked.length > 0)
         log_info("stage %d: its samples come masked, so --mask-rate, --whole-word and --pack do not apply",
                  t->stage + 1);
@@ -88,8 +88,8 @@ struct progress progress_begin(const struct trainer *t)
     if (s->corpus)
         describe_corpus(t, s, epoch, epochs);
     else
-        log_info("%s examples an epoch, %.3g epochs", spell_count(epoch).text, epochs);
-    if (s->schedule.steps == 1 && schedule_rate(&s->schedule, 1) == 0)
+        log_info("%s examples an epoch, %.3g epochs", format_count(epoch).text, epochs);
+    if (s->schedule.steps == 1 && lr_schedule_rate(&s->schedule, 1) == 0)
         log_warning("stage %d has one step, and a schedule ends at a rate of 0: use --schedule constant", t->stage + 1);
     return (struct progress){
         .on_terminal = terminal_columns() > 0, .stage_start_s = clock_now_s(), .last_line_s = clock_now_s()};
@@ -127,24 +127,24 @@ static void print_line(const struct progress *p, const struct trainer *t, double
     if (job->stages[t->stage].rules.replaces)
         snprintf(parts, sizeof parts, " (generator %.4f, discriminator %.4f and %.1f%% right)",
                  s->generator_loss / steps, s->discriminator_loss / steps, s->discriminator_accuracy / steps);
-    if (job->judge)
+    if (job->evaluator)
         snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)s->computed_samples / s->step_s);
     if (t->gemm_flops_per_s > 0)
         snprintf(share, sizeof share, " (%.0f%% of GEMM rate)", 100 * s->flops / s->step_s / t->gemm_flops_per_s);
     log_info("step %" PRId64 "/%" PRId64
              "  loss %.4f%s  lr %.2e  %s%s tokens/s%s  fill %.0f%%  waiting: data %.0f%%, ranks %.0f%%  %s left",
              t->record->step, job_last_step(job), s->loss / steps, parts, rate, examples,
-             spell_count(llround((double)s->computed_tokens / s->step_s)).text, share, 100 * fill,
+             format_count(llround((double)s->computed_tokens / s->step_s)).text, share, 100 * fill,
              100 * s->data_wait_s / s->step_s, 100 * s->comm_wait_s / s->step_s,
-             spell_duration(seconds_left(p, t)).text);
+             format_duration(seconds_left(p, t)).text);
 }
 
 static void print_bar(const struct progress *p, const struct trainer *t, const struct step_result *result)
 {
     int64_t step = t->record->step;
     log_passing("%s  step %" PRId64 "/%" PRId64 "  loss %.4f  %s left",
-                spell_bar(1 - cost_after(t, step) / cost_after(t, 0)).text, step, job_last_step(t->job),
-                result->scores.loss, spell_duration(seconds_left(p, t)).text);
+                format_bar(1 - cost_after(t, step) / cost_after(t, 0)).text, step, job_last_step(t->job),
+                result->scores.loss, format_duration(seconds_left(p, t)).text);
 }
 
 static void add_to_sums(struct progress_sums *s, const struct step_result *result)
@@ -195,17 +195,18 @@ void progress_add_step(struct progress *p, const struct trainer *t, const struct
 /* A run that has learned which words are common, and no more, looks healthy: its loss has fallen by a third. */
 static void warn_if_stuck(struct trainer *t, double loss)
 {
-    enum { LEAST_STEPS_AFTER_WARMUP = 200, COUNTED_TOKENS = 1 << 22 };
+    enum { MIN_STEPS_AFTER_WARMUP = 200, COUNTED_TOKENS = 1 << 22 };
     const struct stage *s = &t->job->stages[t->stage];
     double warmup = t->job->stages[0].schedule.warmup_steps;
-    if (t->job->world->rank != 0 || (double)t->record->step < warmup + fmax(warmup, LEAST_STEPS_AFTER_WARMUP))
+    if (t->job->world->rank != 0 || (double)t->record->step < warmup + fmax(warmup, MIN_STEPS_AFTER_WARMUP))
         return;
     if (t->frequency_loss == 0) {
         /* Damage is the loader's to report, when it comes to those samples. */
-        struct census census;
+        struct corpus_stats corpus_stats;
         struct error ignored;
-        census_take(&census, s->corpus, s->rules.vocabulary, s->rules.special.unknown, COUNTED_TOKENS, &ignored);
-        t->frequency_loss = census.frequency_loss;
+        corpus_stats_gather(&corpus_stats, s->corpus, s->rules.vocabulary, s->rules.special.unknown, COUNTED_TOKENS,
+                            &ignored);
+        t->frequency_loss = corpus_stats.frequency_loss;
     }
     if (loss > STUCK_SHARE * t->frequency_loss)
         log_warning(
@@ -228,7 +229,7 @@ static void print_task_scores(const struct trainer *t, double loss, json_t *scor
 
 void progress_print_evaluation(struct trainer *t, const struct scores *s, json_t *task_scores)
 {
-    if (t->job->judge) {
+    if (t->job->evaluator) {
         print_task_scores(t, s->loss, task_scores);
         return;
     }
@@ -242,6 +243,6 @@ void progress_print_evaluation(struct trainer *t, const struct scores *s, json_t
         snprintf(more, sizeof more, "; %s loss %.4f, accuracy %.1f%%",
                  t->sampler.rules.pairs == PAIRS_ORDER ? "SOP" : "NSP", s->losses[LOSS_NSP], s->accuracies[LOSS_NSP]);
     log_info("step %" PRId64 " held out (%s samples): MLM loss %.4f, accuracy %.1f%%%s", t->record->step,
-             spell_count(s->counts.samples).text, s->losses[LOSS_MLM], s->accuracies[LOSS_MLM], more);
+             format_count(s->counts.samples).text, s->losses[LOSS_MLM], s->accuracies[LOSS_MLM], more);
     warn_if_stuck(t, s->losses[LOSS_MLM]);
 }

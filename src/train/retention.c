@@ -46,7 +46,7 @@ void retention_delete_old(const struct job *job, const json_t *kept_steps, int64
         if (retention_is_marked(kept_steps, list.steps[i]) || list.steps[i] >= newest)
             continue;
         char *path = run_checkpoint_path(job->folder, list.steps[i]);
-        claim_confirm(job->claim);
+        run_lock_confirm(job->run_lock);
         if (unlink(path) != 0)
             log_warning("cannot delete %s: %s", path, strerror(errno));
         free(path);
@@ -83,7 +83,7 @@ static int64_t count_periodic_to_come(const struct job *job, int64_t step)
 /* Any of a task's evaluations may be its best so far, which is saved. */
 static int64_t count_bests_to_come(const struct job *job, int64_t step)
 {
-    if (!job->judge)
+    if (!job->evaluator)
         return 0;
     return job->eval_every.seconds > 0 ? TIMED_SAVES_ASSUMED
                                        : count_multiples(step, job_last_step(job) - 1, job->eval_every.steps);
@@ -121,8 +121,8 @@ static bool check_disk(const char *folder, int64_t files, int64_t bytes, struct 
            error_set(err,
                      "%s needs room for %" PRId64 " more checkpoint%s of %s, and %s is free: "
                      "free some space, lower --keep, or raise --keep-every",
-                     folder, files, files == 1 ? "" : "s", spell_bytes(bytes).text,
-                     spell_bytes((int64_t)free_bytes).text);
+                     folder, files, files == 1 ? "" : "s", format_bytes(bytes).text,
+                     format_bytes((int64_t)free_bytes).text);
 }
 
 /* A quota shows only when it is tried. */
@@ -130,7 +130,7 @@ static bool check_quota(const char *folder, int64_t bytes, struct error *err)
 {
     char *probe = path_join(folder, RUN_PROBE);
     bool ok = file_reserve(probe, bytes) || error_set(err, "%s has no room for a checkpoint of %s: %s", folder,
-                                                      spell_bytes(bytes).text, strerror(errno));
+                                                      format_bytes(bytes).text, strerror(errno));
     unlink(probe);
     free(probe);
     return ok;

@@ -35,7 +35,7 @@ void saver_close(struct saver *s)
 
 static bool commit(const struct saver *s, const char *partial, const char *path, struct error *err)
 {
-    claim_confirm(s->job->claim);
+    run_lock_confirm(s->job->run_lock);
     return file_commit(partial, path, err);
 }
 
@@ -54,7 +54,7 @@ static void save(struct saver *s)
     if (leads && s->ok && !s->is_suspect)
         retention_delete_old(s->job, s->kept_steps, s->step);
     if (leads && !s->ok) {
-        claim_confirm(s->job->claim);
+        run_lock_confirm(s->job->run_lock);
         unlink(partial);
     }
     free(partial);

@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "dist/watchdog.h"
-#include "optim/reducer.h"
+#include "optim/gradient_allreduce.h"
 
 #include <math.h>
 
 /* All that the ranks tell each other in a step, beside gradients. Only doubles, so that one reduction sums it. */
 struct tally {
-    struct loss_totals totals[MOST_LOSSES];
+    struct loss_totals totals[MAX_LOSSES];
     double data_wait_s, comm_wait_s;
     double requests[REQUEST_BITS];
 };
@@ -66,8 +66,8 @@ static bool run_passes(struct trainer *t, const struct batch *batch, const struc
         if (watcher) {
             mark(t, "backward");
             runner_backward(&t->runner, pass == batch->passes - 1 ? watcher : NULL);
-        } else if (t->job->judge) {
-            judge_take_pass(t->job->judge, &t->runner, t->scores, samples);
+        } else if (t->job->evaluator) {
+            evaluator_take_pass(t->job->evaluator, &t->runner, t->scores, samples);
         }
         t->pass_s = clock_now_s() - start_s;
         watchdog_progress();
@@ -79,14 +79,14 @@ static bool run_passes(struct trainer *t, const struct batch *batch, const struc
 static bool accumulate_gradients(struct trainer *t, const struct batch *batch)
 {
     static const float flag = NAN;
-    struct reducer reducer = reducer_begin(&t->weights, t->job->bucket_length);
-    struct gradient_watcher watcher = reducer_watcher(&reducer);
+    struct gradient_allreduce gradient_allreduce = gradient_allreduce_begin(&t->weights, t->job->bucket_length);
+    struct gradient_watcher watcher = gradient_allreduce_watcher(&gradient_allreduce);
     bool complete = run_passes(t, batch, &watcher);
     if (!complete)
         t->job->device->backend->upload(t->job->device, t->weights.grads + optimizer_first_offset(&t->graph.params),
                                         &flag, sizeof flag);
     mark(t, "gradient sums");
-    reducer_finish(&reducer);
+    gradient_allreduce_finish(&gradient_allreduce);
     return complete;
 }
 
@@ -134,7 +134,7 @@ static unsigned pass_over(struct trainer *t, const struct batch *batch, struct s
     t->damage = batch->damage;
     result->passed_over = true;
     result->grad_norm = NAN;
-    for (int loss = 0; loss < MOST_LOSSES; loss++)
+    for (int loss = 0; loss < MAX_LOSSES; loss++)
         tally->totals[loss] = (struct loss_totals){NAN, NAN};
     return t->damage ? REQUEST_ABANDON : 0;
 }
@@ -181,7 +181,7 @@ struct step_result step_train(struct trainer *t, struct requester requester)
 {
     const struct stage *stage = &t->job->stages[t->stage];
     int64_t step = t->record->step + 1;
-    struct step_result result = {.rate = schedule_rate(&stage->schedule, step - stage_steps_before(stage))};
+    struct step_result result = {.rate = lr_schedule_rate(&stage->schedule, step - stage_steps_before(stage))};
 
     double start_s = clock_now_s();
     watchdog_enter("reading samples", step);
@@ -232,8 +232,8 @@ struct step_result step_evaluate(struct trainer *t)
     struct batch_counts counts = {0};
     watchdog_enter("evaluating", t->record->step);
     loader_start(t->eval_loader, 0, min64(t->job->eval_samples, sampler_epoch_samples(&t->eval_sampler)));
-    if (t->job->judge)
-        judge_clear(t->job->judge);
+    if (t->job->evaluator)
+        evaluator_clear(t->job->evaluator);
     bool complete = true;
     for (const struct batch *batch = NULL; complete && (batch = loader_next(t->eval_loader));) {
         complete = run_passes(t, batch, NULL);
@@ -246,8 +246,8 @@ struct step_result step_evaluate(struct trainer *t)
     d->backend->wait(d);
     unsigned requests = agree(t, &tally, stopping_causes(&t->deadline, 0) | (complete ? 0 : REQUEST_ABANDON));
     mark(t, NULL);
-    if (t->job->judge)
-        judge_gather(t->job->judge, t->job->world);
+    if (t->job->evaluator)
+        evaluator_gather(t->job->evaluator, t->job->world);
     if (stage_lacks_held_out_pairs(&t->job->stages[t->stage])) {
         tally.totals[LOSS_NSP] = (struct loss_totals){0};
         counts.targets[LOSS_NSP] = 0;

@@ -52,5 +52,5 @@ struct step_result step_train(struct trainer *t, struct requester requester);
 /* Collective. If the requests hold REQUEST_DAMAGE, every rank fails with the message of one that found it. */
 bool step_check_corpus(const struct trainer *t, unsigned requests, struct error *err);
 
-/* The stage must have an eval_loader. Only `scores` and `requests` are set, and a judge's results. */
+/* The stage must have an eval_loader. Only `scores` and `requests` are set, and an evaluator's results. */
 struct step_result step_evaluate(struct trainer *t);

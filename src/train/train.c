@@ -5,14 +5,14 @@
 #include "dist/watchdog.h"
 #include "rundir/status.h"
 #include "train/journal.h"
-#include "train/pace.h"
 #include "train/progress.h"
+#include "train/stragglers.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 /* One gradient that is not finite may come from its batch. A run may not end on two in a row, or go on after ten. */
-enum { MOST_SKIPS_AT_THE_END = 2, MOST_SKIPS_IN_A_ROW = 10 };
+enum { MAX_SKIPS_AT_THE_END = 2, MAX_SKIPS_IN_A_ROW = 10 };
 
 /* Comparing the ranks' weights gets this share of the time. */
 #define COMPARE_SHARE 0.005
@@ -29,7 +29,7 @@ struct loop {
     struct trainer trainer;
     struct journal journal;
     struct progress progress;
-    struct pace pace;
+    struct straggler_watch straggler_watch;
     const struct job *job;
     struct record *record;
     int64_t first_step; /* where this job found the run */
@@ -43,7 +43,8 @@ static unsigned own_requests(const void *context)
     double now_s = clock_now_s();
     return (journal_wants_save(&l->journal, step) ? REQUEST_SAVE : 0) |
            (cadence_is_due(l->job->eval_every, step, now_s - l->last_evaluation_s) ? REQUEST_EVALUATE : 0) |
-           (now_s >= l->next_comparison_s ? REQUEST_COMPARE : 0) | (pace_wants_review(&l->pace) ? REQUEST_REVIEW : 0) |
+           (now_s >= l->next_comparison_s ? REQUEST_COMPARE : 0) |
+           (stragglers_review_is_due(&l->straggler_watch) ? REQUEST_REVIEW : 0) |
            (saver_is_busy(&l->trainer.saver) ? REQUEST_TIME_TO_SAVE : 0);
 }
 
@@ -60,7 +61,7 @@ static bool reaches_stop(const struct loop *l)
 static bool check_skips(const struct loop *l, struct error *err)
 {
     const struct record *r = l->record;
-    if (r->skipped_in_a_row < (r->step == job_last_step(l->job) ? MOST_SKIPS_AT_THE_END : MOST_SKIPS_IN_A_ROW))
+    if (r->skipped_in_a_row < (r->step == job_last_step(l->job) ? MAX_SKIPS_AT_THE_END : MAX_SKIPS_IN_A_ROW))
         return true;
     const char *culprit = *l->trainer.culprit.text ? l->trainer.culprit.text : "the gradient's norm";
     error_format(err, STATUS_DIVERGED, "diverged: %s has not been finite since step %" PRId64 "%s" DIVERGED_ADVICE,
@@ -78,9 +79,9 @@ static bool train_once(struct loop *l, unsigned *requests, struct error *err)
                  result.requests & REQUEST_DAMAGE ? "" : ", so as to stop in time");
         return true;
     }
-    pace_add_step(&l->pace, &result);
-    if (l->job->judge)
-        l->job->judge->training_s += result.step_s;
+    stragglers_add_step(&l->straggler_watch, &result);
+    if (l->job->evaluator)
+        l->job->evaluator->training_s += result.step_s;
     l->journal.is_saved = false;
     l->record->evaluation_due = l->trainer.eval_loader && (at_stage_end(l) || result.requests & REQUEST_EVALUATE);
     metrics_write_step(&l->journal.metrics, &l->trainer, &result);
@@ -92,16 +93,16 @@ static bool train_once(struct loop *l, unsigned *requests, struct error *err)
 /* Returns the task's scores, on rank 0. Its word on the best counts for all. */
 static json_t *judge_results(struct loop *l, double start_s)
 {
-    struct judge *judge = l->job->judge;
+    struct evaluator *evaluator = l->job->evaluator;
     struct record *r = l->record;
-    json_t *scores = l->job->world->rank == 0 ? judge->assess(judge->context, judge->results) : NULL;
+    json_t *scores = l->job->world->rank == 0 ? evaluator->assess(evaluator->context, evaluator->results) : NULL;
     double score = json_number_value(json_object_iter_value(json_object_iter(scores)));
     world_broadcast(l->job->world, 0, &score, sizeof score);
     if (r->best.step == 0 || score > r->best.score) {
         r->best = (struct best){r->step, score, r->best.dev_fingerprint};
-        judge_keep_as_best(judge, r->step);
+        evaluator_keep_as_best(evaluator, r->step);
     }
-    judge->evaluation_s += clock_now_s() - start_s;
+    evaluator->evaluation_s += clock_now_s() - start_s;
     return scores;
 }
 
@@ -117,7 +118,7 @@ static bool evaluate(struct loop *l, unsigned *requests, struct error *err)
     l->last_evaluation_s = clock_now_s();
     if (!l->trainer.eval_loader)
         return true;
-    json_t *task_scores = l->job->judge && isfinite(result.scores.loss) ? judge_results(l, start_s) : NULL;
+    json_t *task_scores = l->job->evaluator && isfinite(result.scores.loss) ? judge_results(l, start_s) : NULL;
     metrics_write_evaluation(&l->journal.metrics, &l->trainer, &result.scores, task_scores);
     progress_print_evaluation(&l->trainer, &result.scores, task_scores);
     json_decref(task_scores);
@@ -158,7 +159,7 @@ static bool keep_going(struct loop *l, unsigned requests, struct error *err)
         return false;
     /* A save would slow the product that the first review times. */
     if (requests & REQUEST_REVIEW && !(requests & REQUEST_TIME_TO_SAVE))
-        pace_review(&l->pace, &l->trainer);
+        stragglers_review(&l->straggler_watch, &l->trainer);
     /* While steps are skipped the weights are suspect, and not worth a periodic save. */
     if (at_stage_end(l) || l->record->best.step == l->record->step ||
         (requests & REQUEST_SAVE && l->record->skipped_in_a_row == 0))
@@ -209,11 +210,11 @@ static bool run_stages(struct loop *l, struct ending *ending, struct error *err)
 /* If the best evaluation was another job's, it is run again. That may be cut short, and is then the next job's. */
 static bool conclude(struct loop *l, struct ending *ending, struct error *err)
 {
-    struct judge *judge = l->job->judge;
+    struct evaluator *evaluator = l->job->evaluator;
     int64_t best = l->record->best.step;
     if (!l->job->conclusion.write || ending->status != STATUS_FINISHED)
         return true;
-    if (judge->best_step != best) {
+    if (evaluator->best_step != best) {
         double start_s = clock_now_s();
         log_info("evaluating step %" PRId64 ", the best, for its predictions", best);
         if (!trainer_open_stage(&l->trainer, 0, err) || !trainer_recall_weights(&l->trainer, best, err))
@@ -223,8 +224,8 @@ static bool conclude(struct loop *l, struct ending *ending, struct error *err)
             *ending = ending_by_cause(requests & ALL_CAUSES ? requests : 1U << CAUSE_DEADLINE);
             return true;
         }
-        judge_keep_as_best(judge, best);
-        judge->evaluation_s += clock_now_s() - start_s;
+        evaluator_keep_as_best(evaluator, best);
+        evaluator->evaluation_s += clock_now_s() - start_s;
     }
     return l->job->conclusion.write(l->job->conclusion.context, err);
 }
@@ -241,8 +242,8 @@ static struct ending failure(struct loop *l, struct error *err)
 static void announce(const struct loop *l, struct ending ending)
 {
     if (ending.status == STATUS_FINISHED)
-        log_info("finished after %s steps and %s tokens", spell_count(l->record->step).text,
-                 spell_count(l->record->tokens).text);
+        log_info("finished after %s steps and %s tokens", format_count(l->record->step).text,
+                 format_count(l->record->tokens).text);
     if (ending.status != STATUS_PAUSED)
         return;
     log_info("%s by %s after step %" PRId64 ": run the command again to go on", ending.state, ending.reason,
@@ -254,15 +255,15 @@ static void announce(const struct loop *l, struct ending ending)
 static enum status run_to_an_ending(struct loop *l, struct error *err)
 {
     log_stamp_lines();
-    if (l->job->origin.is_fork)
-        log_info("forking %s", l->job->origin.checkpoint);
+    if (l->job->resume_point.is_fork)
+        log_info("forking %s", l->job->resume_point.checkpoint);
     else if (l->record->step > 0)
         log_info("resuming %s after step %" PRId64, l->job->folder, l->record->step);
-    else if (l->job->origin.source.path)
-        source_announce(&l->job->origin.source, &l->trainer.graph.params);
+    else if (l->job->resume_point.source.path)
+        pretrained_announce(&l->job->resume_point.source, &l->trainer.graph.params);
     progress_print_plan(&l->trainer);
     l->last_evaluation_s = clock_now_s();
-    l->pace = pace_begin();
+    l->straggler_watch = stragglers_begin();
 
     struct ending ending = ending_for(l, 0);
     if (!run_stages(l, &ending, err) || !conclude(l, &ending, err))

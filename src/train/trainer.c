@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "dist/watchdog.h"
 #include "model/heads.h"
-#include "optim/reducer.h"
+#include "optim/gradient_allreduce.h"
 #include "rundir/run.h"
 #include "train/micro_batch.h"
 
@@ -27,11 +27,11 @@ static bool allocate_model(struct trainer *t, struct error *err)
     int64_t bytes = weights_bytes(p, d->precision);
     if (t->job->only_evaluates)
         return (bytes <= d->backend->available_bytes(d) && weights_alloc(&t->weights, p, d)) ||
-               error_set(err, "the model needs %s on each rank, which it does not have", spell_bytes(bytes).text);
+               error_set(err, "the model needs %s on each rank, which it does not have", format_bytes(bytes).text);
     return model_check_fit(p, d, &bytes, err) &&
            ((weights_alloc(&t->weights, p, d) && optimizer_open(&t->optimizer, t->job->optimizer, p, &t->weights)) ||
             error_fail(err, "the %s that the model needs were free a moment ago: see what else is taking memory",
-                       spell_bytes(bytes).text));
+                       format_bytes(bytes).text));
 }
 
 /* Returns whether the layout is the one that the record was made with. */
@@ -68,7 +68,7 @@ static int64_t held_bytes(const struct trainer *t, const struct graph *g)
 static double full_step_flops(const struct stage *s, const struct graph *g)
 {
     struct batch_counts one = {0};
-    struct sample full = {.length = (int32_t)s->rules.seq_len, .targets = (int32_t)sample_most_targets(&s->rules)};
+    struct sample full = {.length = (int32_t)s->rules.seq_len, .targets = (int32_t)sample_max_targets(&s->rules)};
     batch_count(&one, &full, &s->rules);
     return (double)s->batch * batch_flops(&one, g);
 }
@@ -127,19 +127,19 @@ static bool load_state(struct trainer *t, char *checkpoint, const struct model_c
     if (model_config_equal(stored, model))
         return checkpoint_load(checkpoint, &all, job->world, err);
     extension_announce(stored, model);
-    struct model_source source = source_of_checkpoint(checkpoint, stored);
-    return source_load(&source, model, &all, job->seed, &(uint64_t){0}, job->world, err);
+    struct pretrained_model source = pretrained_of_checkpoint(checkpoint, stored);
+    return pretrained_load(&source, model, &all, job->seed, &(uint64_t){0}, job->world, err);
 }
 
 static bool fill_state(struct trainer *t, const struct model_config *stored, struct error *err)
 {
     const struct job *job = t->job;
-    const struct model_source *source = &job->origin.source;
+    const struct pretrained_model *source = &job->resume_point.source;
     struct state weights = weights_of(t);
-    if (job->origin.checkpoint || !source->path)
-        return load_state(t, job->origin.checkpoint, stored, err);
+    if (job->resume_point.checkpoint || !source->path)
+        return load_state(t, job->resume_point.checkpoint, stored, err);
     extension_announce(&source->record.model, &t->record->model);
-    return source_load(source, &t->record->model, &weights, job->seed, &t->record->parent, job->world, err) ||
+    return pretrained_load(source, &t->record->model, &weights, job->seed, &t->record->parent, job->world, err) ||
            (!job->only_evaluates && error_context(err, "--from"));
 }
 
@@ -182,7 +182,7 @@ bool trainer_open(struct trainer *t, const struct job *job, struct record *recor
         record->first_model = stored;
     watchdog_enter("setting up the model", 0);
     if (!open_model(t, first_stage_to_do(job, record), err) ||
-        !(job->only_evaluates || reducer_check(&t->weights, job->world, &t->sums_bytes_per_s, err)))
+        !(job->only_evaluates || gradient_allreduce_check(&t->weights, job->world, &t->allreduce_bytes_per_s, err)))
         return false;
     t->checkpoint_bytes = checkpoint_bytes(&t->graph.params, record);
     adopt_precision(t);
@@ -258,7 +258,7 @@ static bool open_evaluation(struct trainer *t, const struct stage *stage, struct
     if ((stage->corpus && stage->corpus->holdout.documents == 0) || job->eval_samples == 0)
         return true;
     struct sample_rules rules = stage->rules;
-    rules.examples = job->judge ? job->judge->examples : NULL;
+    rules.examples = job->evaluator ? job->evaluator->examples : NULL;
     sampler_open_holdout(&t->eval_sampler, stage->corpus, rules);
     layout.samples = min64(layout.samples, job->eval_samples);
     t->eval_loader = loader_open((struct loader_request){&t->eval_sampler, layout, job->device, false, NULL}, err);
@@ -271,7 +271,7 @@ static bool open_stage(struct trainer *t, struct error *err)
     struct pass_size pass = t->record->stages[t->stage].pass;
     struct batch_layout layout = stage_layout(t->job, stage, pass.micro_batch);
     return runner_open(&t->runner, &t->graph, &t->weights, batch_capacity(&stage->rules, &layout),
-                       pass_keeping(t->job, pass), err) &&
+                       pass_activation_policy(t->job, pass), err) &&
            (t->job->only_evaluates || open_training(t, stage, layout, err)) && open_evaluation(t, stage, layout, err);
 }
 

@@ -18,11 +18,11 @@ struct trainer {
     struct deadline deadline;
     double pass_s; /* how long the last pass took */
     bool is_gauged;
-    double gemm_flops_per_s;        /* of all the ranks together; 0 until it is measured */
-    double sums_bytes_per_s;        /* as timed at the start; may be 0 */
-    int64_t checkpoint_bytes;       /* of the stage whose model is largest */
-    double step_flops[MOST_STAGES]; /* with sequences of full length */
-    struct culprit culprit;         /* on rank 0, while steps are being skipped */
+    double gemm_flops_per_s;       /* of all the ranks together; 0 until it is measured */
+    double allreduce_bytes_per_s;  /* as timed at the start; may be 0 */
+    int64_t checkpoint_bytes;      /* of the stage whose model is largest */
+    double step_flops[MAX_STAGES]; /* with sequences of full length */
+    struct culprit culprit;        /* on rank 0, while steps are being skipped */
 
     /* The stage that is open. */
     int stage;
@@ -36,7 +36,7 @@ struct trainer {
 };
 
 /*
- * Allocates the model, settles the micro-batch of each remaining stage, and then loads the job's origin, or
+ * Allocates the model, settles the micro-batch of each remaining stage, and then loads the job's resume point, or
  * without one draws the first weights. It writes nothing. Call trainer_close even after a failure.
  */
 bool trainer_open(struct trainer *t, const struct job *job, struct record *record, struct error *err);

@@ -18,8 +18,8 @@ dim3 blockDim, gridDim; /* NOLINT(bugprone-throwing-static-initialization): the 
 namespace emulator
 {
 
-constexpr int MOST_THREADS = 1024;
-constexpr size_t MOST_SHARED_BYTES = 228 << 10;
+constexpr int MAX_THREADS = 1024;
+constexpr size_t MAX_SHARED_BYTES = 228 << 10;
 
 enum class Stop { FOR_WARP, FOR_BLOCK, FINISHED };
 
@@ -40,13 +40,13 @@ struct Thread {
     unsigned block_barriers, warp_barriers; /* passed in this block */
 };
 
-static Thread threads[MOST_THREADS];
+static Thread threads[MAX_THREADS];
 static Thread *running;
 static Fiber *scheduler;
 static const std::function<void()> *kernel;
-alignas(128) static char shared_bytes[MOST_SHARED_BYTES];
+alignas(128) static char shared_bytes[MAX_SHARED_BYTES];
 static size_t shared_size;
-static Barrier block_barrier, warp_barriers[MOST_THREADS / LANES];
+static Barrier block_barrier, warp_barriers[MAX_THREADS / LANES];
 static char block_start, block_end;
 
 static void give_turn(Fiber *from, Thread *to)
@@ -194,7 +194,7 @@ void run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thr
     blockDim = config.blockDim;
     if (blockDim.x % LANES != 0 || blockDim.y * blockDim.z * gridDim.z != 1)
         refuse("it runs only blocks of whole warps in one dimension, and grids in two");
-    require(blockDim.x <= MOST_THREADS && config.dynamicSmemBytes <= MOST_SHARED_BYTES);
+    require(blockDim.x <= MAX_THREADS && config.dynamicSmemBytes <= MAX_SHARED_BYTES);
     shared_size = config.dynamicSmemBytes;
     TELL(asan_poison, shared_bytes, sizeof shared_bytes);
     TELL(asan_unpoison, shared_bytes, shared_size);

@@ -2,7 +2,7 @@
 #include "faults/faults.h"
 
 #include "base/log.h"
-#include "data/census.h"
+#include "data/corpus_stats.h"
 #include "data/order.h"
 #include "support/sparse.h"
 
@@ -136,13 +136,13 @@ START_TEST(a_corpus_that_changes_before_its_stage_is_named_and_the_earlier_stage
 }
 END_TEST
 
-static void assert_census_meets_damage(const struct corpus *c)
+static void assert_stats_meet_damage(const struct corpus *c)
 {
-    struct census census;
+    struct corpus_stats corpus_stats;
     struct error err;
-    ck_assert(!census_take(&census, c, 1000, 1, 1 << 20, &err));
+    ck_assert(!corpus_stats_gather(&corpus_stats, c, 1000, 1, 1 << 20, &err));
     assert_contains(err.message, "corpus.h5 is damaged");
-    ck_assert(isnan(census.frequency_loss));
+    ck_assert(isnan(corpus_stats.frequency_loss));
 }
 
 static void look_up(void *order)
@@ -160,7 +160,7 @@ START_TEST(every_reader_outlives_damage_and_meets_it_again)
     order_open(&order, &c.train, PIECES_WITHIN_DOCUMENTS, 14, DEFAULT_SHUFFLE_SIZES, 1);
     ck_assert(truncate(scratch_path("corpus.h5"), 0) == 0);
     for (int attempt = 0; attempt < 2; attempt++) {
-        assert_census_meets_damage(&c);
+        assert_stats_meet_damage(&c);
         ck_assert(!damage_catch(c.train.ids, look_up, &order, &err));
     }
     order_close(&order);

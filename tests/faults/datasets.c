@@ -14,7 +14,7 @@ static herr_t add_extent(hid_t file, const char *name, const H5L_info_t *link, v
     struct extents *all = context;
     hid_t object = H5Oopen(file, name, H5P_DEFAULT);
     if (H5Iget_type(object) == H5I_DATASET) {
-        ck_assert_int_lt(all->count, MOST_DATASETS);
+        ck_assert_int_lt(all->count, MAX_DATASETS);
         struct extent *e = &all->items[all->count++];
         *e = (struct extent){.offset = (int64_t)H5Dget_offset(object), .bytes = (int64_t)H5Dget_storage_size(object)};
         snprintf(e->name, sizeof e->name, "%s", name);

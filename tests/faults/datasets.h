@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-enum { MOST_DATASETS = 256 };
+enum { MAX_DATASETS = 256 };
 
 struct extent {
     char name[160];
@@ -12,7 +12,7 @@ struct extent {
 };
 
 struct extents {
-    struct extent items[MOST_DATASETS];
+    struct extent items[MAX_DATASETS];
     int count;
 };
 

@@ -11,7 +11,7 @@
     "test -n \"$inside\" || inside=1 BERTMILL_SOURCE=$source BERTMILL_BUILD=$build exec " UNSHARE " sh \"$0\"\n" \
     "mkdir disk; mount -t tmpfs -o size=8m tmpfs disk || exit\n"
 
-enum { MOST_RANKS = 4, HALF_A_CHECKPOINT_BYTES = 160 << 10 };
+enum { MAX_RANKS = 4, HALF_A_CHECKPOINT_BYTES = 160 << 10 };
 
 /* Without a reservation, the disk runs out in the middle of the writes, and for some ranks only. */
 static const struct {
@@ -22,7 +22,7 @@ static const struct {
 /* The disk fills as the save of step 3 begins. The run's folder is copied out before and after room is made. */
 START_TEST(a_full_disk_ends_the_run_and_costs_no_checkpoint)
 {
-    int ranks = 1 + _i % MOST_RANKS, disk = (_i + _i / MOST_RANKS) % COUNT_OF(disks);
+    int ranks = 1 + _i % MAX_RANKS, disk = (_i + _i / MAX_RANKS) % COUNT_OF(disks);
     const char *launch = launcher(ranks);
     make_quick_inputs();
     assert_status(0,
@@ -58,6 +58,6 @@ Suite *test_suite(void)
         puts("SKIPPED: a really full disk: this machine allows no mount in a user namespace");
     else
         tcase_add_loop_test(fault_case(suite, "full_disk"), a_full_disk_ends_the_run_and_costs_no_checkpoint, 0,
-                            MOST_RANKS * (thorough() ? COUNT_OF(disks) : 1));
+                            MAX_RANKS * (thorough() ? COUNT_OF(disks) : 1));
     return suite;
 }

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* The preloaded library lets a run that is to be killed finish no more saves than this. */
-enum { MOST_STEPS_PER_KILL = 3 };
+enum { MAX_STEPS_PER_KILL = 3 };
 
 /* From MPI's start to the first save, with room to spare. */
 #define START_UP_S 0.05
@@ -49,7 +49,7 @@ static double run_unbroken(int ranks, int steps)
 START_TEST(a_run_survives_kills_at_random_moments)
 {
     int ranks = setups[_i].ranks, kills = thorough() ? setups[_i].full : setups[_i].sample;
-    int steps = MOST_STEPS_PER_KILL * kills + 2, reached = 0, within_saves = 0;
+    int steps = MAX_STEPS_PER_KILL * kills + 2, reached = 0, within_saves = 0;
     make_quick_inputs();
     double step_s = run_unbroken(ranks, steps);
     for (int kill = 0; kill < kills; kill++) {

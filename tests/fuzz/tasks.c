@@ -18,24 +18,24 @@ static const struct tokenizer *tokenizer(void)
 static void use_set(struct task_set *s)
 {
     const struct examples *e = &s->examples;
-    struct judge judge = task_judge(s);
+    struct evaluator evaluator = task_evaluator(s);
     float *scores = memory_alloc(SEQ_LEN * e->head.outputs, sizeof *scores);
     for (int64_t i = 0; i < e->count; i++) {
         int32_t ids[SEQ_LEN], types[SEQ_LEN];
         fuzz_check(example_length(e, &e->items[i]) <= SEQ_LEN);
         example_write(e, i, ids, types, NULL);
         example_write_targets(e, i, scores);
-        judge.digest(s, i, scores, judge.results + i * s->result_floats);
+        evaluator.postprocess(s, i, scores, evaluator.results + i * s->result_floats);
     }
     FILE *file = tmpfile();
-    fuzz_check(file && task_write_predictions(s, judge.results, file) && fseek(file, 0, SEEK_SET) == 0);
-    json_t *assessed = judge.assess(s, judge.results), *predictions = json_loadf(file, 0, NULL);
+    fuzz_check(file && task_write_predictions(s, evaluator.results, file) && fseek(file, 0, SEEK_SET) == 0);
+    json_t *assessed = evaluator.assess(s, evaluator.results), *predictions = json_loadf(file, 0, NULL);
     fuzz_check(json_is_real(json_object_iter_value(json_object_iter(assessed))) && predictions);
     fclose(file);
     json_decref(predictions);
     json_decref(assessed);
     free(scores);
-    judge_close(&judge);
+    evaluator_close(&evaluator);
 }
 
 /* The file is read for training, and then as the dev set of the model that it makes. */

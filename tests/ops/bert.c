@@ -5,15 +5,15 @@
 
 #include <math.h>
 
-enum { MOST_ROWS = 256, MOST_BATCH_SEQUENCES = 8 };
+enum { MAX_ROWS = 256, MAX_BATCH_SEQUENCES = 8 };
 
 struct host_batch {
     struct host_rows {
         int32_t count, longest;
-        int32_t offsets[MOST_BATCH_SEQUENCES + 1], positions[MOST_ROWS];
-        uint64_t keys[MOST_ROWS];
+        int32_t offsets[MAX_BATCH_SEQUENCES + 1], positions[MAX_ROWS];
+        uint64_t keys[MAX_ROWS];
     } rows[ROW_SET_COUNT];
-    int32_t indices[INDEX_COUNT][MOST_ROWS];
+    int32_t indices[INDEX_COUNT][MAX_ROWS];
     int sequences;
 };
 
@@ -25,7 +25,7 @@ static uint64_t token_key(const struct host_batch *h, int32_t position)
 static int32_t add_row(struct host_batch *h, enum row_set set, int32_t position)
 {
     struct host_rows *rows = &h->rows[set];
-    require(rows->count < MOST_ROWS);
+    require(rows->count < MAX_ROWS);
     rows->positions[rows->count] = position;
     rows->keys[rows->count] = token_key(h, position);
     return rows->count++;
@@ -110,7 +110,7 @@ static struct numbers make_weights(const struct params *p, enum precision precis
 }
 
 void bert_open(struct bert *b, const struct bert_case *c, const struct target *t, enum precision precision,
-               enum keeping keeping)
+               enum activation_policy activation_policy)
 {
     struct device *d = target_open(t);
     *b = (struct bert){.device = d, .pool.device = d};
@@ -121,11 +121,11 @@ void bert_open(struct bert *b, const struct bert_case *c, const struct target *t
     device_write(d, b->weights.values, b->values, PRECISION_FP32);
     weights_refresh(&b->weights);
 
-    struct capacity capacity = {.sequences = MOST_BATCH_SEQUENCES, .longest = c->config.positions};
+    struct capacity capacity = {.sequences = MAX_BATCH_SEQUENCES, .longest = c->config.positions};
     for (int set = 0; set < ROW_SET_COUNT; set++)
         capacity.rows[set] = b->feed.rows[set].count + 3;
     struct error err;
-    assert_ok(runner_open(&b->runner, &b->graph, &b->weights, capacity, keeping, &err), &err);
+    assert_ok(runner_open(&b->runner, &b->graph, &b->weights, capacity, activation_policy, &err), &err);
     /* fp16 needs a loss scale, and the CPU that it is compared with gets the same. */
     b->runner.gradient_scale = precision == PRECISION_FP16 ? 256 : 1;
 }
@@ -142,7 +142,7 @@ void bert_close(struct bert *b)
 
 double bert_forward(struct bert *b)
 {
-    struct loss_totals totals[MOST_LOSSES];
+    struct loss_totals totals[MAX_LOSSES];
     device_poison(b->device, b->runner.arena, b->runner.plan.arena_bytes);
     runner_forward(&b->runner, &b->feed);
     runner_take_totals(&b->runner, totals);

@@ -25,7 +25,7 @@ struct bert {
 
 /* `precision` holds every weight exactly. The arena is larger than the batch needs. */
 void bert_open(struct bert *b, const struct bert_case *c, const struct target *t, enum precision precision,
-               enum keeping keeping);
+               enum activation_policy activation_policy);
 void bert_close(struct bert *b);
 
 /* Starts from an arena of NaN. Returns the sum of the scaled losses. */

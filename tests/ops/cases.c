@@ -139,18 +139,18 @@ const struct op_case op_cases[] = {
     {&sample_kind, "logits far apart", .lengths = {33}, .cols = 136, .classes = 131, .deviation = 60},
     {&sample_kind, "large", .lengths = {9}, .cols = 30528, .classes = 30522},
 
-    {&task_loss_kind, "no rows", .cols = 8, .classes = 2, .link = LINK_COLUMN_SOFTMAX},
+    {&task_loss_kind, "no rows", .cols = 8, .classes = 2, .loss_kind = LOSS_COLUMN_SOFTMAX},
     {&task_loss_kind, "one value", .lengths = {1}, .cols = 8, .classes = 1},
     {&task_loss_kind, "values", .lengths = {65}, .cols = 8, .classes = 3},
-    {&task_loss_kind, "labels", .lengths = {33, 2}, .cols = 40, .classes = 35, .link = LINK_LOGISTIC},
-    {&task_loss_kind, "labels, far out", .lengths = {9}, .cols = 8, .classes = 8, .link = LINK_LOGISTIC,
-     .deviation = 60},
-    {&task_loss_kind, "two classes", .lengths = {129}, .cols = 8, .classes = 2, .link = LINK_ROW_SOFTMAX},
-    {&task_loss_kind, "classes that overflow exp", .lengths = {5}, .cols = 72, .classes = 70, .link = LINK_ROW_SOFTMAX,
-     .deviation = 60},
-    {&task_loss_kind, "spans", RAGGED, .cols = 8, .classes = 2, .link = LINK_COLUMN_SOFTMAX},
+    {&task_loss_kind, "labels", .lengths = {33, 2}, .cols = 40, .classes = 35, .loss_kind = LOSS_BINARY_CROSS_ENTROPY},
+    {&task_loss_kind, "labels, far out", .lengths = {9}, .cols = 8, .classes = 8,
+     .loss_kind = LOSS_BINARY_CROSS_ENTROPY, .deviation = 60},
+    {&task_loss_kind, "two classes", .lengths = {129}, .cols = 8, .classes = 2, .loss_kind = LOSS_ROW_SOFTMAX},
+    {&task_loss_kind, "classes that overflow exp", .lengths = {5}, .cols = 72, .classes = 70,
+     .loss_kind = LOSS_ROW_SOFTMAX, .deviation = 60},
+    {&task_loss_kind, "spans", RAGGED, .cols = 8, .classes = 2, .loss_kind = LOSS_COLUMN_SOFTMAX},
     {&task_loss_kind, "spans that underflow exp", .lengths = {2, 33, 5, 9, 3, 4, 7, 6}, .cols = 8, .classes = 2,
-     .link = LINK_COLUMN_SOFTMAX, .mean = -120},
+     .loss_kind = LOSS_COLUMN_SOFTMAX, .mean = -120},
 };
 
 const int op_case_count = COUNT_OF(op_cases);

@@ -11,7 +11,7 @@
 
 struct survey {
     enum precision best; /* 0 if there is no GPU */
-    int most_head_size;
+    int max_head_size;
     struct error error;
 };
 
@@ -24,7 +24,7 @@ static void open_one(struct survey *s)
     if (!d)
         fatal("%s", s->error.message);
     s->best = d->precision;
-    s->most_head_size = strstr(d->description, "(sm_75,") ? 64 : 128;
+    s->max_head_size = strstr(d->description, "(sm_75,") ? 64 : 128;
     d->backend->close(d);
 }
 
@@ -52,7 +52,7 @@ static void add_target(const struct survey *s, enum precision precision)
         return;
     char name[sizeof targets->name];
     snprintf(name, sizeof name, "CUDA in %s", precision_name(precision));
-    targets_add(cuda_backend(), precision, 1, name)->most_head_size = s->most_head_size;
+    targets_add(cuda_backend(), precision, 1, name)->max_head_size = s->max_head_size;
 }
 
 bool add_cuda_tests(Suite *suite, struct error *err)

@@ -6,16 +6,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_TARGETS = 8 };
+enum { MAX_TARGETS = 8 };
 
-struct target targets[MOST_TARGETS + 1];
+struct target targets[MAX_TARGETS + 1];
 
 struct target *targets_add(const struct backend *backend, enum precision precision, int threads, const char *name)
 {
     struct target *t = targets;
     while (t->backend)
         t++;
-    require(t < targets + MOST_TARGETS);
+    require(t < targets + MAX_TARGETS);
     *t = (struct target){.backend = backend, .precision = precision, .threads = threads};
     snprintf(t->name, sizeof t->name, "%s", name);
     return t;

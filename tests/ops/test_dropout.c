@@ -7,7 +7,7 @@
 enum { ROWS = 2048, COLS = 512 };
 
 /* Over the 600 counts below, a good generator strays this far for one choice of keys in thousands. */
-static const double most_deviations = 5;
+static const double max_deviations = 5;
 
 static const double rates[] = {0.01, 0.1, 0.5, 0.9};
 
@@ -29,7 +29,7 @@ START_TEST(the_rate_is_right_and_the_scale_keeps_the_mean)
     for (int r = 0; r < ROWS; r++)
         for (int c = 0; c < COLS; c++)
             count += dropped(d, r, 0, c);
-    ck_assert_double_lt(deviations(count, (int64_t)ROWS * COLS, rates[_i]), most_deviations);
+    ck_assert_double_lt(deviations(count, (int64_t)ROWS * COLS, rates[_i]), max_deviations);
     ck_assert_double_eq_tol(d.scale * (1 - rates[_i]), 1, 1e-4);
 }
 END_TEST
@@ -48,9 +48,9 @@ START_TEST(no_row_or_column_is_favoured)
     for (int r = 0; r < ROWS; r++)
         squares += pow(deviations(in_row[r], COLS, 0.5), 2);
     /* Chi-squared. Rows that were too even would fail it too. */
-    ck_assert_double_lt(fabs(squares - ROWS) / sqrt(2 * ROWS), most_deviations);
+    ck_assert_double_lt(fabs(squares - ROWS) / sqrt(2 * ROWS), max_deviations);
     for (int c = 0; c < COLS; c++)
-        ck_assert_double_lt(deviations(in_column[c], ROWS, 0.5), most_deviations);
+        ck_assert_double_lt(deviations(in_column[c], ROWS, 0.5), max_deviations);
 }
 END_TEST
 
@@ -84,7 +84,7 @@ START_TEST(neighbours_are_dropped_independently)
                 both += gone && dropped(there, r + n->rows, n->heads, c + n->columns);
             }
         }
-        ck_assert_double_lt(deviations(both, first, rates[i]), most_deviations);
+        ck_assert_double_lt(deviations(both, first, rates[i]), max_deviations);
     }
 }
 END_TEST

@@ -146,8 +146,8 @@ static void check_recomputing(const struct bert_case *c, const struct target *t,
     if (c->config.layers == 1)
         return;
     struct bert b;
-    bert_open(&b, c, t, t->precision, KEEP_BORDERS);
-    ck_assert_int_gt(b.runner.plan.itinerary.count, 2 * b.graph.node_count);
+    bert_open(&b, c, t, t->precision, KEEP_CHECKPOINTS);
+    ck_assert_int_gt(b.runner.plan.graph_schedule.count, 2 * b.graph.node_count);
     struct pass got = run_pass(&b);
     ck_assert_msg(got.loss == expected.loss && numbers_identical(got.gradients, expected.gradients), "%s", t->name);
     numbers_free(&got.gradients);
@@ -198,7 +198,7 @@ static void on_settled(void *context, int64_t offset)
 START_TEST(gradients_that_are_called_final_are_not_written_again)
 {
     struct bert b;
-    bert_open(&b, &bert_cases[_i], targets, targets->precision, _i % 2 ? KEEP_BORDERS : KEEP_NEEDED);
+    bert_open(&b, &bert_cases[_i], targets, targets->precision, _i % 2 ? KEEP_CHECKPOINTS : KEEP_NEEDED);
     struct witness w = {.bert = &b, .offset = b.weights.length, .seen = numbers_zeros(b.weights.length)};
     bert_forward(&b);
     runner_backward(&b.runner, &(struct gradient_watcher){on_settled, &w});

@@ -32,7 +32,7 @@ static void check_sums(const struct problem *p, const struct target *t, struct d
                        unsigned adding)
 {
     struct results got = run(p, d, adding);
-    for (int i = 0; i < MOST_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++) {
         const struct operand *o = &p->operands[i];
         if (!(adding >> i & 1)) {
             ck_assert_msg(numbers_identical(got.of[i], alone->of[i]), "a second run differs: " LABEL,
@@ -52,14 +52,14 @@ static void check_sums(const struct problem *p, const struct target *t, struct d
 static void check_adding(const struct problem *p, const struct target *t, const struct results *alone)
 {
     unsigned weights = 0, inputs = 0;
-    for (int i = 0; i < MOST_OPERANDS; i++) {
+    for (int i = 0; i < MAX_OPERANDS; i++) {
         weights |= (unsigned)(p->operands[i].role == WEIGHT && !p->operands[i].constant) << i;
         inputs |= (unsigned)(p->operands[i].role == INPUT && !p->operands[i].cannot_add) << i;
     }
     struct device *d = target_open(t); /* anew, as in a resumed run */
     if (!inputs)
         check_sums(p, t, d, alone, weights);
-    for (int i = 0; i < MOST_OPERANDS; i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (inputs >> i & 1)
             check_sums(p, t, d, alone, weights | 1U << i);
     d->backend->close(d);
@@ -78,7 +78,7 @@ static void check_refusal(const struct problem *p, const struct target *t)
 /* Emulated kernels are slow, so the properties share one run. */
 static void check_target(const struct problem *p, const struct target *t, const struct slopes *slopes)
 {
-    if (t->most_head_size && p->c->head_size > t->most_head_size && p->c->kind != &relative_attention_kind) {
+    if (t->max_head_size && p->c->head_size > t->max_head_size && p->c->kind != &relative_attention_kind) {
         check_refusal(p, t);
         return;
     }
@@ -148,7 +148,7 @@ START_TEST(extreme_inputs_give_finite_results)
     for (const struct target *t = targets; t->backend; t++) {
         struct problem p = problem_make(&extreme_cases[_i], t->precision);
         struct results got = run_on(&p, t);
-        for (int i = 0; i < MOST_OPERANDS; i++)
+        for (int i = 0; i < MAX_OPERANDS; i++)
             ck_assert_msg(isfinite(numbers_norm(got.of[i])), LABEL, LABEL_OF(&p, t, &p.operands[i]));
         results_free(&got);
         problem_free(&p);

@@ -31,9 +31,9 @@ json_t *json_list(const int32_t *values, int64_t count)
 /* Straight from the sampler, so that the tests also check how a batch lays samples out. */
 void print_samples(struct sampler *s, int64_t count)
 {
-    int64_t most = s->rules.seq_len;
-    int32_t *room = memory_alloc(4 * most, sizeof *room);
-    struct masked_sample m = {room, room + most, room + 2 * most, room + 3 * most};
+    int64_t max = s->rules.seq_len;
+    int32_t *room = memory_alloc(4 * max, sizeof *room);
+    struct masked_sample m = {room, room + max, room + 2 * max, room + 3 * max};
     for (int64_t position = 0; position < count; position++) {
         struct sample sample = sampler_at(s, position);
         sample_write(s, &sample, m);

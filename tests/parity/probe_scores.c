@@ -20,14 +20,14 @@ static void print_example(const void *examples, int64_t index, const float *scor
     free(ids);
 }
 
-static bool run_set(const struct model_source *source, struct examples *e, int64_t seq_len, const struct world *world,
-                    struct error *err)
+static bool run_set(const struct pretrained_model *source, struct examples *e, int64_t seq_len,
+                    const struct world *world, struct error *err)
 {
-    struct judge judge = {e, 1, e, .digest = print_example};
+    struct evaluator evaluator = {e, 1, e, .postprocess = print_example};
     struct job job = {world,
                       cpu_backend()->open(&(struct device_request){world, PRECISION_FP32, 1}, err),
-                      .origin.source = *source,
-                      .judge = &judge,
+                      .resume_point.source = *source,
+                      .evaluator = &evaluator,
                       .only_evaluates = true,
                       .stage_count = 1,
                       .eval_samples = e->count};
@@ -35,10 +35,10 @@ static bool run_set(const struct model_source *source, struct examples *e, int64
                                    .batch = 7,
                                    .micro_batch = 2,
                                    .last_step = 1};
-    judge_open(&judge);
+    evaluator_open(&evaluator);
     struct scores scores;
     bool ok = evaluate_model(&job, &source->record.model, &scores, err);
-    judge_close(&judge);
+    evaluator_close(&evaluator);
     job.device->backend->close(job.device);
     return ok;
 }
@@ -46,10 +46,11 @@ static bool run_set(const struct model_source *source, struct examples *e, int64
 bool print_scores(const char *model, const char *path, int64_t seq_len, struct error *err)
 {
     struct world world = world_alone();
-    struct model_source source;
+    struct pretrained_model source;
     const struct record *r = &source.record;
-    struct tokenizer *t =
-        source_open(&source, model, &world, err) ? tokenizer_parse(r->tokenizer_json, (struct casing){0}, err) : NULL;
+    struct tokenizer *t = pretrained_open(&source, model, &world, err)
+                              ? tokenizer_parse(r->tokenizer_json, (struct casing){0}, err)
+                              : NULL;
     struct task_request request = {FOR_PREDICTING,      path,
                                    .tokenizer = t,      .token_types = model_input_types(&r->model),
                                    .seq_len = seq_len,  .stride = seq_len,
@@ -60,6 +61,6 @@ bool print_scores(const char *model, const char *path, int64_t seq_len, struct e
               run_set(&source, &set.examples, seq_len, &world, err);
     task_close(&set);
     tokenizer_free(t);
-    source_close(&source);
+    pretrained_close(&source);
     return ok;
 }

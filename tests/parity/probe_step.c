@@ -2,7 +2,7 @@
 #include "cpu/cpu.h"
 #include "data/batch.h"
 #include "graph/runner.h"
-#include "hub/source.h"
+#include "hub/pretrained.h"
 #include "io/safetensors.h"
 #include "model/heads.h"
 #include "parity/probe.h"
@@ -14,7 +14,7 @@ enum { MICRO_BATCH = 3 };
 
 struct step {
     bool backward;
-    struct model_source source;
+    struct pretrained_model source;
     struct graph graph;
     struct model_outputs model;
     struct weights weights;
@@ -26,7 +26,7 @@ struct step {
 static bool load_model(struct step *s, const char *model, bool nsp, const struct device_request *request,
                        struct error *err)
 {
-    if (!source_open(&s->source, model, request->world, err))
+    if (!pretrained_open(&s->source, model, request->world, err))
         return false;
     s->model = model_describe(&s->graph, &s->source.record.model, nsp);
     s->model.logits[LOSS_DISCRIMINATOR] = s->model.scores; /* these have their bias */
@@ -34,7 +34,7 @@ static bool load_model(struct step *s, const char *model, bool nsp, const struct
     require(cpu && weights_alloc(&s->weights, &s->graph.params, cpu));
     struct state state = {&s->graph.params, cpu, .sections[SECTION_WEIGHTS] = s->weights.values};
     uint64_t fingerprint = 0;
-    return source_load(&s->source, &s->source.record.model, &state, 0, &fingerprint, request->world, err);
+    return pretrained_load(&s->source, &s->source.record.model, &state, 0, &fingerprint, request->world, err);
 }
 
 /* Logits are kept for the backward pass, so they are still there after the forward one. */
@@ -59,7 +59,7 @@ static bool run_batch(struct step *s, struct sampler *sampler, int64_t count, st
     struct batch_layout layout = {.samples = count, .micro_batch = MICRO_BATCH, .ranks = 1};
     if (!runner_open(&s->runner, &s->graph, &s->weights, batch_capacity(&sampler->rules, &layout), KEEP_NEEDED, err))
         return false;
-    void *memory = memory_alloc(batch_most_bytes(&sampler->rules, &layout), 1);
+    void *memory = memory_alloc(batch_max_bytes(&sampler->rules, &layout), 1);
     batch_open(&s->batch, &sampler->rules, layout, memory, memory);
     batch_fill(&s->batch, sampler, 0, count, false);
     for (const struct feed *feed = s->batch.feeds; feed < s->batch.feeds + s->batch.passes; feed++) {
@@ -94,7 +94,7 @@ static bool write_tensors(const struct step *s, const char *out, struct error *e
 
 static void print_losses(const struct step *s)
 {
-    struct loss_totals totals[MOST_LOSSES];
+    struct loss_totals totals[MAX_LOSSES];
     runner_take_totals(&s->runner, totals);
     const float *scales = s->batch.feeds[0].loss_scales;
     printf("{\"mlm\": %.17g, \"nsp\": %.17g, \"passes\": %d}\n", scales[LOSS_MLM] * totals[LOSS_MLM].loss,
@@ -112,7 +112,7 @@ static void step_free(struct step *s)
     runner_close(&s->runner);
     weights_free(&s->weights);
     graph_free(&s->graph);
-    source_close(&s->source);
+    pretrained_close(&s->source);
     if (cpu)
         cpu->backend->close(cpu);
 }

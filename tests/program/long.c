@@ -210,12 +210,11 @@ END_TEST
 static void write_documents(const char *name, int count)
 {
     static const char *const labels[] = {"river", "stone", "wind"}, *const fillers[] = {"the", "of", "and", "water"};
-    enum { CLEAN_WORDS = 600, MOST_WORDS = 4000 };
+    enum { CLEAN_WORDS = 600, MAX_WORDS = 4000 };
     struct buffer file = {0};
     for (int row = 0; row < count; row++) {
         uint64_t key = random_at(random_named(0, name), (uint64_t)row);
-        int64_t words = MOST_WORDS - random_below(key, MOST_WORDS / 2),
-                chosen = random_below(random_named(key, "y"), 8);
+        int64_t words = MAX_WORDS - random_below(key, MAX_WORDS / 2), chosen = random_below(random_named(key, "y"), 8);
         for (int64_t w = 0; w < words; w++) {
             int64_t draw = random_below(random_at(key, (uint64_t)w), 16);
             bool is_evidence = w >= CLEAN_WORDS && draw < COUNT_OF(labels) && chosen >> draw & 1;

@@ -33,7 +33,7 @@ START_TEST(it_describes_the_checkpoint_and_not_the_end_of_the_run)
     int64_t tokens = 0;
     for (int i = 0; i < 10; i++)
         tokens += (int64_t)steps.values[i];
-    assert_row("Tokens seen", spell_count(tokens).text);
+    assert_row("Tokens seen", format_count(tokens).text);
     assert_row("Steps", "10, short of the run's end");
     assert_score("`mlm_loss`", metric("run", "eval", "mlm_loss").values[0]);
     assert_contains(contents_of("model/README.md"), "| 1 | 130 | the corpus `");

@@ -56,7 +56,7 @@ START_TEST(real_runs_stand_side_by_side)
     assert_status(0, PRETRAIN " --out a && " PRETRAIN " --lr 1e-3 --out b && bertmill report a b --out report.html");
     int64_t tokens = (int64_t)number_in(shell("bertmill inspect a --json").out, "tokens");
     const char *text = text_of_page();
-    assert_contains(text, spell_count(tokens).text);
+    assert_contains(text, format_count(tokens).text);
     assert_contains(text, "|a|2|13 to 32|");
     assert_contains(text, "|b|2|25 to 32|96|");
     assert_contains(text, "|a|4|5-7, 20\n|b|0|");

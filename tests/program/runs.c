@@ -39,7 +39,7 @@ struct series metric(const char *run, const char *kind, const char *field)
         ck_assert_msg(json && strchr(line, '\n'), "not a line of JSON: %.100s", line);
         if (strcmp(json_string_value(json_object_get(json, "kind")), kind) == 0) {
             const json_t *value = json_object_get(json, field);
-            ck_assert_msg(value && s.count < MOST_LINES, "no %s in %.100s", field, line);
+            ck_assert_msg(value && s.count < MAX_LINES, "no %s in %.100s", field, line);
             s.values[s.count++] = json_is_null(value) ? NAN : json_number_value(value);
         }
         json_decref(json);

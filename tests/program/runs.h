@@ -9,11 +9,11 @@
 double number_of(const json_t *object, const char *key);
 double number_in(const char *json, const char *key);
 
-enum { MOST_LINES = 512 };
+enum { MAX_LINES = 512 };
 
 /* One field of all the lines of one kind in a run's metrics.jsonl. null is NaN; a missing field fails the test. */
 struct series {
-    double values[MOST_LINES];
+    double values[MAX_LINES];
     int count;
 };
 

@@ -1,4 +1,4 @@
-/* Many ranks, uneven text, overlapped sums and a slow rank. */
+/* Many ranks, uneven text, overlapped all-reduces and a slow rank. */
 #include "cuda_backend.h"
 #include "data/batch.h"
 #include "model/heads.h"
@@ -63,18 +63,18 @@ static double imbalance(struct sampler *sampler, const struct graph *g, int rank
 {
     enum { SEQUENCES = 16 };
     struct batch_layout layout = {(int64_t)SEQUENCES * ranks, SEQUENCES, 0, ranks};
-    void *host = memory_alloc(batch_most_bytes(&sampler->rules, &layout), 1);
-    double most = 0, mean = 0;
+    void *host = memory_alloc(batch_max_bytes(&sampler->rules, &layout), 1);
+    double max = 0, mean = 0;
     for (; layout.rank < ranks; layout.rank++) {
         struct batch b;
         batch_open(&b, &sampler->rules, layout, host, host);
         batch_fill(&b, sampler, step * layout.samples, layout.samples, false);
-        most = fmax(most, batch_flops(&b.own, g));
+        max = fmax(max, batch_flops(&b.own, g));
         mean = batch_flops(&b.counts, g) / ranks;
         batch_close(&b);
     }
     free(host);
-    return most / mean;
+    return max / mean;
 }
 
 START_TEST(on_real_text_no_rank_has_3_percent_more_work_than_the_mean)
@@ -141,11 +141,11 @@ Suite *test_suite(void)
         tcase_add_test(test_case(suite, "many"), sixty_four_ranks_agree_with_one);
     TCase *sums = test_case(suite, "sums");
     tcase_add_loop_test(sums, overlapped_and_plain_sums_agree_on_the_cpu, 2, 4);
-    if (wants_long_tests("overlapped sums of a larger model"))
+    if (wants_long_tests("overlapped all-reduces of a larger model"))
         tcase_add_test(sums, so_they_do_for_a_larger_model);
     if (!cuda_backend())
-        test_skip("overlapped sums under the emulator", "this build has no CUDA toolkit");
-    else if (wants_long_tests("overlapped sums under the emulator"))
+        test_skip("overlapped all-reduces under the emulator", "this build has no CUDA toolkit");
+    else if (wants_long_tests("overlapped all-reduces under the emulator"))
         tcase_add_test(sums, overlapped_and_plain_sums_agree_under_every_stream_mask);
     if (test_data_path("text/wikipedia"))
         tcase_add_test(test_case(suite, "balance"), on_real_text_no_rank_has_3_percent_more_work_than_the_mean);

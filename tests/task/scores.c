@@ -58,7 +58,7 @@ START_TEST(a_file_on_one_line_may_be_longer_than_a_line_of_text)
     const char *path = scratch_file("questions", "{\"context\": \"a mill\", \"question\": \"b\",");
     FILE *file = fopen(path, "a");
     ck_assert_ptr_nonnull(file);
-    fprintf(file, "%*s\"answers\": []}", INPUT_MOST_LINE_BYTES, "");
+    fprintf(file, "%*s\"answers\": []}", INPUT_MAX_LINE_BYTES, "");
     ck_assert_int_eq(fclose(file), 0);
     struct questions q;
     struct error err;
@@ -97,9 +97,9 @@ static json_t *assess(const char *table, const float *results)
     struct task_set s;
     struct error err;
     assert_ok(task_read(&s, &classify_task, &request, &err), &err);
-    struct judge judge = task_judge(&s);
-    json_t *scores = judge.assess(judge.context, results);
-    judge_close(&judge);
+    struct evaluator evaluator = task_evaluator(&s);
+    json_t *scores = evaluator.assess(evaluator.context, results);
+    evaluator_close(&evaluator);
     task_close(&s);
     return scores;
 }

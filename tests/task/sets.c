@@ -23,7 +23,7 @@ float *oracle_results(const struct task_set *s)
     for (int64_t i = 0; i < e->count; i++) {
         float *scores = memory_alloc(example_length(e, &e->items[i]) * e->head.outputs, sizeof *scores);
         example_write_targets(e, i, scores);
-        s->task->digest(s, i, scores, results + i * s->result_floats);
+        s->task->postprocess(s, i, scores, results + i * s->result_floats);
         free(scores);
     }
     return results;

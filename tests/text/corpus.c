@@ -158,17 +158,17 @@ END_TEST
 
 START_TEST(long_documents_are_cut_at_a_sentence_if_possible)
 {
-    const int64_t most = CORPUS_MOST_DOCUMENT_TOKENS, short_sentences = most / 3 + 1;
+    const int64_t max = CORPUS_MAX_DOCUMENT_TOKENS, short_sentences = max / 3 + 1;
     struct buffer text = {0};
     for (int64_t i = 0; i < short_sentences; i++)
         buffer_append(&text, "a b c\n", 6);
-    for (int64_t i = 0; i < 2 * most + 7; i++)
+    for (int64_t i = 0; i < 2 * max + 7; i++)
         buffer_append(&text, i % 3 ? "d " : "e ", 2);
     const char *path = scratch_file("text", text.data);
 
     struct corpus c = prepared(path, 0);
     assert_holds_ids_of(&c.train, path);
-    int64_t end = 3 * short_sentences, starts[] = {0, end - 3, end, end + most, end + 2 * most, end + 2 * most + 7};
+    int64_t end = 3 * short_sentences, starts[] = {0, end - 3, end, end + max, end + 2 * max, end + 2 * max + 7};
     ck_assert_int_eq(c.train.documents, COUNT_OF(starts) - 1);
     ck_assert_mem_eq(c.train.document_starts, starts, sizeof starts);
     buffer_free(&text);

@@ -76,7 +76,7 @@ static int assert_is_numbered_sample(const struct feed *feed, int64_t sequence)
 
 static void count_seen(struct sampler *s, struct batch_layout layout, int64_t first, int64_t end, int *seen)
 {
-    char *bytes = memory_alloc(batch_most_bytes(&s->rules, &layout), 1);
+    char *bytes = memory_alloc(batch_max_bytes(&s->rules, &layout), 1);
     struct batch b;
     batch_open(&b, &s->rules, layout, bytes, bytes);
     for (int64_t position = first; position < end; position += layout.samples) {

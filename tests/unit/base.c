@@ -58,13 +58,13 @@ END_TEST
 
 START_TEST(quantities_are_spelled_for_people)
 {
-    ck_assert(strcmp(spell_count(999).text, "999") == 0);
-    ck_assert(strcmp(spell_count(1234567).text, "1,234,567") == 0);
-    ck_assert(strcmp(spell_count(-123456).text, "-123,456") == 0);
-    ck_assert(strcmp(spell_bytes(12).text, "12 B") == 0);
-    ck_assert(strcmp(spell_bytes(4030000000).text, "4.0 GB") == 0);
-    ck_assert(strcmp(spell_duration(59.7).text, "1m 00s") == 0);
-    ck_assert(strcmp(spell_duration(417 * 86400 + 7200).text, "417d 02h") == 0);
+    ck_assert(strcmp(format_count(999).text, "999") == 0);
+    ck_assert(strcmp(format_count(1234567).text, "1,234,567") == 0);
+    ck_assert(strcmp(format_count(-123456).text, "-123,456") == 0);
+    ck_assert(strcmp(format_bytes(12).text, "12 B") == 0);
+    ck_assert(strcmp(format_bytes(4030000000).text, "4.0 GB") == 0);
+    ck_assert(strcmp(format_duration(59.7).text, "1m 00s") == 0);
+    ck_assert(strcmp(format_duration(417 * 86400 + 7200).text, "417d 02h") == 0);
 }
 END_TEST
 

@@ -20,12 +20,12 @@ enum { POSITION = 1234 };
 static void fill(struct batch *b, struct sampler *s, const struct batch_case *c, int rank)
 {
     struct batch_layout layout = {c->samples, c->micro_batch, rank, c->ranks};
-    int64_t bytes = batch_most_bytes(&s->rules, &layout);
+    int64_t bytes = batch_max_bytes(&s->rules, &layout);
     char *memory = memory_alloc(bytes, 1);
     batch_open(b, &s->rules, layout, memory, memory);
     batch_fill(b, s, POSITION, c->samples, true);
     ck_assert_int_le(b->bytes, bytes);
-    ck_assert_int_le(b->passes, batch_most_passes(&layout));
+    ck_assert_int_le(b->passes, batch_max_passes(&layout));
 }
 
 static void release(struct batch *b)
@@ -74,7 +74,7 @@ START_TEST(the_ranks_passes_together_hold_the_steps_samples)
     const struct batch_case *c = &cases[_i];
     struct sampler s;
     sampler_open_training(&s, toy_corpus(), toy_rules(c->seq_len, true), 3, 0);
-    s.rules.levels = _i % (MOST_LEVELS + 1);
+    s.rules.levels = _i % (MAX_LEVELS + 1);
     int64_t targets = 0;
     uint64_t expected = digest_stream(&s, c->samples, &targets), found = 0;
 

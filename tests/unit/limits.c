@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "support/support.h"
-#include "train/pace.h"
+#include "train/stragglers.h"
 
 static const struct {
     double rates[4];
@@ -23,13 +23,13 @@ END_TEST
 START_TEST(sockets_are_flagged_where_there_is_a_faster_way)
 {
     const double infiniband = 25e9, ethernet = 1.25e9, nvlink = 300e9, pcie = 8e9, sockets = 2.5e9;
-    ck_assert_double_lt(sockets, limits_least_sums_between_nodes(infiniband, nvlink, true));
-    ck_assert_double_gt(0.8 * infiniband, limits_least_sums_between_nodes(infiniband, nvlink, true));
-    ck_assert_double_gt(0.6 * pcie, limits_least_sums_between_nodes(infiniband, pcie, true));
-    ck_assert_double_gt(0.8 * ethernet, limits_least_sums_between_nodes(ethernet, nvlink, true));
-    ck_assert_double_eq(limits_least_sums_between_nodes(0, nvlink, true), 0);
-    ck_assert_double_lt(sockets, limits_least_sums_within_node(3e12));
-    ck_assert_double_gt(pcie, limits_least_sums_within_node(0.9e12));
+    ck_assert_double_lt(sockets, limits_min_allreduce_between_nodes(infiniband, nvlink, true));
+    ck_assert_double_gt(0.8 * infiniband, limits_min_allreduce_between_nodes(infiniband, nvlink, true));
+    ck_assert_double_gt(0.6 * pcie, limits_min_allreduce_between_nodes(infiniband, pcie, true));
+    ck_assert_double_gt(0.8 * ethernet, limits_min_allreduce_between_nodes(ethernet, nvlink, true));
+    ck_assert_double_eq(limits_min_allreduce_between_nodes(0, nvlink, true), 0);
+    ck_assert_double_lt(sockets, limits_min_allreduce_within_node(3e12));
+    ck_assert_double_gt(pcie, limits_min_allreduce_within_node(0.9e12));
 }
 END_TEST
 
@@ -53,9 +53,9 @@ END_TEST
 START_TEST(a_rank_is_blamed_only_if_the_others_wait_for_it)
 {
     struct effort fast = {.flops_per_s = 100, .busy_s = 4};
-    ck_assert_double_eq(pace_share((struct effort){50, 8}, fast), 0.5);
-    ck_assert_double_eq(pace_share((struct effort){50, 4.1}, fast), 1);
-    ck_assert_double_eq(pace_share((struct effort){0, 8}, fast), 1);
+    ck_assert_double_eq(stragglers_speed_share((struct effort){50, 8}, fast), 0.5);
+    ck_assert_double_eq(stragglers_speed_share((struct effort){50, 4.1}, fast), 1);
+    ck_assert_double_eq(stragglers_speed_share((struct effort){0, 8}, fast), 1);
 }
 END_TEST
 

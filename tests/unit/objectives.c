@@ -71,7 +71,7 @@ START_TEST(unmasking_gives_back_the_text_and_the_label_is_true)
             struct sample x = unmasked_at(&s, position);
             int end = assert_segment(&s, x.first, 1, 0);
             ck_assert_int_eq(s.rules.pairs ? assert_segment(&s, x.second, end, 1) : end, x.length);
-            ck_assert(x.length <= lengths[i] && x.targets <= sample_most_targets(&s.rules));
+            ck_assert(x.length <= lengths[i] && x.targets <= sample_max_targets(&s.rules));
             bool ok = true; /* each of Check's assertions makes a system call */
             for (int k = 0; k < x.targets; k++)
                 ok &= w.labels[k] >= TOY_FIRST_ID && (k == 0 || w.positions[k] > w.positions[k - 1]);
@@ -141,7 +141,7 @@ START_TEST(masks_differ_between_epochs)
 {
     enum { EPOCHS = 20, DOCUMENT = 4 };
     struct sampler s = open_mix(mix_of(PAIRS_NONE, _i ? WHOLE_WORDS : 0), 128, 0.15);
-    int times[128] = {0}, samples = 0, most = 0, reached = 0;
+    int times[128] = {0}, samples = 0, max = 0, reached = 0;
     for (int64_t position = 0; position < EPOCHS * s.order.epoch_samples; position++) {
         if (order_at(&s.order, position).document != DOCUMENT)
             continue;
@@ -150,10 +150,10 @@ START_TEST(masks_differ_between_epochs)
         samples++;
         for (int i = 0; i < x.targets; i++) {
             reached += times[w.positions[i]]++ == 0;
-            most = (int)max64(most, times[w.positions[i]]);
+            max = (int)max64(max, times[w.positions[i]]);
         }
     }
-    ck_assert(samples >= EPOCHS && most < samples / 2 && reached > 115);
+    ck_assert(samples >= EPOCHS && max < samples / 2 && reached > 115);
     sampler_close(&s);
 }
 END_TEST

@@ -76,7 +76,7 @@ START_TEST(unmasking_gives_back_the_text)
         struct sample x = toy_write(&s, position, &w);
         int64_t text = x.first.length + x.second.length;
         ck_assert_int_eq(x.targets, max64(1, (15 * text + 50) / 100));
-        ck_assert_int_le(x.targets, sample_most_targets(&s.rules));
+        ck_assert_int_le(x.targets, sample_max_targets(&s.rules));
         for (int i = 0; i < x.targets; i++) {
             ck_assert(w.labels[i] >= TOY_FIRST_ID && (i == 0 || w.positions[i] > w.positions[i - 1]));
             w.ids[w.positions[i]] = w.labels[i];
@@ -168,7 +168,7 @@ START_TEST(samples_of_wikipedia_are_about_as_full_as_nvidias)
 {
     static const struct {
         int64_t seq_len;
-        double least_fill;
+        double min_fill;
     } wanted[] = {{128, 0.88}, {512, 0.56}};
     struct corpus corpus;
     open_wikipedia(&corpus);
@@ -185,7 +185,7 @@ START_TEST(samples_of_wikipedia_are_about_as_full_as_nvidias)
     }
     double fill = (tokens[0] + tokens[1]) / all / (double)rules.seq_len;
     printf("length %" PRId64 ": fill %.3f, %.4f under 16 tokens\n", rules.seq_len, fill, tiny / all);
-    ck_assert_double_ge(fill, wanted[_i].least_fill);
+    ck_assert_double_ge(fill, wanted[_i].min_fill);
     ck_assert_double_lt(tiny / all, 0.02);
     /* A pair's length says next to nothing about its label. */
     ck_assert_double_eq_tol(tokens[1] / samples[1] / (tokens[0] / samples[0]), 1, 0.05);

@@ -1,4 +1,4 @@
-#include "optim/schedule.h"
+#include "optim/lr_schedule.h"
 
 #include "base/integer.h"
 #include "optim/loss_scale.h"
@@ -10,7 +10,7 @@
     }
 
 static const struct {
-    struct schedule schedule;
+    struct lr_schedule schedule;
     int64_t step;
     double rate;
 } rates[] = {
@@ -32,7 +32,7 @@ static const struct {
 
 START_TEST(the_rate_follows_its_formula)
 {
-    ck_assert_double_eq_tol(schedule_rate(&rates[_i].schedule, rates[_i].step), rates[_i].rate,
+    ck_assert_double_eq_tol(lr_schedule_rate(&rates[_i].schedule, rates[_i].step), rates[_i].rate,
                             1e-6 * rates[_i].rate + 1e-15);
 }
 END_TEST

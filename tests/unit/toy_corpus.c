@@ -6,10 +6,10 @@
 
 #include <math.h>
 
-enum { DOCUMENTS = 120, MOST_TOKENS = DOCUMENTS * 3000 };
+enum { DOCUMENTS = 120, MAX_TOKENS = DOCUMENTS * 3000 };
 
-static int32_t ids[MOST_TOKENS];
-static int64_t sentence_starts[MOST_TOKENS + 1], document_starts[DOCUMENTS + 1], document_sentences[DOCUMENTS + 1];
+static int32_t ids[MAX_TOKENS];
+static int64_t sentence_starts[MAX_TOKENS + 1], document_starts[DOCUMENTS + 1], document_sentences[DOCUMENTS + 1];
 static struct corpus corpus;
 
 const struct corpus *toy_corpus(void)

@@ -1,7 +1,7 @@
 #include "cli/output/inspect_corpus.h"
 
-#include "config/rules.h"
-#include "data/census.h"
+#include "config/sample_options.h"
+#include "data/corpus_stats.h"
 #include "data/masking.h"
 
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A second's worth. */
-enum { MOST_COUNTED_TOKENS = 1 << 28 };
+enum { MAX_COUNTED_TOKENS = 1 << 28 };
 
 static json_t *part_facts(const struct corpus_part *p)
 {
@@ -21,7 +21,7 @@ static json_t *part_facts(const struct corpus_part *p)
 static json_t *length_facts(const struct corpus_part *p)
 {
     int64_t counts[LENGTH_CLASSES];
-    census_lengths(p, counts);
+    corpus_stats_lengths(p, counts);
     json_t *lengths = json_object();
     for (int64_t k = 0, seen = 0; seen < p->documents; k++) {
         char *range = string_format("%" PRId64 "-%" PRId64, (INT64_C(1) << k) / 2 + 1, INT64_C(1) << k);
@@ -100,8 +100,9 @@ static bool add_samples(json_t *facts, const struct corpus *c, const struct toke
 /* NULL on failure. */
 static json_t *describe(const struct corpus *c, const struct tokenizer *t, struct error *err)
 {
-    struct census census;
-    if (!census_take(&census, c, tokenizer_size(t), tokenizer_special_ids(t).unknown, MOST_COUNTED_TOKENS, err))
+    struct corpus_stats corpus_stats;
+    if (!corpus_stats_gather(&corpus_stats, c, tokenizer_size(t), tokenizer_special_ids(t).unknown, MAX_COUNTED_TOKENS,
+                             err))
         return NULL;
     /* clang-format off */
     return json_pack("{ss ss sb si sI sI so so so sI sf so}",
@@ -114,9 +115,9 @@ static json_t *describe(const struct corpus *c, const struct tokenizer *t, struc
         "train", part_facts(&c->train),
         "holdout", part_facts(&c->holdout),
         "documents_by_length", length_facts(&c->train),
-        "tokens_examined", (json_int_t)census.tokens,
-        "unk_rate", census.unknown_share,
-        "frequency_loss", isnan(census.frequency_loss) ? json_null() : json_real(census.frequency_loss));
+        "tokens_examined", (json_int_t)corpus_stats.tokens,
+        "unk_rate", corpus_stats.unknown_share,
+        "frequency_loss", isnan(corpus_stats.frequency_loss) ? json_null() : json_real(corpus_stats.frequency_loss));
     /* clang-format on */
 }
 

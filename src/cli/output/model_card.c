@@ -14,29 +14,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void describe_model(struct buffer *card, const struct model_source *s, const json_t *config)
+static void describe_model(struct buffer *card, const struct pretrained_model *s, const json_t *config)
 {
     const struct model_config *m = &s->record.model;
     const char *architecture = json_string_value(json_array_get(json_object_get(config, "architectures"), 0));
     buffer_printf(card, "---\nlibrary_name: transformers\ntags:\n- %s\n- bertmill\n---\n\n# %s\n\n",
                   json_string_value(json_object_get(config, "model_type")), architecture);
     buffer_printf(card, "%" PRId64 " layers of width %" PRId64 ", with %" PRId64 " heads and a vocabulary of %s. ",
-                  m->layers, m->hidden, m->heads, spell_count(m->vocabulary).text);
+                  m->layers, m->hidden, m->heads, format_count(m->vocabulary).text);
     buffer_printf(card, "Exported by " PACKAGE_STRING ".\n");
 }
 
-static void describe_training(struct buffer *card, const struct model_source *s)
+static void describe_training(struct buffer *card, const struct pretrained_model *s)
 {
     const struct record *r = &s->record;
     const char *task = json_string_value(json_object_get(r->task, "name"));
     buffer_printf(card, "\n## Training\n\n| | |\n|---|---|\n| Task | %s |\n", task ? task : "pretraining");
     if (r->parent)
         buffer_printf(card, "| Began from | the model whose fingerprint is `%s` |\n", fingerprint_text(r->parent).text);
-    buffer_printf(card, "| Steps | %s%s |\n", spell_count(r->step).text,
+    buffer_printf(card, "| Steps | %s%s |\n", format_count(r->step).text,
                   r->finished                                    ? ""
                   : r->best.step == r->step && !s->is_unfinished ? ", where the run scored best"
                                                                  : ", short of the run's end");
-    buffer_printf(card, "| Tokens seen | %s |\n", spell_count(r->tokens).text);
+    buffer_printf(card, "| Tokens seen | %s |\n", format_count(r->tokens).text);
     buffer_printf(card, "| Checkpoint's fingerprint | `%s` |\n", fingerprint_text(r->fingerprint).text);
 }
 
@@ -46,8 +46,8 @@ static void describe_corpus(struct buffer *card, const char *path, uint64_t fing
     struct corpus corpus = {0};
     struct error ignored;
     if (corpus_open(&corpus, path, &ignored) && corpus.fingerprint == fingerprint)
-        buffer_printf(card, ", of %s tokens in %s %s", spell_count(corpus.train.tokens).text,
-                      spell_count(corpus.train.documents).text, corpus.masked.length ? "masked samples" : "documents");
+        buffer_printf(card, ", of %s tokens in %s %s", format_count(corpus.train.tokens).text,
+                      format_count(corpus.train.documents).text, corpus.masked.length ? "masked samples" : "documents");
     corpus_close(&corpus);
 }
 
@@ -56,7 +56,7 @@ static void describe_data(struct buffer *card, const struct record *r, const str
     buffer_printf(card, "\n## Data\n\n| Stage | Samples drawn | From |\n|---|---|---|\n");
     for (int i = 0; i <= r->stage; i++) {
         const struct stage_record *stage = &r->stages[i];
-        buffer_printf(card, "| %d | %s | %s `%s`", i + 1, spell_count(stage->position).text,
+        buffer_printf(card, "| %d | %s | %s `%s`", i + 1, format_count(stage->position).text,
                       r->task ? "the examples" : "the corpus", fingerprint_text(stage->data_fingerprint).text);
         if (option_is_set(o, OPT_DATA))
             describe_corpus(card, option_in_stage(o, OPT_DATA, i)->text, stage->data_fingerprint);
@@ -79,7 +79,7 @@ static json_t *evaluation_beside(const char *path, int64_t step)
 }
 
 /* A link may lead into a run, or the run's checkpoints out of it. */
-static json_t *find_evaluation(const struct model_source *s)
+static json_t *find_evaluation(const struct pretrained_model *s)
 {
     char *real = realpath(s->path, NULL);
     json_t *line = real ? evaluation_beside(real, s->record.step) : NULL;
@@ -87,7 +87,7 @@ static json_t *find_evaluation(const struct model_source *s)
     return line ? line : evaluation_beside(s->path, s->record.step);
 }
 
-static void describe_scores(struct buffer *card, const struct model_source *s)
+static void describe_scores(struct buffer *card, const struct pretrained_model *s)
 {
     json_t *line = find_evaluation(s);
     buffer_printf(card, "\n## Scores\n\n");
@@ -96,9 +96,9 @@ static void describe_scores(struct buffer *card, const struct model_source *s)
         return;
     }
     buffer_printf(card, "On %s sequences of the %s data, after step %s.\n\n| | |\n|---|---|\n",
-                  spell_count(json_integer_value(json_object_get(line, "samples"))).text,
+                  format_count(json_integer_value(json_object_get(line, "samples"))).text,
                   s->record.task ? "development" : "held-out",
-                  spell_count(json_integer_value(json_object_get(line, "step"))).text);
+                  format_count(json_integer_value(json_object_get(line, "step"))).text);
     json_object_del(line, "time");
     for (void *at = json_object_iter(line); at; at = json_object_iter_next(line, at))
         if (json_is_real(json_object_iter_value(at)))
@@ -131,7 +131,7 @@ static void describe_recipe(struct buffer *card, const struct options *o)
     buffer_printf(card, "```\n");
 }
 
-static bool describe_origin(struct buffer *card, const struct model_source *s, struct error *err)
+static bool describe_origin(struct buffer *card, const struct pretrained_model *s, struct error *err)
 {
     const struct record *r = &s->record;
     if (s->is_folder || r->step == 0) {
@@ -152,7 +152,8 @@ static bool describe_origin(struct buffer *card, const struct model_source *s, s
     return ok;
 }
 
-static bool write_card(const struct model_source *source, const json_t *config, const char *folder, struct error *err)
+static bool write_card(const struct pretrained_model *source, const json_t *config, const char *folder,
+                       struct error *err)
 {
     struct buffer card = {0};
     describe_model(&card, source, config);
@@ -166,7 +167,7 @@ static bool write_card(const struct model_source *source, const json_t *config, 
     return ok;
 }
 
-bool model_card_stage(const struct model_source *source, const json_t *config, const struct staged_folder *s,
+bool model_card_stage(const struct pretrained_model *source, const json_t *config, const struct staged_folder *s,
                       struct error *err)
 {
     char *path = path_join(s->folder, MODEL_CARD_FILE);

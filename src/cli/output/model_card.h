@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/staged_folder.h"
-#include "hub/source.h"
+#include "hub/pretrained.h"
 
 /* `config` is the export's. If the folder has a README.md that is not an unedited card, this only warns. */
-bool model_card_stage(const struct model_source *source, const json_t *config, const struct staged_folder *s,
+bool model_card_stage(const struct pretrained_model *source, const json_t *config, const struct staged_folder *s,
                       struct error *err);

@@ -31,7 +31,7 @@ static bool write_json(const char *folder, const char *name, const json_t *value
 static bool print_predictions(FILE *file, const void *context)
 {
     const struct task_data *d = context;
-    return task_write_predictions(&d->dev, d->judge.best_results, file);
+    return task_write_predictions(&d->dev, d->evaluator.best_results, file);
 }
 
 static bool write_predictions(const char *folder, const struct task_data *d, struct error *err)
@@ -48,20 +48,20 @@ static bool write_here(const struct task_results *r, struct error *err)
     struct task_data *d = r->data;
     const struct job *job = r->job;
     const struct record *record = r->record;
-    struct judge *judge = &d->judge;
-    json_t *results = judge->assess(judge->context, judge->best_results);
+    struct evaluator *evaluator = &d->evaluator;
+    json_t *results = evaluator->assess(evaluator->context, evaluator->best_results);
     task_warn_of(results);
     double total_s = clock_now_s() - r->start_s,
-           other_s = total_s - d->reading_s - judge->training_s - judge->evaluation_s;
+           other_s = total_s - d->reading_s - evaluator->training_s - evaluator->evaluation_s;
     json_object_update_new(results, json_pack("{ss sI sI}", "task", d->dev.task->name, "best_step",
                                               (json_int_t)record->best.step, "last_step", (json_int_t)record->step));
     json_object_set_new(results, "seconds",
                         json_pack("{sf sf sf sf sf}", "total", total_s, "reading", d->reading_s, "training",
-                                  judge->training_s, "evaluation", judge->evaluation_s, "other", other_s));
+                                  evaluator->training_s, "evaluation", evaluator->evaluation_s, "other", other_s));
     log_info(
         "this job took %.1fs: reading %.1fs, training %.1fs, evaluation %.1fs, and %.1fs to load and save the model",
-        total_s, d->reading_s, judge->training_s, judge->evaluation_s, other_s);
-    claim_confirm(job->claim);
+        total_s, d->reading_s, evaluator->training_s, evaluator->evaluation_s, other_s);
+    run_lock_confirm(job->run_lock);
     bool ok = write_predictions(job->folder, d, err) && write_json(job->folder, RUN_RESULTS, results, err);
     json_object_del(results, "seconds");
     facts_print(results, r->options);

@@ -1,11 +1,11 @@
 #include "opcheck/trial.h"
 
-enum { Y = MOST_EMBED_TABLES }; /* after the tables */
+enum { Y = MAX_EMBED_TABLES }; /* after the tables */
 
 static int table_count(const struct op_case *c)
 {
     int count = 0;
-    while (count < MOST_EMBED_TABLES && c->entries[count])
+    while (count < MAX_EMBED_TABLES && c->entries[count])
         count++;
     return count;
 }

@@ -20,11 +20,12 @@ static float target(const struct problem *p, int64_t r, int64_t c)
 {
     int64_t first = 0, end = 0;
     find_sequence(p, r, &first, &end);
-    if (p->c->link == LINK_COLUMN_SOFTMAX)
+    if (p->c->loss_kind == LOSS_COLUMN_SOFTMAX)
         return r == (c % 2 ? end - 1 : first + random_below(p->rows.keys[first], end - first)) ? 1 : 0;
-    if (p->c->link == LINK_ROW_SOFTMAX)
+    if (p->c->loss_kind == LOSS_ROW_SOFTMAX)
         return c == random_below(p->rows.keys[r], p->c->classes) ? 1 : 0;
-    return (float)random_below(random_at(p->rows.keys[r], (uint64_t)c), p->c->link == LINK_LOGISTIC ? 2 : 7);
+    return (float)random_below(random_at(p->rows.keys[r], (uint64_t)c),
+                               p->c->loss_kind == LOSS_BINARY_CROSS_ENTROPY ? 2 : 7);
 }
 
 static double score(const struct problem *p, int64_t r, int64_t c)
@@ -35,7 +36,7 @@ static double score(const struct problem *p, int64_t r, int64_t c)
 /* The sum of exp(other score - this one), over the softmax that it is in. */
 static double odds_against(const struct problem *p, int64_t r, int64_t c)
 {
-    bool is_column = p->c->link == LINK_COLUMN_SOFTMAX;
+    bool is_column = p->c->loss_kind == LOSS_COLUMN_SOFTMAX;
     int64_t first = 0, end = p->c->classes;
     if (is_column)
         find_sequence(p, r, &first, &end);
@@ -66,11 +67,11 @@ static double add_term(const struct problem *p, int64_t r, int64_t c)
 {
     double x = row_of(p, SCORES, r)[c] = score(p, r, c), t = p->targets[r * p->c->classes + c];
     double *slope = &row_of(p, SLOPES, r)[c];
-    if (p->c->link == LINK_IDENTITY) {
+    if (p->c->loss_kind == LOSS_SQUARED_ERROR) {
         *slope = 2 * (x - t);
         return (x - t) * (x - t);
     }
-    if (p->c->link == LINK_LOGISTIC) {
+    if (p->c->loss_kind == LOSS_BINARY_CROSS_ENTROPY) {
         row_of(p, LOSS, 0)[1] += (x > 0) == (t > 0);
         *slope = 1 / (1 + exp(-x)) - t;
         return log(1 + exp(t > 0 ? -x : x));
@@ -94,7 +95,7 @@ static void call(const struct trial *t, enum direction direction)
         .rows = t->rows,
         .cols = t->problem->c->cols,
         .outputs = t->problem->c->classes,
-        .link = t->problem->c->link,
+        .loss_kind = t->problem->c->loss_kind,
         .bias = t->weights[BIAS],
         .logits = t->values[LOGITS],
         .targets = t->targets,

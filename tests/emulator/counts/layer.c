@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-enum { LENGTH = 128, BATCH = 4, MOST_BYTES_A_TOKEN = 120000 };
+enum { LENGTH = 128, BATCH = 4, MAX_BYTES_A_TOKEN = 120000 };
 
 struct rig {
     struct world world;
@@ -45,7 +45,7 @@ static void rig_open(struct rig *r, int64_t hidden, int64_t passes)
         .bucket_length = 1 << 16,
     };
     struct stage *s = r->job.stages;
-    s->schedule = (struct schedule){.decay = DECAY_CONSTANT, .peak = 1e-4, .steps = 2};
+    s->schedule = (struct lr_schedule){.decay = DECAY_CONSTANT, .peak = 1e-4, .steps = 2};
     s->rules = (struct sample_rules){LENGTH, PAIRS_NEXT, .mask_rate = 0.15, .vocabulary = 1000,
                                      .shuffle = DEFAULT_SHUFFLE_SIZES};
     synthetic_open(&r->corpus, &s->rules);
@@ -69,12 +69,12 @@ static int64_t row_bytes(const struct graph *g, struct value v)
 }
 
 /* For a token: each value that the op must read or write, once. A product's are cuBLASLt's business. */
-static int64_t least_bytes(const struct graph *g, const struct node *n, enum direction direction)
+static int64_t min_bytes(const struct graph *g, const struct node *n, enum direction direction)
 {
     int64_t bytes = 0;
-    for (int k = 0; k < MOST_INPUTS; k++)
+    for (int k = 0; k < MAX_INPUTS; k++)
         bytes += row_bytes(g, n->inputs[k]) * (direction == FORWARD ? 1 : 1 + n->op->keeps_input[k]);
-    for (int k = 0; k < MOST_OUTPUTS && n->outputs[k].id; k++)
+    for (int k = 0; k < MAX_OUTPUTS && n->outputs[k].id; k++)
         bytes += row_bytes(g, n->outputs[k]) *
                  (direction == FORWARD ? 1 : n->op->keeps_output[k] + (graph_value(g, n->outputs[k]).last_user >= 0));
     return n->op->work == WORK_PRODUCT ? 0 : bytes;
@@ -97,7 +97,7 @@ START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_products)
     const struct node *first = next_attention(g->nodes), *end = next_attention(first + 1);
     runner->feed = loader_next(r.trainer.loader)->feeds;
     r.job.device->backend->use_scratch(r.job.device, runner->arena, runner->plan.scratch_bytes);
-    const struct visit *forward = runner->plan.itinerary.visits;
+    const struct visit *forward = runner->plan.graph_schedule.visits;
     for (int64_t i = 0; i < first - g->nodes; i++)
         runner_visit(runner, &forward[i]);
 
@@ -114,20 +114,20 @@ START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_products)
         visit.direction = direction;
         runner_visit(runner, &visit);
         struct counts c = since(before);
-        least += least_bytes(g, n, direction);
+        least += min_bytes(g, n, direction);
         printf("%-11s %-8s %8ld %8ld %11.0f %8ld %13ld %9ld\n", n->op->name,
                direction == FORWARD ? "forward" : "backward", (long)c.launches, (long)c.products,
-               (double)c.bytes / tokens, (long)least_bytes(g, n, direction), (long)c.shared_turns, (long)c.conflicts);
+               (double)c.bytes / tokens, (long)min_bytes(g, n, direction), (long)c.shared_turns, (long)c.conflicts);
         /* Each 128 bytes of Q, K and V take a turn on their way in, and another for ldmatrix. */
         if (n->op->work == WORK_ATTENTION)
             ck_assert_double_ge((double)c.shared_turns,
                                 2 * tokens * (double)graph_value(g, n->inputs[0]).cols * 2 / 128);
-        ck_assert_double_ge((double)c.bytes / tokens, (double)least_bytes(g, n, direction));
+        ck_assert_double_ge((double)c.bytes / tokens, (double)min_bytes(g, n, direction));
     }
     struct counts all = since(start);
     printf("%-20s %8ld %8ld %11.0f %8ld %13ld %9ld\n", "a layer", (long)all.launches, (long)all.products,
            (double)all.bytes / tokens, (long)least, (long)all.shared_turns, (long)all.conflicts);
-    ck_assert_double_le((double)all.bytes / tokens, MOST_BYTES_A_TOKEN);
+    ck_assert_double_le((double)all.bytes / tokens, MAX_BYTES_A_TOKEN);
     ck_assert_int_eq(all.conflicts, 0);
 }
 END_TEST

@@ -26,7 +26,7 @@
 #define REAL(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 /* A run that is to be killed begins no more saves than this, however fast the machine. */
-enum { MOST_SAVES_BEFORE_KILL = 3 };
+enum { MAX_SAVES_BEFORE_KILL = 3 };
 
 enum verdict { PASS, FAIL, DROP };
 
@@ -63,7 +63,7 @@ static void begin_save(int64_t step, const char *folder, int folder_length)
     snprintf(save.folder, sizeof save.folder, "%.*s", folder_length, folder);
     if (++save.ordinal == 1)
         plan_start_killing("save");
-    if (save.ordinal > MOST_SAVES_BEFORE_KILL && plan_fault() == FAULT_KILL)
+    if (save.ordinal > MAX_SAVES_BEFORE_KILL && plan_fault() == FAULT_KILL)
         raise(SIGKILL);
     if (plan_rank() == 0 && plan_number("FAULT_WITNESS"))
         keep_witness();

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <mpi.h>
 
-enum { LEAST_GRADIENT_LENGTH = 1000, START_UP_SUMS = 2 };
+enum { MIN_GRADIENT_LENGTH = 1000, START_UP_ALLREDUCES = 2 };
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
@@ -16,8 +16,8 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 int MPI_Iallreduce(const void *from, void *into, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
                    MPI_Request *request)
 {
-    static int64_t sums = -START_UP_SUMS;
-    if (type != MPI_FLOAT || count < LEAST_GRADIENT_LENGTH || ++sums != plan_number("FAULT_SUM") || sums == 0)
+    static int64_t sums = -START_UP_ALLREDUCES;
+    if (type != MPI_FLOAT || count < MIN_GRADIENT_LENGTH || ++sums != plan_number("FAULT_SUM") || sums == 0)
         return PMPI_Iallreduce(from, into, count, type, op, comm, request);
 
     plan_hold();

@@ -1,0 +1,69 @@
+#include "config/sample_options.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool objective_replaces(const struct option_value *objective)
+{
+    return strcmp(objective->text, "electra") == 0;
+}
+
+void rules_take_objective(struct sample_rules *rules, const struct option_value *objective)
+{
+    rules->replaces = objective_replaces(objective);
+    rules->pairs = rules->replaces ? PAIRS_NONE : (enum pairing)objective->count;
+}
+
+struct sample_rules rules_from_options(const struct options *o, int stage, struct shuffle_sizes shuffle)
+{
+    struct sample_rules rules = {
+        .seq_len = option_in_stage(o, OPT_SEQ_LEN, stage)->count,
+        .packs = option_is_on(o, OPT_PACK),
+        .mask_rate = option(o, OPT_MASK_RATE)->real,
+        .shuffle = shuffle,
+    };
+    rules_take_objective(&rules, option(o, OPT_OBJECTIVE));
+    return rules;
+}
+
+bool *rules_continuations(const struct options *o, const struct tokenizer *t)
+{
+    return option_is_on(o, OPT_WHOLE_WORD) ? tokenizer_continuations(t) : NULL;
+}
+
+bool rules_fit_corpus(struct sample_rules *rules, const struct corpus *c, struct error *err)
+{
+    rules->masked = c->masked;
+    if (c->masked.length > rules->seq_len)
+        return error_set(err, "%s holds masked samples of up to %" PRId64 " tokens: use --seq-len %" PRId64, c->path,
+                         c->masked.length, c->masked.length);
+    if (c->masked.length > 0)
+        return rules->pairs != PAIRS_ORDER ||
+               error_set(err,
+                         "%s holds samples that are paired already: use --objective mlm+nsp, which takes their "
+                         "labels as they are",
+                         c->path);
+    return rules->pairs != PAIRS_NEXT || c->train.documents > 1 ||
+           error_set(err,
+                     "%s has one document, and next-sentence prediction needs two: use --objective mlm, "
+                     "or prepare it with --documents",
+                     c->path);
+}
+
+bool rules_fit_model(struct sample_rules *rules, const struct corpus *c, const struct model_config *model,
+                     struct error *err)
+{
+    rules->levels = model_levels(model);
+    if (rules->replaces != model_has_generator(model))
+        return error_set(err, "the model has %s generator, so the objective %s be electra: leave --objective out",
+                         rules->replaces ? "no" : "a", rules->replaces ? "cannot" : "must");
+    if (rules->pairs && model->token_types < 2)
+        return error_set(err, "the model has no second token type, which pairs of segments need: use --objective mlm");
+    if (rules->pairs && !family_of(model)->pair_head)
+        return error_set(err, "the model has no head for pairs of segments: use --objective mlm, or electra");
+    const struct corpus_part *train = &c->train, *holdout = &c->holdout;
+    if (train->target_starts && train->sentences + holdout->sentences > train->documents + holdout->documents &&
+        model->token_types < 2)
+        return error_set(err, "the model has no second token type, and the samples of %s have one", c->path);
+    return rules_fit_corpus(rules, c, err);
+}

@@ -1,0 +1,61 @@
+#include "graph/activation_checkpointing.h"
+
+#include "base/memory.h"
+
+/* Of the values that nodes before `border` make, and nodes from there on read. */
+static int64_t crossing_cols(const struct graph *g, int64_t border)
+{
+    int64_t cols = 0;
+    for (const struct node *n = g->nodes; n < g->nodes + border; n++)
+        for (int k = 0; k < MAX_OUTPUTS; k++)
+            cols += graph_value(g, n->outputs[k]).last_user >= border ? graph_value(g, n->outputs[k]).cols : 0;
+    return cols;
+}
+
+/* -1 if there is none. */
+static int64_t attention_before(const struct graph *g, int64_t node)
+{
+    while (--node >= 0 && g->nodes[node].op->work != WORK_ATTENTION &&
+           g->nodes[node].op->work != WORK_RELATIVE_ATTENTION)
+        continue;
+    return node;
+}
+
+/*
+ * Where the segment that ends before node `end` starts. Each has one attention, and so is a layer, and begins where
+ * least crosses since the attention before.
+ */
+static int64_t segment_start(const struct graph *g, enum activation_policy activation_policy, int64_t end)
+{
+    int64_t own = attention_before(g, end), earlier = attention_before(g, own), best = own;
+    if (activation_policy != KEEP_CHECKPOINTS || earlier < 0)
+        return 0;
+    for (int64_t border = own - 1; border > earlier; border--)
+        best = crossing_cols(g, border) < crossing_cols(g, best) ? border : best;
+    return best;
+}
+
+int64_t graph_schedule_last_segment(const struct graph *g, enum activation_policy activation_policy)
+{
+    return segment_start(g, activation_policy, g->node_count);
+}
+
+static void add_visits(struct graph_schedule *it, enum direction direction, int64_t start, int64_t end)
+{
+    for (int64_t i = 0; i < end - start; i++)
+        it->visits[it->count++] =
+            (struct visit){direction == FORWARD ? start + i : end - 1 - i, .direction = direction};
+}
+
+struct graph_schedule graph_schedule_make(const struct graph *g, enum activation_policy activation_policy)
+{
+    struct graph_schedule it = {.visits = memory_alloc(3 * g->node_count, sizeof *it.visits)};
+    add_visits(&it, FORWARD, 0, g->node_count);
+    for (int64_t end = g->node_count, start = 0; activation_policy != KEEP_NOTHING && end > 0; end = start) {
+        start = segment_start(g, activation_policy, end);
+        if (end < g->node_count)
+            add_visits(&it, FORWARD, start, end);
+        add_visits(&it, BACKWARD, start, end);
+    }
+    return it;
+}

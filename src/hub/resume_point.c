@@ -1,0 +1,119 @@
+#include "hub/resume_point.h"
+
+#include "base/log.h"
+#include "checkpoint/checkpoint.h"
+#include "dist/watchdog.h"
+#include "rundir/checkpoint_name.h"
+#include "rundir/run.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { READ_AGAIN_AFTER_S = 2 };
+
+static bool read_once(const char *path, struct record *record, const struct world *world, struct error *err)
+{
+    watchdog_enter("checking a checkpoint", 0);
+    if (checkpoint_read_record(path, record, world, err) && checkpoint_verify(path, record, world, err))
+        return true;
+    record_free(record);
+    return false;
+}
+
+/* An error of the file system may pass, and going back would cost all the steps since the checkpoint before. */
+static bool read_intact(const char *path, struct record *record, const struct world *world, struct error *err)
+{
+    if (read_once(path, record, world, err))
+        return true;
+    if (err->status != STATUS_FAILED)
+        return false;
+    log_warning("%s. Trying again", err->message);
+    sleep(READ_AGAIN_AFTER_S);
+    return read_once(path, record, world, err);
+}
+
+static bool try_step(struct resume_point *o, struct record *record, const char *folder, int64_t step,
+                     const struct world *world, struct error *err)
+{
+    char *path = run_checkpoint_path(folder, step);
+    if (read_intact(path, record, world, err) &&
+        (record->step == step || error_set(err, "%s holds another step than its name says", path))) {
+        o->checkpoint = path;
+        return true;
+    }
+    record_free(record);
+    free(path);
+    return false;
+}
+
+static bool find_own(struct resume_point *o, struct record *record, const char *folder,
+                     const struct checkpoint_list *list, const struct world *world, struct error *err)
+{
+    for (int64_t i = list->count - 1; !try_step(o, record, folder, list->steps[i], world, err); i--) {
+        if (err->may_be_whole)
+            return false;
+        if (i == 0)
+            return error_context(err, "no checkpoint is intact, and starting again would lose the run. "
+                                      "Restore one, or choose another --out");
+        log_warning("%s. Trying the checkpoint before it", err->message);
+    }
+    return true;
+}
+
+static bool find_parent(struct resume_point *o, struct record *record, const char *fork, const struct world *world,
+                        struct error *err)
+{
+    char *found = world->rank == 0 ? checkpoint_name_find(fork, err).path : NULL;
+    if (!world_agree(world, world->rank != 0 || found, err))
+        return error_context(err, "--fork");
+    world_broadcast_string(world, 0, &found);
+    *o = (struct resume_point){.checkpoint = found, .is_fork = true};
+    if (!read_intact(o->checkpoint, record, world, err))
+        return error_context(err, "--fork");
+    if (record->step == 0)
+        return error_set(err, "--fork: %s has weights alone, and no run to continue: give it as --from", fork);
+
+    /* What was marked, and where to stop, were the parent's business. */
+    record->parent = record->fingerprint;
+    record->best.step = 0;
+    json_array_clear(record->kept_steps);
+    json_object_del(record->recipe, "stop-at");
+    return true;
+}
+
+static bool list_own(const char *folder, struct checkpoint_list *list, const struct world *world, struct error *err)
+{
+    *list = (struct checkpoint_list){0};
+    bool ok = world->rank != 0 ||
+              (run_list_checkpoints(folder, list, err) && (list->count > 0 || run_check_unused(folder, err)));
+    if (!world_agree(world, ok, err))
+        return false;
+    world_broadcast(world, 0, &list->count, sizeof list->count);
+    if (world->rank != 0)
+        list->steps = memory_alloc(list->count, sizeof *list->steps);
+    world_broadcast(world, 0, list->steps, list->count * (int64_t)sizeof *list->steps);
+    return true;
+}
+
+bool resume_point_find(struct resume_point *o, struct record *record, const char *folder, const char *fork,
+                       const struct world *world, struct error *err)
+{
+    *o = (struct resume_point){0};
+    *record = (struct record){0};
+    struct checkpoint_list list;
+    bool ok = list_own(folder, &list, world, err);
+    if (ok && list.count > 0)
+        ok = find_own(o, record, folder, &list, world, err);
+    else if (ok && fork)
+        ok = find_parent(o, record, fork, world, err);
+    free(list.steps);
+    watchdog_enter("starting", 0);
+    return ok;
+}
+
+void resume_point_free(struct resume_point *o)
+{
+    free(o->checkpoint);
+    pretrained_close(&o->source);
+    *o = (struct resume_point){0};
+}

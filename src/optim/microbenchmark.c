@@ -1,0 +1,187 @@
+#include "optim/microbenchmark.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "dist/watchdog.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* BERT-large's widening layer. */
+enum { INPUTS = 1024, OUTPUTS = 4096 };
+
+/* Work is doubled until one call should take this long, which dwarfs a launch and outgrows any cache. */
+#define LONG_CALL_S 0.05
+
+/* Some work on `rows` rows of three buffers. */
+struct gauge {
+    void (*call)(struct device *d, void *const buffers[3], int64_t rows);
+    int64_t min_rows, max_rows;
+    int64_t row_bytes[3], fixed_bytes[3];
+    double units_per_row;
+};
+
+/* Zeros would flatter a GPU, whose clock falls with the power that it draws. */
+static void fill_with_noise(struct device *d, char *memory, int64_t bytes)
+{
+    enum { COUNT = 1 << 18 };
+    float *host = memory_alloc(COUNT, sizeof *host), *noise = d->backend->alloc(d, COUNT * sizeof *host);
+    for (int i = 0; i < COUNT; i++)
+        host[i] = (float)random_unit(random_at(0, (uint64_t)i)) - 0.5F;
+    int64_t width = precision_bytes(d->precision);
+    d->backend->zero(d, memory, bytes);
+    if (noise)
+        d->backend->upload(d, noise, host, COUNT * sizeof *host);
+    for (int64_t done = 0; noise && done < bytes; done += COUNT * width)
+        d->backend->convert(d, memory + done, noise, min64(COUNT, (bytes - done) / width));
+    d->backend->wait(d);
+    d->backend->free(d, noise);
+    free(host);
+}
+
+static double time_call(const struct gauge *g, struct device *d, void *const buffers[3], int64_t rows)
+{
+    double start_s = clock_now_s();
+    g->call(d, buffers, rows);
+    d->backend->wait(d);
+    watchdog_progress();
+    return clock_now_s() - start_s;
+}
+
+/* After a call to warm up. The best call would hide a GPU that is hot, capped or shared. Infinite if there is no room.
+ */
+static double mean_time_s(const struct gauge *g, struct device *d, int64_t rows, double seconds)
+{
+    void *buffers[3];
+    bool has_room = true;
+    for (int i = 0; i < COUNT_OF(buffers); i++) {
+        int64_t bytes = rows * g->row_bytes[i] + g->fixed_bytes[i];
+        buffers[i] = d->backend->alloc(d, bytes);
+        has_room = has_room && buffers[i];
+        if (has_room)
+            fill_with_noise(d, buffers[i], bytes);
+    }
+    double total_s = 0;
+    int calls = 0;
+    if (has_room)
+        time_call(g, d, buffers, rows);
+    for (; has_room && (calls == 0 || total_s < seconds); calls++)
+        total_s += time_call(g, d, buffers, rows);
+    for (int i = 0; i < COUNT_OF(buffers); i++)
+        d->backend->free(d, buffers[i]);
+    return has_room ? total_s / calls : INFINITY;
+}
+
+static double measure(const struct gauge *g, struct device *d, const struct world *world, double seconds)
+{
+    int64_t room = d->backend->available_bytes(d) / 2, row_bytes = g->row_bytes[0] + g->row_bytes[1] + g->row_bytes[2];
+    int64_t rows = g->min_rows;
+    double min_s = mean_time_s(g, d, rows, 0);
+    while (2 * rows <= g->max_rows && 2 * rows * row_bytes <= room &&
+           min_s * (double)rows / (double)g->min_rows < LONG_CALL_S)
+        rows *= 2;
+    rows = world_min(world, rows);
+    return g->units_per_row * (double)rows / mean_time_s(g, d, rows, seconds);
+}
+
+static void multiply(struct device *d, void *const buffers[3], int64_t rows)
+{
+    struct linear_args a = {
+        .rows.count = rows,
+        .inputs = INPUTS,
+        .outputs = OUTPUTS,
+        .weight = {.value = buffers[2], .working = buffers[2]},
+        .x = buffers[0],
+        .y = buffers[1],
+    };
+    d->backend->linear_forward(d, &a);
+}
+
+double measure_gemm_flops_per_s(struct device *d, const struct world *world, double seconds)
+{
+    int64_t width = precision_bytes(d->precision);
+    struct gauge g = {
+        .call = multiply,
+        .min_rows = 512,
+        .max_rows = d->enough_pass_tokens / 2,
+        .row_bytes = {INPUTS * width, OUTPUTS * width},
+        .fixed_bytes = {[2] = width * INPUTS * OUTPUTS},
+        .units_per_row = 2.0 * INPUTS * OUTPUTS,
+    };
+    struct error ignored;
+    struct linear_shape shape = {g.max_rows, INPUTS, OUTPUTS, false};
+    bool can_multiply = d->backend->check_kernels(d, &(struct op_limits){0}, &shape, 1, &ignored);
+    return world_min(world, can_multiply) ? measure(&g, d, world, seconds) : 0;
+}
+
+static void copy(struct device *d, void *const buffers[3], int64_t rows)
+{
+    d->backend->convert(d, buffers[1], buffers[0], rows * INPUTS);
+}
+
+double measure_memory_bytes_per_s(struct device *d, const struct world *world, double seconds)
+{
+    int64_t read = INPUTS * (int64_t)sizeof(float), written = INPUTS * precision_bytes(d->precision);
+    struct gauge g = {copy, 1024, 1 << 17, {read, written}, .units_per_row = (double)(read + written)};
+    return measure(&g, d, world, seconds);
+}
+
+/* Small whole numbers, so that any order of summing is exact; and a prime period, so that a shifted block shows. */
+enum { PERIOD = 61 };
+
+static float term(int rank, int64_t index)
+{
+    return (float)((index + rank) % PERIOD + 1);
+}
+
+static void sum(struct device *d, float *values, int64_t count)
+{
+    d->backend->reduce_start(d, values, count);
+    d->backend->reduce_finish(d);
+    watchdog_waiting(1);
+    d->backend->wait(d);
+    watchdog_waiting(-1);
+    d->backend->reduce_waited_s(d);
+    watchdog_progress();
+}
+
+static bool check_sum(struct device *d, const struct world *world, float *values, int64_t count, struct error *err)
+{
+    float *host = memory_alloc(count, sizeof *host), expected[PERIOD] = {0};
+    for (int64_t i = 0; i < count; i++)
+        host[i] = term(world->rank, i);
+    for (int rank = 0; rank < world->size; rank++)
+        for (int i = 0; i < PERIOD; i++)
+            expected[i] += term(rank, i);
+    d->backend->upload(d, values, host, count * (int64_t)sizeof *host);
+    sum(d, values, count);
+    d->backend->download(d, host, values, count * (int64_t)sizeof *host);
+    d->backend->wait(d);
+
+    int64_t i = 0;
+    while (i < count && host[i] == expected[i % PERIOD])
+        i++;
+    bool ok = i == count ||
+              error_fail(err,
+                         "an all-reduce came out wrong, with %g for %g in place %" PRId64 ". That points to the "
+                         "network or its library: try other nodes, or on GPUs NCCL_P2P_DISABLE=1",
+                         host[i], expected[i % PERIOD], i);
+    free(host);
+    return ok;
+}
+
+bool measure_allreduce(struct device *d, const struct world *world, float *values, int64_t count, int tries,
+                       double *bytes_per_s, struct error *err)
+{
+    if (!world_agree(world, check_sum(d, world, values, count, err), err))
+        return false;
+    double best_s = INFINITY;
+    for (int i = 0; i < tries; i++) {
+        double start_s = clock_now_s();
+        sum(d, values, count);
+        best_s = fmin(best_s, clock_now_s() - start_s);
+    }
+    *bytes_per_s = 2.0 * (world->size - 1) / world->size * (double)count * sizeof(float) / best_s;
+    return true;
+}

@@ -1,0 +1,59 @@
+#include "train/evaluator.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* They are gathered as 64-bit words. */
+static int64_t result_words(const struct evaluator *j)
+{
+    return ceil_div(j->examples->count * j->result_floats, 2);
+}
+
+void evaluator_open(struct evaluator *j)
+{
+    j->results = memory_alloc(result_words(j), sizeof(uint64_t));
+    j->best_results = memory_alloc(result_words(j), sizeof(uint64_t));
+}
+
+void evaluator_close(struct evaluator *j)
+{
+    free(j->results);
+    free(j->best_results);
+    *j = (struct evaluator){0};
+}
+
+void evaluator_clear(const struct evaluator *j)
+{
+    memset(j->results, 0, (size_t)result_words(j) * sizeof(uint64_t));
+}
+
+void evaluator_take_pass(const struct evaluator *j, const struct runner *r, struct value scores,
+                         const struct sample *samples)
+{
+    struct value_info info = graph_value(r->graph, scores);
+    const struct rows *rows = &r->feed->rows[info.row_set];
+    float *all = memory_alloc(rows->count * info.cols, sizeof *all);
+    r->device->backend->download(r->device, all, runner_value(r, scores),
+                                 rows->count * info.cols * (int64_t)sizeof *all);
+    r->device->backend->wait(r->device);
+    const float *next = all;
+    for (const struct sample *s = samples; s < samples + rows->sequences; s++) {
+        j->postprocess(j->context, s->example, next, j->results + s->example * j->result_floats);
+        next += info.cols * rows_in_set(info.row_set, sample_sizes(s));
+    }
+    free(all);
+}
+
+/* Each result has one writer, so this keeps every bit. */
+void evaluator_gather(const struct evaluator *j, const struct world *world)
+{
+    enum { MAX_WORDS = 1 << 24 };
+    for (int64_t done = 0; done < result_words(j); done += MAX_WORDS)
+        world_xor(world, (uint64_t *)(void *)j->results + done, (int)min64(MAX_WORDS, result_words(j) - done));
+}
+
+void evaluator_keep_as_best(struct evaluator *j, int64_t step)
+{
+    memcpy(j->best_results, j->results, (size_t)result_words(j) * sizeof(uint64_t));
+    j->best_step = step;
+}
