@@ -10,7 +10,7 @@ constexpr int UPDATE_THREADS = 256;
 using SumExchanges = Exchange<double>[2];
 
 /* Up to a vector of a chunk. Only a tensor's last one can be short. */
-struct Span {
+struct VectorSpan {
     int64_t start;
     int count;
 };
@@ -18,10 +18,10 @@ struct Span {
 template <typename Visit> __device__ static void for_each_span(const update_chunk &chunk, Visit visit)
 {
     for (int i = (int)threadIdx.x * VECTOR; i < chunk.length; i += UPDATE_THREADS * VECTOR)
-        visit(Span{chunk.start + i, chunk.length - i});
+        visit(VectorSpan{chunk.start + i, chunk.length - i});
 }
 
-__device__ static Vector load(const float *buffer, Span s)
+__device__ static Vector load(const float *buffer, VectorSpan s)
 {
     if (s.count >= VECTOR)
         return load(buffer + s.start);
@@ -32,7 +32,7 @@ __device__ static Vector load(const float *buffer, Span s)
     return v;
 }
 
-template <typename T> __device__ static void store(T *buffer, Span s, const Vector &v)
+template <typename T> __device__ static void store(T *buffer, VectorSpan s, const Vector &v)
 {
     if (s.count >= VECTOR) {
         store(buffer + s.start, v);
@@ -45,7 +45,7 @@ template <typename T> __device__ static void store(T *buffer, Span s, const Vect
 }
 
 /* In double, where the squares of finite floats can neither overflow nor vanish. */
-__device__ static double sum_of_squares(const Vector &v, Span s)
+__device__ static double sum_of_squares(const Vector &v, VectorSpan s)
 {
     double sum = 0;
     UNROLL
@@ -81,7 +81,7 @@ __device__ static double *trust_ratios(const update_args &a)
 static __global__ void __launch_bounds__(UPDATE_THREADS) gradient_squares_kernel(update_args a)
 {
     double sum = 0;
-    for_each_span(a.chunks[blockIdx.x], [&](Span s) { sum += sum_of_squares(load(a.g, s), s); });
+    for_each_span(a.chunks[blockIdx.x], [&](VectorSpan s) { sum += sum_of_squares(load(a.g, s), s); });
     sum = block_sum(shared<SumExchanges>()[0], sum);
     if (threadIdx.x == 0)
         first_squares(a)[blockIdx.x] = sum;
@@ -113,13 +113,13 @@ struct State {
     Vector p, m, v;
 };
 
-__device__ static State load_state(const update_args &a, Span s)
+__device__ static State load_state(const update_args &a, VectorSpan s)
 {
     return {load(a.p, s), load(a.m, s), load(a.v, s)};
 }
 
 /* Takes the gradient into the moments, and clears it. */
-__device__ static State advance_moments(const update_args &a, const Step &step, Span s)
+__device__ static State advance_moments(const update_args &a, const Step &step, VectorSpan s)
 {
     Vector g = load(a.g, s);
     State state = load_state(a, s);
@@ -150,7 +150,7 @@ static __global__ void __launch_bounds__(UPDATE_THREADS) lamb_moments_kernel(upd
     Step step = own_step(a);
     double p_squares = 0, u_squares = 0;
     if (!step.skipped)
-        for_each_span(step.chunk, [&](Span s) {
+        for_each_span(step.chunk, [&](VectorSpan s) {
             State state = advance_moments(a, step, s);
             p_squares += sum_of_squares(state.p, s);
             u_squares += sum_of_squares(direction(a, step, state), s);
@@ -177,11 +177,11 @@ template <typename T> static __global__ void __launch_bounds__(UPDATE_THREADS) a
 {
     Step step = own_step(a);
     if (step.skipped) {
-        for_each_span(step.chunk, [&](Span s) { store(a.g, s, Vector{}); });
+        for_each_span(step.chunk, [&](VectorSpan s) { store(a.g, s, Vector{}); });
         return;
     }
     float rate = a.trust_ratio ? (float)(a.rate * trust_ratios(a)[step.chunk.tensor]) : a.rate;
-    for_each_span(step.chunk, [&](Span s) {
+    for_each_span(step.chunk, [&](VectorSpan s) {
         State state = a.trust_ratio ? load_state(a, s) : advance_moments(a, step, s);
         Vector u = direction(a, step, state);
         UNROLL

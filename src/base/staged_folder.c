@@ -25,13 +25,13 @@
 #define WORK_NAME ".bertmill-partial"
 
 /* A path, to use within one expression. */
-struct path {
+struct path_text {
     char text[PATH_MAX + NAME_MAX];
 };
 
-static struct path in(const char *folder, const char *name)
+static struct path_text in(const char *folder, const char *name)
 {
-    struct path p;
+    struct path_text p;
     if (snprintf(p.text, sizeof p.text, "%s/%s", folder, name) >= (int)sizeof p.text)
         *p.text = '\0'; /* no call accepts that */
     return p;
@@ -69,7 +69,7 @@ static void remove_tree(const char *path)
 /* Makes `path` a symbolic link in one step, whatever it was. */
 static bool point(const struct staged_folder *s, const char *path, const char *target)
 {
-    struct path link = in(s->work, "link");
+    struct path_text link = in(s->work, "link");
     return symlink(target, link.text) == 0 && rename(link.text, path) == 0;
 }
 
@@ -85,7 +85,7 @@ static bool replace_links(const struct staged_folder *s, struct error *err)
     struct file_names names = {0};
     bool ok = folder_list(in(s->work, "old").text, &names, err) && folder_list(s->staging, &names, err);
     for (int64_t i = 0; ok && i < names.count; i++) {
-        struct path path = in(s->folder, names.items[i]), file = in(in(s->work, "current").text, names.items[i]);
+        struct path_text path = in(s->folder, names.items[i]), file = in(in(s->work, "current").text, names.items[i]);
         if (leads_into_work(path.text))
             ok = (rename(file.text, path.text) == 0 || (errno == ENOENT && unlink(path.text) == 0)) ||
                  cannot_change(s, err);
@@ -156,10 +156,10 @@ bool staged_folder_open(struct staged_folder *s, const char *folder, struct erro
 /* Step 1. */
 static bool keep_old_files(const struct staged_folder *s, const struct file_names *names, struct error *err)
 {
-    struct path old = in(s->work, "old");
+    struct path_text old = in(s->work, "old");
     bool ok = folder_create(old.text, err);
     for (int64_t i = 0; ok && i < names->count; i++) {
-        struct path path = in(s->folder, names->items[i]), kept = in(old.text, names->items[i]);
+        struct path_text path = in(s->folder, names->items[i]), kept = in(old.text, names->items[i]);
         ok = !path_exists(path.text) ||
              (make_parent(kept.text, err) &&
               (linkat(AT_FDCWD, path.text, AT_FDCWD, kept.text, AT_SYMLINK_FOLLOW) == 0 || cannot_change(s, err)));
@@ -177,7 +177,7 @@ static bool make_links(const struct staged_folder *s, const struct file_names *n
         for (const char *c = names->items[i]; *c; c++)
             buffer_printf(&target, "%s", *c == '/' ? "../" : "");
         buffer_printf(&target, WORK_NAME "/current/%s", names->items[i]);
-        struct path path = in(s->folder, names->items[i]);
+        struct path_text path = in(s->folder, names->items[i]);
         ok = make_parent(path.text, err) && (point(s, path.text, target.data) || cannot_change(s, err));
         buffer_free(&target);
     }

@@ -16,11 +16,11 @@
 
 enum { TILE = 64, TILE_VECTORS = TILE / LANES }; /* queries, and keys */
 
-enum part { QUERY, KEY, VALUE, PARTS };
+enum qkv_part { QUERY, KEY, VALUE, PARTS };
 enum round { ROUND_LOCAL, ROUND_GLOBAL };
 
 /* D is the head size, and W is D rounded up to whole vectors. */
-struct head {
+struct attention_head {
     const struct attention_args *a;
     int index;
     int64_t first_row, length, D, W;
@@ -50,25 +50,25 @@ int64_t KERNEL(attention_scratch_floats)(int64_t longest, int head_size)
 }
 
 /* In a matrix [rows, parts, heads, D], which may be NULL. */
-static struct view view_of(const struct head *h, const void *matrix, int64_t row, int parts, int part)
+static struct view view_of(const struct attention_head *h, const void *matrix, int64_t row, int parts, int part)
 {
     int64_t H = h->a->heads * h->D;
     return (struct view){matrix ? (float *)matrix + (row * parts + part) * H + h->index * h->D : NULL, parts * H};
 }
 
-static struct view output_view(const struct head *h, const void *y, int64_t row)
+static struct view output_view(const struct attention_head *h, const void *y, int64_t row)
 {
     return view_of(h, y, h->first_row + row, 1, 0);
 }
 
-static float *log_sum_exp_of(const struct head *h, int64_t row)
+static float *log_sum_exp_of(const struct attention_head *h, int64_t row)
 {
     return h->a->log_sum_exp + (h->first_row + row) * h->a->heads + h->index;
 }
 
 /* Loads the queries' rows as `rows` [TILE, W], and again as `columns` [W, TILE]. */
-static void load_queries(const struct head *h, const struct queries *t, struct view from, float scale, float *rows,
-                         float *columns)
+static void load_queries(const struct attention_head *h, const struct queries *t, struct view from, float scale,
+                         float *rows, float *columns)
 {
     tile_pack(rows, from, t->count, h->D, scale);
     memset(rows + t->count * h->W, 0, (size_t)((t->vectors * LANES - t->count) * h->W) * sizeof(float));
@@ -76,7 +76,7 @@ static void load_queries(const struct head *h, const struct queries *t, struct v
 }
 
 /* The rows of `to` become the columns of out_t, each times its scale. This overwrites q. */
-static void store_queries(const struct head *h, const struct queries *t, struct view to, const vec *scales)
+static void store_queries(const struct attention_head *h, const struct queries *t, struct view to, const vec *scales)
 {
     for (int64_t c = 0; c < h->D; c++)
         for (int64_t i = 0; i < t->vectors; i++)
@@ -85,7 +85,7 @@ static void store_queries(const struct head *h, const struct queries *t, struct 
     tile_unpack(to, h->q, t->count, h->D);
 }
 
-static void choose_matrices(struct head *h, int64_t sequence, enum round round)
+static void choose_matrices(struct attention_head *h, int64_t sequence, enum round round)
 {
     const struct attention_args *a = h->a;
     const struct global_tokens *g = &a->global;
@@ -112,10 +112,10 @@ static enum round last_round(const struct attention_args *a)
     return a->global.q ? ROUND_GLOBAL : ROUND_LOCAL;
 }
 
-static struct head begin_head(const struct attention_args *a, int64_t task, enum round round, float *scratch)
+static struct attention_head begin_head(const struct attention_args *a, int64_t task, enum round round, float *scratch)
 {
     const int32_t *offsets = a->rows.offsets + task / a->heads;
-    struct head h = {.a = a, .index = (int)(task % a->heads), .first_row = offsets[0], .D = a->head_size};
+    struct attention_head h = {.a = a, .index = (int)(task % a->heads), .first_row = offsets[0], .D = a->head_size};
     h.length = offsets[1] - offsets[0];
     h.W = round_up(h.D, LANES);
     h.scale = 1 / sqrtf((float)h.D);
@@ -135,7 +135,7 @@ static struct head begin_head(const struct attention_args *a, int64_t task, enum
 }
 
 /* Loads q, already scaled. */
-static struct queries begin_queries(const struct head *h, int64_t first)
+static struct queries begin_queries(const struct attention_head *h, int64_t first)
 {
     struct queries t = {.first = first, .count = min64(TILE, h->queries - first)};
     t.vectors = ceil_div(t.count, LANES);
@@ -148,15 +148,15 @@ static struct queries begin_queries(const struct head *h, int64_t first)
 }
 
 /* scores[keys, queries] = rows[keys, D] columns[D, queries] */
-static void make_scores(const struct head *h, const struct queries *t, int64_t keys, float *scores, const float *rows,
-                        const float *columns)
+static void make_scores(const struct attention_head *h, const struct queries *t, int64_t keys, float *scores,
+                        const float *rows, const float *columns)
 {
     tile_multiply(&(struct product){keys, t->vectors * LANES, h->D, rows, h->W, 1, columns, TILE, scores, TILE, false});
 }
 
 /* The next tile of keys, from `key` on, of which the queries see any. It is empty at the end, and starts at an even
  * key. */
-static struct range next_keys(const struct head *h, const struct queries *t, int64_t key)
+static struct range next_keys(const struct attention_head *h, const struct queries *t, int64_t key)
 {
     if (key >= h->globals)
         key = max64(key, (t->first - h->radius) / 2 * 2);
@@ -165,7 +165,7 @@ static struct range next_keys(const struct head *h, const struct queries *t, int
 }
 
 /* Takes the keys that lie outside a query's window out of its softmax. */
-static void hide_distant_keys(const struct head *h, const struct queries *t, struct range keys)
+static void hide_distant_keys(const struct attention_head *h, const struct queries *t, struct range keys)
 {
     for (int64_t key = max64(keys.begin, h->globals); key < keys.end; key++) {
         int32_t min = (int32_t)(key - h->radius - t->first), max = (int32_t)(key + h->radius - t->first);
@@ -177,21 +177,21 @@ static void hide_distant_keys(const struct head *h, const struct queries *t, str
     }
 }
 
-static void clear_queries(const struct head *h)
+static void clear_queries(const struct attention_head *h)
 {
     memset(h->out_t, 0, (size_t)h->W * TILE * sizeof(float));
 }
 
 /* out_t[D, queries] += rows[keys, D]^T scores[keys, queries] */
-static void add_to_queries(const struct head *h, const struct queries *t, int64_t keys, const float *rows,
+static void add_to_queries(const struct attention_head *h, const struct queries *t, int64_t keys, const float *rows,
                            const float *scores)
 {
     tile_multiply(&(struct product){h->D, t->vectors * LANES, keys, rows, 1, h->W, scores, TILE, h->out_t, TILE, true});
 }
 
 /* sums[keys, W] += scores[keys, queries] rows[queries, W] */
-static void add_to_keys(const struct head *h, const struct queries *t, int64_t keys, float *sums, const float *scores,
-                        const float *rows)
+static void add_to_keys(const struct attention_head *h, const struct queries *t, int64_t keys, float *sums,
+                        const float *scores, const float *rows)
 {
     tile_multiply(&(struct product){keys, h->W, t->count, scores, TILE, 1, rows, h->W, sums, h->W, true});
 }
@@ -208,7 +208,7 @@ INLINE vec key_factors(struct dropout d, uvec streams, int64_t key, uvec *words)
 }
 
 /* Turns the scores of query vector i into weights under a new maximum, and rescales what came before. */
-static void soften(const struct head *h, struct queries *t, int64_t i, struct range keys)
+static void soften(const struct attention_head *h, struct queries *t, int64_t i, struct range keys)
 {
     struct dropout dropout = h->a->dropout;
     float *scores = h->scores + i * LANES, *out = h->out_t + i * LANES;
@@ -230,7 +230,7 @@ static void soften(const struct head *h, struct queries *t, int64_t i, struct ra
     t->total[i] = total;
 }
 
-static void forward_queries(const struct head *h, int64_t first)
+static void forward_queries(const struct attention_head *h, int64_t first)
 {
     struct queries t = begin_queries(h, first);
     /* Finite, since a query may see no key of the first tile. */
@@ -261,7 +261,7 @@ void KERNEL(attention_forward)(struct device *d, const struct attention_args *a)
 #pragma omp parallel for schedule(dynamic) num_threads(cpu_of(d)->threads)
     for (int64_t task = 0; task < a->rows.sequences * a->heads; task++) {
         for (enum round round = 0; round <= last_round(a); round++) {
-            struct head h = begin_head(a, task, round, cpu_scratch(cpu_of(d), omp_get_thread_num()));
+            struct attention_head h = begin_head(a, task, round, cpu_scratch(cpu_of(d), omp_get_thread_num()));
             for (int64_t first = 0; first < h.queries; first += TILE)
                 forward_queries(&h, first);
         }
@@ -269,7 +269,7 @@ void KERNEL(attention_forward)(struct device *d, const struct attention_args *a)
 }
 
 /* Borrows out_t for y. */
-static void load_output_gradient(const struct head *h, struct queries *t)
+static void load_output_gradient(const struct attention_head *h, struct queries *t)
 {
     load_queries(h, t, output_view(h, h->a->y, t->first), 1, h->dy, h->out_t);
     load_queries(h, t, output_view(h, h->a->dy, t->first), 1, h->dy, h->dy_t);
@@ -282,7 +282,7 @@ static void load_output_gradient(const struct head *h, struct queries *t)
 }
 
 /* For query vector i: scores become the weights after dropout, and their gradients those of the scores. */
-static void soften_backward(const struct head *h, const struct queries *t, int64_t i, struct range keys)
+static void soften_backward(const struct attention_head *h, const struct queries *t, int64_t i, struct range keys)
 {
     struct dropout dropout = h->a->dropout;
     float *scores = h->scores + i * LANES, *dscores = h->dscores + i * LANES;
@@ -296,7 +296,7 @@ static void soften_backward(const struct head *h, const struct queries *t, int64
     }
 }
 
-static void backward_queries(const struct head *h, int64_t first)
+static void backward_queries(const struct attention_head *h, int64_t first)
 {
     struct queries t = begin_queries(h, first);
     load_output_gradient(h, &t);
@@ -320,7 +320,7 @@ static void backward_queries(const struct head *h, int64_t first)
     store_queries(h, &t, from_row(h->gradients[QUERY], first), scales);
 }
 
-static void backward_head(struct head h)
+static void backward_head(struct attention_head h)
 {
     memset(h.dk, 0, (size_t)(h.length * h.W) * sizeof(float));
     memset(h.dv, 0, (size_t)(h.length * h.W) * sizeof(float));

@@ -55,12 +55,12 @@ void KERNEL(norm_forward)(struct device *d, const struct norm_args *a)
     }
 }
 
-struct sums {
+struct norm_sums {
     float *dgain, *dshift, *dbias;
 };
 
 /* With u the unit row and g = gain dy, the sum's gradient is scale (g - mean(g) - u mean(g u)). */
-static void backward_row(struct norm_args a, int64_t r, struct sums sums)
+static void backward_row(struct norm_args a, int64_t r, struct norm_sums sums)
 {
     int64_t C = a.cols;
     const float *sum = sum_row(&a, r), *dy = (const float *)a.dy + r * C;
@@ -96,8 +96,8 @@ void KERNEL(norm_backward)(struct device *d, const struct norm_args *a)
     int64_t C = a->cols;
 #pragma omp parallel for
     for (int part = 0; part < cpu->threads; part++) {
-        struct sums sums = {columns_begin(cpu, part, 0, C), columns_begin(cpu, part, 1, C),
-                            columns_begin(cpu, part, 2, C)};
+        struct norm_sums sums = {columns_begin(cpu, part, 0, C), columns_begin(cpu, part, 1, C),
+                                 columns_begin(cpu, part, 2, C)};
         struct range rows = cpu_part(cpu, part, a->rows.count);
         for (int64_t r = rows.begin; r < rows.end; r++)
             backward_row(*a, r, sums);

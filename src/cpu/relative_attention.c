@@ -24,7 +24,7 @@ struct packed {
 };
 
 /* D is the head size, and W is D rounded up to whole vectors. H is the width of all the heads. */
-struct head {
+struct relative_head {
     const struct relative_attention_args *a;
     int64_t D, W, H, entries;
     int index;
@@ -53,7 +53,7 @@ static struct packed take_packed(float **scratch, int64_t length, int64_t W)
     return (struct packed){rows, scratch_take(scratch, stride * W), stride};
 }
 
-static void lay_out(struct head *h, int64_t longest, float *scratch)
+static void lay_out(struct relative_head *h, int64_t longest, float *scratch)
 {
     int64_t W = h->W, keys = round_up(longest, LANES), overhang = 2L * LANES;
     h->table = take_packed(&scratch, h->entries + overhang, W);
@@ -95,10 +95,10 @@ int64_t KERNEL(relative_scratch_floats)(int threads, int64_t longest, struct rel
     return limits.heads ? shared + threads * thread_floats(longest, limits.head_size) : 0;
 }
 
-static struct head open_thread(const struct cpu *cpu, const struct relative_attention_args *a, int thread)
+static struct relative_head open_thread(const struct cpu *cpu, const struct relative_attention_args *a, int thread)
 {
     int64_t longest = a->key_rows.longest, H = (int64_t)a->heads * a->head_size;
-    struct head h = {a, a->head_size, round_up(a->head_size, LANES), H, .entries = distance_entries(longest)};
+    struct relative_head h = {a, a->head_size, round_up(a->head_size, LANES), H, .entries = distance_entries(longest)};
     h.scale = 1 / sqrtf((float)h.D);
     lay_out(&h, longest, cpu->scratch + thread * thread_floats(longest, h.D));
     h.sinusoids = cpu->scratch + cpu->threads * thread_floats(longest, h.D);
@@ -108,13 +108,13 @@ static struct head open_thread(const struct cpu *cpu, const struct relative_atte
 }
 
 /* Of each head's task of that number. */
-static float *sums_of(const struct head *h, int task)
+static float *sums_of(const struct relative_head *h, int task)
 {
     return h->whole_sums + task * (SUMS_TABLE + h->entries) * h->H;
 }
 
 /* Each entry's angle is the last one's, turned by a step. */
-static void make_sinusoids(const struct head *h)
+static void make_sinusoids(const struct relative_head *h)
 {
 #pragma omp parallel for schedule(static)
     for (int64_t c = 0; c < h->H / 2; c++) {
@@ -131,7 +131,7 @@ static void make_sinusoids(const struct head *h)
     }
 }
 
-static void make_table(const struct head *h)
+static void make_table(const struct relative_head *h)
 {
     int T = (int)h->entries, H = (int)h->H;
     make_sinusoids(h);
@@ -140,17 +140,17 @@ static void make_table(const struct head *h)
 }
 
 /* The head's columns, in a matrix [rows, parts, heads, D]. */
-static struct view view_of(const struct head *h, const void *matrix, int64_t row, int parts, int part)
+static struct view view_of(const struct relative_head *h, const void *matrix, int64_t row, int parts, int part)
 {
     return (struct view){(float *)matrix + (row * parts + part) * h->H + h->index * h->D, parts * h->H};
 }
 
-static struct view query_view(const struct head *h, const void *matrix, int64_t query)
+static struct view query_view(const struct relative_head *h, const void *matrix, int64_t query)
 {
     return view_of(h, matrix, h->a->rows.offsets[h->sequence] + query, 1, 0);
 }
 
-static struct view key_view(const struct head *h, const void *matrix, int part)
+static struct view key_view(const struct relative_head *h, const void *matrix, int part)
 {
     return view_of(h, matrix, h->a->key_rows.offsets[h->sequence], 2, part);
 }
@@ -161,14 +161,15 @@ static void clear(float *floats, int64_t count)
 }
 
 /* Zeros follow, up to `padded`. */
-static void pack_both_ways(const struct head *h, struct packed p, struct view from, int64_t length, int64_t padded)
+static void pack_both_ways(const struct relative_head *h, struct packed p, struct view from, int64_t length,
+                           int64_t padded)
 {
     tile_pack(p.rows, from, length, h->D, 1);
     clear(p.rows + length * h->W, (padded - length) * h->W);
     tile_transpose(p.columns, p.stride, p.rows, h->W, padded, h->W);
 }
 
-static void begin_head(struct head *h, int index)
+static void begin_head(struct relative_head *h, int index)
 {
     h->index = index;
     pack_both_ways(h, h->table, view_of(h, h->whole_table, 0, 1, 0), h->entries, h->table.stride);
@@ -177,7 +178,7 @@ static void begin_head(struct head *h, int index)
     tile_pack(h->parameters + SUMS_SEGMENTS * h->W, view_of(h, h->a->segments.value, 0, 1, 0), 2, h->D, 1);
 }
 
-static void begin_sequence(struct head *h, int64_t sequence)
+static void begin_sequence(struct relative_head *h, int64_t sequence)
 {
     const struct relative_attention_args *a = h->a;
     h->sequence = sequence;
@@ -191,21 +192,21 @@ static void begin_sequence(struct head *h, int64_t sequence)
 }
 
 /* Some queries, and the entries of the table that they need. */
-struct queries {
+struct query_range {
     int first, count;
     int64_t first_entry, width;
 };
 
-static struct queries find_queries(const struct head *h, int first)
+static struct query_range find_queries(const struct relative_head *h, int first)
 {
-    struct queries t = {first, (int)min64(TILE, h->queries - first), 0, 0};
+    struct query_range t = {first, (int)min64(TILE, h->queries - first), 0, 0};
     t.first_entry = distance_first_entry(h->a, first + t.count - 1);
     t.width = round_up(distance_first_entry(h->a, first) - t.first_entry + h->padded, LANES);
     return t;
 }
 
 /* Row r of the band, from its entry for key 0 on. */
-static float *band_row(const struct head *h, struct queries t, int r)
+static float *band_row(const struct relative_head *h, struct query_range t, int r)
 {
     return h->band + r * t.width + distance_first_entry(h->a, t.first + r) - t.first_entry;
 }
@@ -218,7 +219,7 @@ static float dot(const float *left, const float *right, int64_t W)
     return vec_sum(sum);
 }
 
-static void load_queries(struct head *h, struct queries t)
+static void load_queries(struct relative_head *h, struct query_range t)
 {
     int64_t W = h->W;
     tile_pack(h->out[0], query_view(h, h->a->q, t.first), t.count, h->D, 1);
@@ -238,13 +239,13 @@ INLINE ivec has_terms(int query, int64_t key)
     return vec_lanes() + (int32_t)key > (query == 0 ? INT32_MAX : 0);
 }
 
-static float type_of_query(const struct head *h, int query)
+static float type_of_query(const struct relative_head *h, int query)
 {
     return (float)pooled_type(h->a, h->sequence, query, query_stride(h->a));
 }
 
 /* Those of the keys past the end are -infinity. */
-static void make_scores(struct head *h, struct queries t)
+static void make_scores(struct relative_head *h, struct query_range t)
 {
     load_queries(h, t);
     tile_multiply(&(struct product){t.count, h->padded, h->D, h->q[TERM_CONTENT], h->W, 1, h->k.columns, h->k.stride,
@@ -262,12 +263,12 @@ static void make_scores(struct head *h, struct queries t)
     }
 }
 
-static float *log_sum_exp_of(const struct head *h, int query)
+static float *log_sum_exp_of(const struct relative_head *h, int query)
 {
     return h->a->log_sum_exp + ((int64_t)h->a->rows.offsets[h->sequence] + query) * h->a->heads + h->index;
 }
 
-static uint32_t stream_of(const struct head *h, int query)
+static uint32_t stream_of(const struct relative_head *h, int query)
 {
     const struct relative_attention_args *a = h->a;
     return a->dropout.threshold
@@ -276,7 +277,7 @@ static uint32_t stream_of(const struct head *h, int query)
 }
 
 /* Turns a query's scores into its weights after dropout. */
-static void soften(const struct head *h, int query, float *scores)
+static void soften(const struct relative_head *h, int query, float *scores)
 {
     vec highest = vec_of(-INFINITY), totals = vec_of(0);
     for (int64_t key = 0; key < h->padded; key += LANES)
@@ -295,23 +296,23 @@ static void soften(const struct head *h, int query, float *scores)
 }
 
 /* out[queries, W] = left[queries, length] rows[length, W] */
-static void multiply(const struct head *h, struct queries t, float *out, struct view left, int64_t length,
+static void multiply(const struct relative_head *h, struct query_range t, float *out, struct view left, int64_t length,
                      const float *rows)
 {
     tile_multiply(&(struct product){t.count, h->W, length, left.data, left.stride, 1, rows, h->W, out, h->W, false});
 }
 
 /* sums[length, W] += left[queries, length]^T rows[queries, W] */
-static void add_transposed(const struct head *h, struct queries t, float *sums, struct view left, int64_t length,
-                           const float *rows)
+static void add_transposed(const struct relative_head *h, struct query_range t, float *sums, struct view left,
+                           int64_t length, const float *rows)
 {
     tile_multiply(&(struct product){length, h->W, t.count, left.data, 1, left.stride, rows, h->W, sums, h->W, true});
 }
 
-static void forward_sequence(struct head *h)
+static void forward_sequence(struct relative_head *h)
 {
     for (int first = 0; first < h->queries; first += TILE) {
-        struct queries t = find_queries(h, first);
+        struct query_range t = find_queries(h, first);
         make_scores(h, t);
         for (int r = 0; r < t.count; r++)
             soften(h, first + r, h->scores + r * h->padded);
@@ -321,7 +322,7 @@ static void forward_sequence(struct head *h)
 }
 
 /* The scores become the weights after dropout, and their gradients those of the scores and of the two further terms. */
-static void soften_backward(struct head *h, struct queries t, int r, float delta)
+static void soften_backward(struct relative_head *h, struct query_range t, int r, float delta)
 {
     int query = t.first + r;
     float *scores = h->scores + r * h->padded, *dscores = h->dscores + r * h->padded, *band = band_row(h, t, r);
@@ -345,7 +346,7 @@ static void soften_backward(struct head *h, struct queries t, int r, float delta
 }
 
 /* Each term's part of the queries' gradient is also that of its bias. */
-static void store_query_gradients(const struct head *h, struct queries t)
+static void store_query_gradients(const struct relative_head *h, struct query_range t)
 {
     for (int r = 0; r < t.count; r++) {
         for (int64_t c = 0; c < h->W; c += LANES) {
@@ -361,7 +362,7 @@ static void store_query_gradients(const struct head *h, struct queries t)
     tile_unpack(query_view(h, h->a->dq, t.first), h->out[0], t.count, h->D);
 }
 
-static void backward_queries(struct head *h, struct queries t)
+static void backward_queries(struct relative_head *h, struct query_range t)
 {
     int64_t W = h->W;
     make_scores(h, t);
@@ -391,7 +392,7 @@ static void backward_queries(struct head *h, struct queries t)
     store_query_gradients(h, t);
 }
 
-static void backward_sequence(struct head *h)
+static void backward_sequence(struct relative_head *h)
 {
     clear(h->dk, h->keys * h->W);
     clear(h->dv, h->keys * h->W);
@@ -401,14 +402,14 @@ static void backward_sequence(struct head *h)
     tile_unpack(key_view(h, h->a->dkv, 1), h->dv, h->keys, h->D);
 }
 
-static void run_tasks(const struct cpu *cpu, const struct head *first, bool is_backward)
+static void run_tasks(const struct cpu *cpu, const struct relative_head *first, bool is_backward)
 {
     const struct relative_attention_args *a = first->a;
     int tasks = tasks_of_a_head(cpu->threads, a->heads);
     make_table(first);
 #pragma omp parallel for schedule(dynamic) num_threads(cpu->threads)
     for (int task = 0; task < tasks * a->heads; task++) {
-        struct head h = open_thread(cpu, a, omp_get_thread_num());
+        struct relative_head h = open_thread(cpu, a, omp_get_thread_num());
         begin_head(&h, task / tasks);
         clear(h.sums, h.parameters - h.sums);
         for (int64_t sequence = task % tasks; sequence < a->rows.sequences; sequence += tasks) {
@@ -422,7 +423,7 @@ static void run_tasks(const struct cpu *cpu, const struct head *first, bool is_b
 
 void KERNEL(relative_attention_forward)(struct device *d, const struct relative_attention_args *a)
 {
-    struct head first = open_thread(cpu_of(d), a, 0);
+    struct relative_head first = open_thread(cpu_of(d), a, 0);
     if (a->rows.count > 0)
         run_tasks(cpu_of(d), &first, false);
 }
@@ -436,7 +437,7 @@ static void add_to(float *sums, const float *more, int64_t count)
 void KERNEL(relative_attention_backward)(struct device *d, const struct relative_attention_args *a)
 {
     const struct cpu *cpu = cpu_of(d);
-    struct head first = open_thread(cpu, a, 0);
+    struct relative_head first = open_thread(cpu, a, 0);
     if (a->rows.count == 0)
         return;
     run_tasks(cpu, &first, true);

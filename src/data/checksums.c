@@ -29,10 +29,10 @@ static uint64_t stamp_of(int fd)
     return random_at(random_at((uint64_t)s.st_size, (uint64_t)s.st_mtim.tv_sec), (uint64_t)s.st_mtim.tv_nsec) | 1;
 }
 
-enum reading { READ_WHOLE, READ_SHORT, READ_FAILED };
+enum read_outcome { READ_WHOLE, READ_SHORT, READ_FAILED };
 
 /* Through the file and not the mapping, which would add the pages to this process's resident memory. */
-static enum reading hash_block(const struct checksums *c, int side, int array, int64_t first_byte, uint64_t *hash)
+static enum read_outcome hash_block(const struct checksums *c, int side, int array, int64_t first_byte, uint64_t *hash)
 {
     const struct corpus_extent *e = &c->extents[side][array];
     int64_t bytes = min64(e->bytes - first_byte, CORPUS_BLOCK_BYTES), done = 0, got = 1;
@@ -54,7 +54,7 @@ static void verify_block(struct checksums *c, int side, int array, int64_t first
     uint64_t stamp = c->stamp, hash = 0;
     if (c->verified_at[block] == stamp)
         return;
-    enum reading reading = hash_block(c, side, array, first_byte, &hash);
+    enum read_outcome reading = hash_block(c, side, array, first_byte, &hash);
     if (reading == READ_WHOLE && hash == c->of_blocks[block]) {
         c->verified_at[block] = stamp;
         return;

@@ -7,12 +7,13 @@
 
 enum { RUNS = 1024 };
 
-struct tally {
+struct token_counts {
     int64_t *counts; /* [vocabulary] */
     int64_t all;
 };
 
-static void count_ids(struct tally *t, const struct corpus_part *p, bool of_targets, int32_t vocabulary, int64_t max)
+static void count_ids(struct token_counts *t, const struct corpus_part *p, bool of_targets, int32_t vocabulary,
+                      int64_t max)
 {
     const void *ids = of_targets ? p->target_labels : p->ids;
     int64_t length = of_targets ? p->targets : p->tokens, spacing = ceil_div(length, RUNS);
@@ -31,7 +32,7 @@ struct counting {
     const struct corpus *corpus;
     int32_t vocabulary;
     int64_t max;
-    struct tally text, labels, held_out; /* only masked samples have labels */
+    struct token_counts text, labels, held_out; /* only masked samples have labels */
 };
 
 static void count_parts(void *context)
@@ -44,7 +45,7 @@ static void count_parts(void *context)
     count_ids(&n->held_out, &n->corpus->holdout, is_masked, n->vocabulary, n->max);
 }
 
-static double cross_entropy(struct tally found, struct tally guessed, int32_t vocabulary)
+static double cross_entropy(struct token_counts found, struct token_counts guessed, int32_t vocabulary)
 {
     double sum = 0;
     for (int32_t id = 0; id < vocabulary; id++)
@@ -63,7 +64,7 @@ bool corpus_stats_gather(struct corpus_stats *corpus_stats, const struct corpus 
                          .labels.counts = counts + vocabulary,
                          .held_out.counts = counts + 2 * (int64_t)vocabulary};
     bool ok = damage_catch(c->train.ids, count_parts, &n, err);
-    struct tally train = c->masked.length > 0 ? n.labels : n.text;
+    struct token_counts train = c->masked.length > 0 ? n.labels : n.text;
     *corpus_stats =
         (struct corpus_stats){n.text.all, (double)n.text.counts[unknown_id] / (double)n.text.all,
                               ok ? cross_entropy(n.held_out.all > 0 ? n.held_out : train, train, vocabulary) : NAN};

@@ -16,7 +16,7 @@
 
 enum { ALL_ARRAYS = CORPUS_SIDES * CORPUS_ARRAYS };
 
-struct rows {
+struct array_lengths {
     int64_t of[CORPUS_SIDES][CORPUS_ARRAYS];
 };
 
@@ -24,7 +24,7 @@ struct writer {
     struct spools spools;
     char *path; /* the partial name */
     int fd;
-    struct rows totals;
+    struct array_lengths totals;
     struct masked_limits limits;
     int arrays;     /* on each side */
     int64_t blocks; /* over all the arrays */
@@ -36,15 +36,15 @@ struct writer {
         uint64_t hash;                                                       /* of what rank 0 wrote */
     } layout;
 
-    struct rows before, next; /* the rows before the spool being drained; and before its next run */
-    int64_t byte_sum;         /* of what was written, less that of what was read back */
+    struct array_lengths before, next; /* the rows before the spool being drained; and before its next run */
+    int64_t byte_sum;                  /* of what was written, less that of what was read back */
     int64_t written_bytes;
     struct meter meter;
 };
 
-static struct rows own_rows(struct spools s)
+static struct array_lengths own_rows(struct spools s)
 {
-    struct rows sum = {0};
+    struct array_lengths sum = {0};
     for (const struct spool *spool = s.items; spool < s.items + s.count; spool++)
         for (int side = 0; side < CORPUS_SIDES; side++)
             for (int array = 0; array < CORPUS_ARRAYS; array++)
@@ -54,7 +54,7 @@ static struct rows own_rows(struct spools s)
 
 struct corpus_counts corpus_count(struct spools s, enum corpus_side side)
 {
-    struct rows all = own_rows(s);
+    struct array_lengths all = own_rows(s);
     int64_t *rows = all.of[side];
     world_sum_counts(s.world, rows, CORPUS_ARRAYS);
     return (struct corpus_counts){rows[CORPUS_DOCUMENT_STARTS], rows[CORPUS_SENTENCE_STARTS], rows[CORPUS_IDS]};

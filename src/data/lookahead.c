@@ -8,14 +8,14 @@
 #include <stdlib.h>
 
 /* An order remembers one epoch, so each place in a stream that is followed has its own. */
-struct cursor {
+struct stream_cursor {
     const struct corpus *corpus;
     struct sampler sampler;
     int64_t fetched; /* the last window that was read, counted over the epochs; -1 for none */
 };
 
 struct lookahead {
-    struct cursor here, ahead, next;
+    struct stream_cursor here, ahead, next;
     int64_t end, next_first;
     int64_t serving; /* the position that the thread is at work on */
     struct buffer scratch;
@@ -27,9 +27,9 @@ struct lookahead {
     int64_t position, served;
 };
 
-static struct cursor open_cursor(struct route r)
+static struct stream_cursor open_cursor(struct route r)
 {
-    struct cursor c = {.corpus = r.corpus, .fetched = -1};
+    struct stream_cursor c = {.corpus = r.corpus, .fetched = -1};
     if (r.corpus)
         sampler_open_training(&c.sampler, r.corpus, r.rules, r.seed, r.stage);
     return c;
@@ -57,7 +57,7 @@ static void fetch_block(struct lookahead *l, const struct corpus *c, int64_t fir
 }
 
 /* Moves the cursor to a position's window, and reads that unless it is the one called `known`. */
-static void visit(struct lookahead *l, struct cursor *c, int64_t position, int64_t known)
+static void visit(struct lookahead *l, struct stream_cursor *c, int64_t position, int64_t known)
 {
     struct order *o = &c->sampler.order;
     int64_t window = order_at(o, position).window, name = o->windows == 1 ? 0 : o->epoch * o->windows + window;

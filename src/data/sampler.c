@@ -57,41 +57,41 @@ void sampler_close(struct sampler *s)
     order_close(&s->order);
 }
 
-struct document {
+struct document_span {
     int64_t start, end;
     const int64_t *sentence_starts; /* [sentences + 1] */
     int64_t sentences;
 };
 
-static struct document document_at(const struct corpus_part *p, int64_t index)
+static struct document_span document_at(const struct corpus_part *p, int64_t index)
 {
     int64_t first = p->document_sentences[index], end = p->document_sentences[index + 1];
     require_sound(first >= 0 && first < end && end <= p->sentences);
-    struct document d = {p->document_starts[index], p->document_starts[index + 1], p->sentence_starts + first,
-                         end - first};
+    struct document_span d = {p->document_starts[index], p->document_starts[index + 1], p->sentence_starts + first,
+                              end - first};
     require_sound(d.start >= 0 && d.start < d.end && d.end <= p->tokens);
     return d;
 }
 
 /* The sentence that holds `token`. */
-static int64_t sentence_of(const struct document *d, int64_t token)
+static int64_t sentence_of(const struct document_span *d, int64_t token)
 {
     return last_at_most(d->sentence_starts, 0, d->sentences, token);
 }
 
 /* The nearest boundaries of sentences at or before, and at or after, a place in the document. */
-static int64_t boundary_before(const struct document *d, int64_t token)
+static int64_t boundary_before(const struct document_span *d, int64_t token)
 {
     return d->sentence_starts[last_at_most(d->sentence_starts, 0, d->sentences + 1, token)];
 }
 
-static int64_t boundary_after(const struct document *d, int64_t token)
+static int64_t boundary_after(const struct document_span *d, int64_t token)
 {
     return token <= d->start ? d->start : d->sentence_starts[sentence_of(d, token - 1) + 1];
 }
 
 /* Pieces are spread evenly from the document's start to its end, and each is as long as there is room for. */
-static struct segment cut_piece(const struct document *d, struct piece piece, int64_t room)
+static struct segment cut_piece(const struct document_span *d, struct piece piece, int64_t room)
 {
     int64_t spare = d->end - d->start - room;
     if (spare <= 0 || piece.count < 2)
@@ -106,7 +106,7 @@ static struct segment cut_piece(const struct document *d, struct piece piece, in
 }
 
 /* A sentence boundary inside the text; in a single sentence, any place. A single token cannot be split. */
-static int64_t choose_split(const struct document *d, struct segment text, uint64_t bits)
+static int64_t choose_split(const struct document_span *d, struct segment text, uint64_t bits)
 {
     int64_t first = sentence_of(d, text.start), last = sentence_of(d, text.start + text.length - 1);
     if (last > first)
@@ -115,15 +115,15 @@ static int64_t choose_split(const struct document *d, struct segment text, uint6
 }
 
 /* The first of a few draws that is in a document of `length` tokens or more, or else the one in the longest. */
-static bool draw_other(const struct sampler *s, struct piece piece, uint64_t key, int64_t length, struct document *d,
-                       int64_t *token)
+static bool draw_other(const struct sampler *s, struct piece piece, uint64_t key, int64_t length,
+                       struct document_span *d, int64_t *token)
 {
-    *d = (struct document){0};
+    *d = (struct document_span){0};
     struct place place;
     for (uint64_t draw = 0; draw < MAX_OTHER_DRAWS && d->end - d->start < length; draw++) {
         if (!order_other_token(&s->order, piece, random_at(key, DRAW_OTHER + draw), &place))
             return false;
-        struct document drawn = document_at(s->order.part, place.document);
+        struct document_span drawn = document_at(s->order.part, place.document);
         if (drawn.end - drawn.start > d->end - d->start) {
             *d = drawn;
             *token = place.token;
@@ -136,12 +136,12 @@ static bool draw_other(const struct sampler *s, struct piece piece, uint64_t key
  * Swaps the second segment for text of another document. The new one is about as long, and starts and ends with a
  * sentence where the true one does: otherwise its shape alone would give the label away.
  */
-static void replace_second(const struct sampler *s, struct piece piece, const struct document *own,
+static void replace_second(const struct sampler *s, struct piece piece, const struct document_span *own,
                            struct sample *sample)
 {
     struct segment real = sample->second;
     int64_t length = max64(1, real.length), room = text_room(&s->rules) - sample->first.length, start = 0;
-    struct document d;
+    struct document_span d;
     if (!draw_other(s, piece, sample->key, length, &d, &start))
         return;
 
@@ -161,7 +161,7 @@ static void replace_second(const struct sampler *s, struct piece piece, const st
 }
 
 /* Whether `token` lies inside a sentence, and that is short enough to be taken or left whole. */
-static bool cuts_short_sentence(const struct document *d, int64_t token, int64_t room)
+static bool cuts_short_sentence(const struct document_span *d, int64_t token, int64_t room)
 {
     int64_t length = boundary_after(d, token) - boundary_before(d, token);
     return length > 0 && length <= room / 2;
@@ -171,7 +171,7 @@ static bool cuts_short_sentence(const struct document *d, int64_t token, int64_t
  * A swapped pair would betray itself by a sentence that breaks off in the middle. The one that the start cuts is taken
  * or left at random, so that it is not lost to both this piece and the one before.
  */
-static struct segment whole_sentences(const struct document *d, struct segment text, int64_t room, uint64_t bits)
+static struct segment whole_sentences(const struct document_span *d, struct segment text, int64_t room, uint64_t bits)
 {
     int64_t start = text.start;
     if (cuts_short_sentence(d, start, room))
@@ -182,7 +182,7 @@ static struct segment whole_sentences(const struct document *d, struct segment t
     return (struct segment){start, .length = end - start};
 }
 
-static void make_pair(const struct sampler *s, struct piece piece, const struct document *d, struct sample *sample)
+static void make_pair(const struct sampler *s, struct piece piece, const struct document_span *d, struct sample *sample)
 {
     struct segment text = sample->first;
     if (s->rules.pairs == PAIRS_ORDER)
@@ -210,7 +210,7 @@ static void cut_text(const struct sampler *s, struct piece piece, struct sample 
     if (s->rules.packs) {
         packing_cut(s, piece, sample);
     } else {
-        struct document d = document_at(part, piece.document);
+        struct document_span d = document_at(part, piece.document);
         sample->first = cut_piece(&d, piece, room);
         if (s->rules.pairs)
             make_pair(s, piece, &d, sample);
@@ -226,7 +226,7 @@ static void cut_text(const struct sampler *s, struct piece piece, struct sample 
 static void take_masked(const struct sampler *s, int64_t index, struct sample *sample)
 {
     const struct corpus_part *p = s->order.part;
-    struct document d = document_at(p, index);
+    struct document_span d = document_at(p, index);
     int64_t split = d.sentence_starts[1], first = p->target_starts[index], end = p->target_starts[index + 1];
     require_sound(split > d.start && split <= d.end && d.end - d.start <= s->rules.seq_len);
     require_sound(first >= 0 && first <= end && end <= p->targets && end - first < d.end - d.start &&

@@ -13,7 +13,7 @@
 
 enum { TICK_US = 50000, LAST_WORDS_S = 2 };
 
-struct worker {
+struct watched_thread {
     const char *_Atomic phase;
     _Atomic int64_t step, progress;
     atomic_int waiting;
@@ -27,7 +27,7 @@ static _Thread_local enum track own_track = TRACK_MAIN;
 
 static struct {
     _Atomic double timeout_s;
-    struct worker workers[TRACK_COUNT];
+    struct watched_thread workers[TRACK_COUNT];
     atomic_uint flags;
     _Atomic double flagged_at_s;
 
@@ -119,7 +119,7 @@ __attribute__((noreturn)) static void end_job(const struct finding *f)
     _exit(STATUS_FAILED);
 }
 
-static struct activity observe(struct worker *w, double elapsed_s)
+static struct activity observe(struct watched_thread *w, double elapsed_s)
 {
     /* The phase is read before the progress that came with it, so that new work never has the idle time of old. */
     struct activity a = {.step = w->step, .is_waiting = w->waiting > 0};

@@ -10,15 +10,15 @@
 enum { SUM_LENGTH = 1 << 23, SUM_TRIES = 5, MAX_ROUNDS = 3 };
 
 /* One rate of every rank. */
-struct survey {
+struct rank_rates {
     double *rates;
     struct spread spread;
     char slowest_host[64];
 };
 
-static struct survey survey(const struct world *world, double own_rate)
+static struct rank_rates survey(const struct world *world, double own_rate)
 {
-    struct survey s = {.rates = memory_alloc(world->size, sizeof(double))};
+    struct rank_rates s = {.rates = memory_alloc(world->size, sizeof(double))};
     world_gather(world, &own_rate, s.rates, sizeof own_rate);
     s.spread = limits_spread(s.rates, world->size);
     snprintf(s.slowest_host, sizeof s.slowest_host, "%.63s", world->host);
@@ -27,7 +27,7 @@ static struct survey survey(const struct world *world, double own_rate)
 }
 
 /* The JSON gets each rank's rate, and the lowest, which is what a run would go at. */
-static void keep(const struct examination *e, const char *key, struct survey *s)
+static void keep(const struct examination *e, const char *key, struct rank_rates *s)
 {
     json_t *ranks = json_object_get(e->findings->json, "ranks");
     for (int rank = 0; rank < e->world->size; rank++)
@@ -36,17 +36,17 @@ static void keep(const struct examination *e, const char *key, struct survey *s)
     free(s->rates);
 }
 
-struct meter {
+struct microbenchmark {
     const char *name, *key, *unit;
     double per_unit;
     double (*gauge)(struct device *d, const struct world *world, double seconds);
 };
 
 /* A rank that looks slow gets more chances, since other work on its node may soon pass. Returns the median. */
-static double check_rate(const struct examination *e, struct device *own, struct meter m)
+static double check_rate(const struct examination *e, struct device *own, struct microbenchmark m)
 {
     watchdog_enter("measuring speed", 0);
-    struct survey s = {0};
+    struct rank_rates s = {0};
     double best = 0;
     for (int round = 0; round == 0 || (round < MAX_ROUNDS && s.spread.has_laggard); round++) {
         double rate = m.gauge(own, e->world, 1);
@@ -72,12 +72,14 @@ static double check_rate(const struct examination *e, struct device *own, struct
 
 double check_rank_speeds(const struct examination *e, struct device *own)
 {
-    check_rate(e, own, (struct meter){"GEMM", "gemm_flops_per_s", "TFLOP/s", 1e12, measure_gemm_flops_per_s});
-    return check_rate(e, own, (struct meter){"memory", "memory_bytes_per_s", "GB/s", 1e9, measure_memory_bytes_per_s});
+    check_rate(e, own, (struct microbenchmark){"GEMM", "gemm_flops_per_s", "TFLOP/s", 1e12, measure_gemm_flops_per_s});
+    return check_rate(e, own,
+                      (struct microbenchmark){"memory", "memory_bytes_per_s", "GB/s", 1e9, measure_memory_bytes_per_s});
 }
 
 /* Collective over the examination's ranks, of which `world` may be a part. */
-static bool time_allreduce(const struct examination *e, struct device *d, const struct world *world, struct survey *s)
+static bool time_allreduce(const struct examination *e, struct device *d, const struct world *world,
+                           struct rank_rates *s)
 {
     struct error err;
     double rate = 0;
@@ -94,7 +96,7 @@ static bool time_allreduce(const struct examination *e, struct device *d, const 
     return true;
 }
 
-static void judge_within(const struct examination *e, const struct survey *s, double memory_bytes_per_s)
+static void judge_within(const struct examination *e, const struct rank_rates *s, double memory_bytes_per_s)
 {
     double lowest = s->rates[s->spread.lowest], min = limits_min_allreduce_within_node(memory_bytes_per_s);
     if (lowest >= min)
@@ -117,7 +119,7 @@ static double check_within_nodes(const struct examination *e, struct device *joi
     struct error err;
     struct world node = world_of_node(e->world);
     struct device *d = e->world->nodes == 1 ? joined : open_on(e, &node, joined->precision, &err);
-    struct survey s;
+    struct rank_rates s;
     double lowest = 0;
     if (!world_agree(e->world, d, &err)) {
         findings_add(e->findings, "network", GRADE_FAILED, "%s", err.message);
@@ -134,7 +136,7 @@ static double check_within_nodes(const struct examination *e, struct device *joi
 
 static void check_between_nodes(const struct examination *e, struct device *joined, double within_bytes_per_s)
 {
-    struct survey s;
+    struct rank_rates s;
     if (!time_allreduce(e, joined, e->world, &s))
         return;
     double link = (double)world_max(e->world, (int64_t)limits_link_bytes_per_s("/sys"));

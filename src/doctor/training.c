@@ -22,12 +22,12 @@ static const struct model_config model = {
     .attention_dropout = 0.1,
 };
 
-struct curve {
+struct loss_curve {
     double loss[STEPS], grad_norm[STEPS];
 };
 
 static bool train_briefly(struct device *d, const struct world *world, enum optimizer_kind optimizer, int64_t passes,
-                          struct curve *curve, struct error *err)
+                          struct loss_curve *curve, struct error *err)
 {
     struct corpus corpus;
     struct job job = {
@@ -65,7 +65,8 @@ static bool is_near(const char *name, int step, double got, double expected, dou
 }
 
 /* Equal losses alone would prove little: LAMB hides a gradient of the wrong scale. */
-static bool check_agreement(const struct curve *got, const struct curve *expected, double tolerance, struct error *err)
+static bool check_agreement(const struct loss_curve *got, const struct loss_curve *expected, double tolerance,
+                            struct error *err)
 {
     for (int step = 0; step < CLOSE_STEPS; step++)
         if (!is_near("loss", step, got->loss[step], expected->loss[step], tolerance, err) ||
@@ -80,7 +81,7 @@ static void check_with(const struct examination *e, struct device *d, const stru
 {
     const char *name = optimizer == OPTIMIZER_LAMB ? "LAMB" : "AdamW";
     struct world alone = world_of_rank(e->world);
-    struct curve got = {{0}, {0}}, expected;
+    struct loss_curve got = {{0}, {0}}, expected;
     struct error err;
     error_note_check("a short training run");
     bool ok = train_briefly(d, world, optimizer, 2, &got, &err) &&

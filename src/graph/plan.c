@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* The memory of a value or of a gradient. Times are those of the graph schedule's visits. */
-struct block {
+struct arena_block {
     int64_t born, dies; /* inclusive */
     int64_t bytes;
     int64_t *offset;
@@ -14,23 +14,23 @@ struct lifetimes {
     struct plan *plan;
     const struct graph *graph;
     const struct device *device;
-    struct block *blocks;
+    struct arena_block *blocks;
     int64_t count, now;
-    struct block **values, **gradients; /* by id; a value that is computed again has a new block */
+    struct arena_block **values, **gradients; /* by id; a value that is computed again has a new block */
 };
 
-static struct block *bear(struct lifetimes *l, struct value value, int64_t *offset)
+static struct arena_block *bear(struct lifetimes *l, struct value value, int64_t *offset)
 {
     struct value_info v = graph_value(l->graph, value);
     int64_t rows = round_up(max64(l->plan->capacity.rows[v.row_set], 1), l->device->row_multiple);
     int64_t element_bytes = precision_bytes(v.statistic ? PRECISION_FP32 : l->device->precision);
-    struct block *b = &l->blocks[l->count++];
-    *b = (struct block){l->now, l->now, .bytes = round_up(rows * v.cols * element_bytes, BUFFER_ALIGNMENT)};
+    struct arena_block *b = &l->blocks[l->count++];
+    *b = (struct arena_block){l->now, l->now, .bytes = round_up(rows * v.cols * element_bytes, BUFFER_ALIGNMENT)};
     b->offset = offset;
     return b;
 }
 
-static void prolong(const struct lifetimes *l, struct block *b)
+static void prolong(const struct lifetimes *l, struct arena_block *b)
 {
     if (b)
         b->dies = l->now;
@@ -62,7 +62,7 @@ static void visit_backward(struct lifetimes *l, const struct node *n)
 static struct lifetimes find_lifetimes(struct plan *p, const struct graph *g, const struct device *d)
 {
     struct lifetimes l = {p, g, d, .blocks = memory_alloc(3 * g->value_count, sizeof *l.blocks)};
-    l.values = memory_alloc(2 * g->value_count, sizeof(struct block *));
+    l.values = memory_alloc(2 * g->value_count, sizeof(struct arena_block *));
     l.gradients = l.values + g->value_count;
     for (struct visit *v = p->graph_schedule.visits; l.now < p->graph_schedule.count; v++, l.now++) {
         if (v->direction == FORWARD)
@@ -76,16 +76,16 @@ static struct lifetimes find_lifetimes(struct plan *p, const struct graph *g, co
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct block *a = left, *b = right;
+    const struct arena_block *a = left, *b = right;
     if (a->bytes != b->bytes)
         return a->bytes > b->bytes ? -1 : 1;
     return (a->born > b->born) - (a->born < b->born);
 }
 
 /* Gives blocks[count] the lowest place that is free throughout its life. blocks[0..count] stay sorted by offset. */
-static void place(struct plan *p, struct block *blocks, int64_t count, enum activation_policy activation_policy)
+static void place(struct plan *p, struct arena_block *blocks, int64_t count, enum activation_policy activation_policy)
 {
-    struct block block = blocks[count];
+    struct arena_block block = blocks[count];
     int64_t offset = p->scratch_bytes;
     for (int64_t i = 0; i < count && *blocks[i].offset < offset + block.bytes; i++)
         if (activation_policy == KEEP_EVERYTHING || (blocks[i].born <= block.dies && block.born <= blocks[i].dies))

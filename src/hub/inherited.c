@@ -44,13 +44,13 @@ static bool stays_within_folder(const char *name)
     return *name != '/' && !strstr(name, "..");
 }
 
-struct keeping {
+struct kept_files {
     const char *folder;
     json_t *files; /* by name, in base64, since a module may have weights */
     int64_t bytes;
 };
 
-static bool keep_file(struct keeping *k, const char *name, struct error *err)
+static bool keep_file(struct kept_files *k, const char *name, struct error *err)
 {
     char *path = path_join(k->folder, name);
     struct buffer bytes = {0};
@@ -71,7 +71,7 @@ static int is_visible(const struct dirent *entry)
 
 /* A module without settings may have no folder. In Hugging Face's cache, every file is a link. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the folder is */
-static bool keep_module(struct keeping *k, const char *module, struct error *err)
+static bool keep_module(struct kept_files *k, const char *module, struct error *err)
 {
     char *path = path_join(k->folder, module);
     struct dirent **entries = NULL;
@@ -91,7 +91,7 @@ static bool keep_module(struct keeping *k, const char *module, struct error *err
 
 static bool keep_files(json_t *files, const char *folder, struct error *err)
 {
-    struct keeping k = {.folder = folder, .files = files};
+    struct kept_files k = {.folder = folder, .files = files};
     char *path = path_join(folder, MODULES_FILE);
     json_t *modules = path_exists(path) ? json_read_file(path, err) : json_array();
     bool ok = modules;

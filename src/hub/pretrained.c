@@ -202,7 +202,7 @@ void pretrained_close(struct pretrained_model *s)
 }
 
 /* A folder, as its blocks' owners read it. */
-struct reading {
+struct folder_import {
     struct blocks blocks;
     struct import import;
     uint64_t fingerprint; /* of this rank's blocks */
@@ -210,7 +210,7 @@ struct reading {
 
 static bool read_block(void *context, const struct block *b, float *values, struct error *err)
 {
-    struct reading *r = context;
+    struct folder_import *r = context;
     if (!r->import.contents.has[part_of(b->tensor)])
         return true;
     if (!import_read(&r->import, b->tensor, b->first, b->length, values, err))
@@ -220,7 +220,7 @@ static bool read_block(void *context, const struct block *b, float *values, stru
     return true;
 }
 
-static bool read_own_weights(struct reading *r, struct error *err)
+static bool read_own_weights(struct folder_import *r, struct error *err)
 {
     for (const struct block *b = r->blocks.items + r->blocks.begin; b < r->blocks.items + r->blocks.end; b++)
         if (b->section == SECTION_WEIGHTS && !read_block(r, b, r->blocks.buffers[0], err))
@@ -232,7 +232,7 @@ static bool read_own_weights(struct reading *r, struct error *err)
 static bool read_weights(const struct pretrained_model *s, const struct state *state, uint64_t *fingerprint,
                          const struct world *world, struct error *err)
 {
-    struct reading r = {0};
+    struct folder_import r = {0};
     blocks_open(&r.blocks, state, world);
     bool ok = r.blocks.begin == r.blocks.end ||
               import_open(&r.import, s->path, family_of(&s->record.model), state->params, err);

@@ -36,14 +36,15 @@ static struct value plain_stack(struct graph *g, const struct model_config *c, s
 }
 
 /* Layers that run on one level. The first may pool to it, and the last may keep only some rows. */
-struct block {
+struct layer_block {
     struct name scope;
     int layers, repeats;
     int pools_to;
     const struct selection *kept;
 };
 
-static struct value block(struct graph *g, const struct model_config *c, struct block b, int64_t *index, struct value x)
+static struct value block(struct graph *g, const struct model_config *c, struct layer_block b, int64_t *index,
+                          struct value x)
 {
     struct layer weights;
     for (int run = 0, runs = b.layers * b.repeats; run < runs; run++) {
@@ -63,8 +64,8 @@ static struct value pooling_stack(struct graph *g, const struct model_config *c,
     int64_t index = 0;
     struct value finest = {0};
     for (int level = 0; level <= levels; level++) {
-        struct block b = {scope_of(c, f->layers, level), c->blocks.sizes[level], c->blocks.repeats[level], level,
-                          level == levels && reading == READS_FIRST ? &firsts_of_last_level : NULL};
+        struct layer_block b = {scope_of(c, f->layers, level), c->blocks.sizes[level], c->blocks.repeats[level], level,
+                                level == levels && reading == READS_FIRST ? &firsts_of_last_level : NULL};
         x = block(g, c, b, &index, x);
         finest = level == 0 ? x : finest;
     }
@@ -77,8 +78,8 @@ static struct value pooling_stack(struct graph *g, const struct model_config *c,
         x = op_upsample(g, x, ROWS_TOKENS, 1, (struct value){0});
     /* NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): no model has fewer than 0 levels */
     x = op_upsample(g, x, ROWS_TOKENS, 1 << levels, finest);
-    struct block decoder = {name_in(name_of(f->base), f->decoder_layers), c->blocks.decoder_layers, 1,
-                            .kept = reading == READS_ALL ? NULL : &needed};
+    struct layer_block decoder = {name_in(name_of(f->base), f->decoder_layers), c->blocks.decoder_layers, 1,
+                                  .kept = reading == READS_ALL ? NULL : &needed};
     return block(g, c, decoder, &index, x);
 }
 

@@ -51,7 +51,7 @@ static void draw_charts(struct buffer *page, const struct history *runs, int cou
     buffer_printf(page, "</div>\n");
 }
 
-static const struct section {
+static const struct page_section {
     const char *title, *note;
     void (*put)(struct buffer *page, const struct history *runs, int count);
 } sections[] = {
@@ -71,7 +71,7 @@ static void describe(struct buffer *page, const struct history *runs, int count)
     html_element(page, "title", "%s", title);
     html_element(page, "h1", "%s", title);
     free(title);
-    for (const struct section *s = sections; s < sections + COUNT_OF(sections); s++) {
+    for (const struct page_section *s = sections; s < sections + COUNT_OF(sections); s++) {
         buffer_printf(page, "\n<h2>%s</h2><p>%s</p>\n", s->title, s->note);
         s->put(page, runs, count);
     }

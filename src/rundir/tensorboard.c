@@ -56,12 +56,12 @@ bool tensorboard_write(struct events *e, int64_t step, double time_s)
 
 /* Earlier jobs' files */
 
-struct cut {
+struct resume_step {
     int64_t step;
     bool evaluation_due;
 };
 
-static bool holds_scalars_to_keep(struct text event, struct cut cut)
+static bool holds_scalars_to_keep(struct text event, struct resume_step cut)
 {
     struct text encoded_step = {0}, summary = {0}, scalar = {0}, tag = {0};
     uint64_t step = 0;
@@ -72,7 +72,7 @@ static bool holds_scalars_to_keep(struct text event, struct cut cut)
 }
 
 /* The end of the last event to keep. A job that was killed may have left part of one. -1 if it cannot be read. */
-static int64_t bytes_to_keep(const char *path, struct cut cut)
+static int64_t bytes_to_keep(const char *path, struct resume_step cut)
 {
     FILE *file = fopen(path, "r");
     if (!file)
@@ -97,7 +97,7 @@ static int is_ours(const struct dirent *entry)
  * From the newest back to the first that has something to keep. None is removed, since a TensorBoard that is reading it
  * would never move on. Returns the highest number that a file has.
  */
-static long cut_earlier_files(const char *folder, struct cut cut)
+static long cut_earlier_files(const char *folder, struct resume_step cut)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_ours, alphasort);
@@ -127,7 +127,7 @@ static bool write_opening(struct events *e, int64_t first_step)
 
 bool tensorboard_open(struct events *e, const char *folder, int64_t step, bool evaluation_due)
 {
-    long number = cut_earlier_files(folder, (struct cut){step, evaluation_due}) + 1;
+    long number = cut_earlier_files(folder, (struct resume_step){step, evaluation_due}) + 1;
     char *path = string_format("%s/" NAME_START "%06ld" NAME_END, folder, number);
     *e = (struct events){.file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666)};
     free(path);

@@ -170,7 +170,7 @@ static struct decision decide(struct supervisor *s, int launcher_status, struct 
     refresh_job_info(s);
     json_t *status = status_read(s->facts.run);
     bool is_own = status_number(status, "attempt") != s->attempt_before && status_is_from_job(status, record->last_job);
-    struct ending e = {
+    struct attempt_ending e = {
         .state = is_own ? json_string_at(status, "state", "") : "",
         .reason = is_own ? json_string_at(status, "reason", "") : "",
         .saved_step = status_number(status, "saved_step"),

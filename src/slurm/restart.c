@@ -42,7 +42,7 @@ bool restart_state_is_final(const char *state, struct decision *d)
 }
 
 /* The launcher's status can be a killed rank's, so it counts only where status.json does not settle the matter. */
-static bool program_has_ended_the_run(const struct ending *e, struct decision *d)
+static bool program_has_ended_the_run(const struct attempt_ending *e, struct decision *d)
 {
     if (restart_state_is_final(e->state, d))
         return true;
@@ -59,7 +59,7 @@ static bool program_has_ended_the_run(const struct ending *e, struct decision *d
     return e->launcher_status == STATUS_BAD_INPUT || e->launcher_status == STATUS_BUSY;
 }
 
-static bool note_progress(const struct ending *e, struct progress_count *p)
+static bool note_progress(const struct attempt_ending *e, struct progress_count *p)
 {
     bool has_progressed = e->saved_step > p->best_step;
     if (has_progressed)
@@ -68,7 +68,7 @@ static bool note_progress(const struct ending *e, struct progress_count *p)
 }
 
 /* Counts a restart, and returns the decision to give up in its place if restarts have stopped helping. */
-static struct decision count_restart(struct decision restart, const struct ending *e, struct progress_count *p,
+static struct decision count_restart(struct decision restart, const struct attempt_ending *e, struct progress_count *p,
                                      int64_t max_restarts)
 {
     if (!note_progress(e, p))
@@ -82,7 +82,8 @@ static struct decision count_restart(struct decision restart, const struct endin
 }
 
 /* Slurm requeues a preempted job if it may, but never one that is over its limit. */
-static struct decision decide_in_ending_job(const struct ending *e, struct progress_count *p, int64_t max_restarts)
+static struct decision decide_in_ending_job(const struct attempt_ending *e, struct progress_count *p,
+                                            int64_t max_restarts)
 {
     if (e->job_is_over_limit)
         return count_restart(decision(QUEUE_AGAIN, STATUS_PAUSED, "met the time limit"), e, p, max_restarts);
@@ -91,14 +92,15 @@ static struct decision decide_in_ending_job(const struct ending *e, struct progr
 }
 
 /* TERM or INT in a job that Slurm leaves running is a person's, unless it warns of preemption or of the time limit. */
-static bool was_interrupted(const struct ending *e)
+static bool was_interrupted(const struct attempt_ending *e)
 {
     bool ranks_were = is(e->state, "paused") && (is(e->reason, "SIGTERM") || is(e->reason, "SIGINT"));
     return (ranks_were || is(e->signal, "TERM") || is(e->signal, "INT")) && !e->job_is_preempted &&
            !(e->seconds_left <= NEAR_THE_LIMIT_S);
 }
 
-static struct decision decide_in_running_job(const struct ending *e, struct progress_count *p, int64_t max_restarts)
+static struct decision decide_in_running_job(const struct attempt_ending *e, struct progress_count *p,
+                                             int64_t max_restarts)
 {
     bool paused = is(e->state, "paused");
     /* The cause may have been --stop-at, which a restart would run past. */
@@ -125,7 +127,7 @@ static struct decision decide_in_running_job(const struct ending *e, struct prog
     return d;
 }
 
-struct decision restart_decide(const struct ending *e, struct progress_count *progress, int64_t max_restarts)
+struct decision restart_decide(const struct attempt_ending *e, struct progress_count *progress, int64_t max_restarts)
 {
     struct decision d;
     if (program_has_ended_the_run(e, &d))

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* How a start of the program has ended. */
-struct ending {
+struct attempt_ending {
     const char *state, *reason; /* from status.json; both empty unless this start wrote it */
     int64_t saved_step;         /* from status.json, whoever wrote it */
     int launcher_status;
@@ -38,7 +38,7 @@ struct decision {
 };
 
 /* Updates `progress`, and gives up once more than `max_restarts` restarts in a row have made none. */
-struct decision restart_decide(const struct ending *e, struct progress_count *progress, int64_t max_restarts);
+struct decision restart_decide(const struct attempt_ending *e, struct progress_count *progress, int64_t max_restarts);
 
 /* Whether this state of status.json ends a run for good. If so, fills in `d`. */
 bool restart_state_is_final(const char *state, struct decision *d);

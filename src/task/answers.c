@@ -15,19 +15,19 @@ static bool is_in_word(int32_t code)
 }
 
 /* Normal words, each followed by a space. */
-struct words {
+struct normalized_words {
     struct buffer text;
     int64_t run_start; /* of the letters and digits at its end */
 };
 
-static void end_word(struct words *w)
+static void end_word(struct normalized_words *w)
 {
     if (w->text.length > 0 && w->text.data[w->text.length - 1] != ' ')
         buffer_append(&w->text, " ", 1);
 }
 
 /* An article goes wherever no letter or digit touches it, as between curly quotes. */
-static void end_run(struct words *w)
+static void end_run(struct normalized_words *w)
 {
     struct text run = {w->text.data + w->run_start, w->text.length - w->run_start};
     if (text_equals(run, text_of("a")) || text_equals(run, text_of("an")) || text_equals(run, text_of("the"))) {
@@ -36,7 +36,7 @@ static void end_run(struct words *w)
     }
 }
 
-static void add_character(struct words *w, int32_t code)
+static void add_character(struct normalized_words *w, int32_t code)
 {
     bool is_white = unicode_is_white(code) || (code >= 0x1c && code <= 0x1f);
     uint8_t utf8[4];
@@ -51,7 +51,7 @@ static void add_character(struct words *w, int32_t code)
 
 static struct buffer normalize(struct text text)
 {
-    struct words w = {0};
+    struct normalized_words w = {0};
     buffer_append(&w.text, "", 0);
     for (const char *at = text.data, *end = at + text.bytes; at < end;) {
         int32_t code = unicode_next(&at, end), small[UNICODE_MAX_FOLDED];

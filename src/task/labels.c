@@ -12,7 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-struct reading {
+struct label_reader {
     struct labels *l;
     const struct table *t;
     const struct task_request *r;
@@ -29,7 +29,7 @@ struct reading {
 /* Names */
 
 /* A new string: what is left of a label without its case, Unicode form, full stop or fraction of zeros. */
-static char *form_of(const struct reading *w, const char *label)
+static char *form_of(const struct label_reader *w, const char *label)
 {
     char *form = w->merges == CHOICE_NO ? string_copy(label) : unicode_plain_form(label);
     struct text rest = value_without_zero_fraction(text_of(form));
@@ -39,7 +39,7 @@ static char *form_of(const struct reading *w, const char *label)
 }
 
 /* Starts again from the labels of a model, if any. Published models name their labels, where data sets number them. */
-static void start_from(struct reading *w, const json_t *settings)
+static void start_from(struct label_reader *w, const json_t *settings)
 {
     const json_t *labels = json_object_get(settings, "labels");
     vocab_free(&w->l->names);
@@ -64,7 +64,7 @@ static void start_from(struct reading *w, const json_t *settings)
  * Adds the label to the names if none has its form. "Good" and "good" are one label, but in a training set "A" and "a"
  * may be two. So may the codes 250.0 and 250.00, though a later file may write a model's 1 as 1.0.
  */
-static bool find_output(struct reading *w, struct text label, int32_t *output, struct error *err)
+static bool find_output(struct label_reader *w, struct text label, int32_t *output, struct error *err)
 {
     char *spelling = string_format("%.*s", (int)label.bytes, label.data), *form = form_of(w, spelling);
     const json_t *known = json_object_get(w->outputs, form);
@@ -105,7 +105,7 @@ static void append(struct labels *l, int64_t row, struct target target)
 }
 
 /* One cell has all of a row's labels. */
-static bool read_cell(struct reading *w, int64_t row, struct error *err)
+static bool read_cell(struct label_reader *w, int64_t row, struct error *err)
 {
     enum { MAX_LABEL_BYTES = 200 };
     struct text rest = table_value(w->t, row, w->columns.items[0]);
@@ -126,7 +126,7 @@ static bool read_cell(struct reading *w, int64_t row, struct error *err)
 }
 
 /* Each column holds 0 or 1, or a value, for the output of its name. Values of other names go by their order. */
-static bool read_columns(struct reading *w, int64_t row, struct error *err)
+static bool read_columns(struct label_reader *w, int64_t row, struct error *err)
 {
     bool are_values = w->l->head.kind == HEAD_REGRESSION;
     for (int32_t i = 0, output = 0; i < w->columns.count; i++) {
@@ -146,7 +146,7 @@ static bool read_columns(struct reading *w, int64_t row, struct error *err)
     return true;
 }
 
-static bool read_rows(struct reading *w, const json_t *settings, struct error *err)
+static bool read_rows(struct label_reader *w, const json_t *settings, struct error *err)
 {
     struct labels *l = w->l;
     start_from(w, settings);
@@ -187,7 +187,7 @@ static int in_order(const void *left, const void *right)
  * The labels take the order of the source's if they match those, so that its head can stay. Otherwise columns keep
  * their order, and labels are sorted, with numbers first and by their value. Among whole numbers, 1.0 is named 1.
  */
-static json_t *order_names(struct reading *w, struct new_label *classes, int32_t count, struct error *err)
+static json_t *order_names(struct label_reader *w, struct new_label *classes, int32_t count, struct error *err)
 {
     struct labels *l = w->l;
     start_from(w, w->r->source_settings);
@@ -213,7 +213,7 @@ static json_t *order_names(struct reading *w, struct new_label *classes, int32_t
     return names;
 }
 
-static bool decide_outputs(struct reading *w, struct error *err)
+static bool decide_outputs(struct label_reader *w, struct error *err)
 {
     if (!read_rows(w, NULL, err))
         return false;
@@ -239,7 +239,7 @@ static bool decide_outputs(struct reading *w, struct error *err)
 
 /* The whole */
 
-static bool report_matches(const struct reading *w, struct error *err)
+static bool report_matches(const struct label_reader *w, struct error *err)
 {
     const struct labels *l = w->l;
     int64_t unseen = l->head.kind == HEAD_REGRESSION ? 0 : l->names.size - l->head.outputs;
@@ -259,7 +259,7 @@ static bool report_matches(const struct reading *w, struct error *err)
 }
 
 /* Settles how a cell lists its labels, and whether a comma in a value is a decimal one. */
-static bool find_notation(struct reading *w, int32_t column, struct error *err)
+static bool find_notation(struct label_reader *w, int32_t column, struct error *err)
 {
     struct survey s = table_survey(w->t, column, NULL);
     const char *told = w->r->table.label_separator ? w->r->table.label_separator
@@ -275,7 +275,7 @@ static bool find_notation(struct reading *w, int32_t column, struct error *err)
                      w->t->name);
 }
 
-static bool read_all(struct reading *w, struct table *t, const struct columns *c, struct error *err)
+static bool read_all(struct label_reader *w, struct table *t, const struct columns *c, struct error *err)
 {
     const struct task_request *r = w->r;
     enum head_kind *kind = &w->l->head.kind;
@@ -295,7 +295,7 @@ bool labels_read(struct labels *l, struct table *t, const struct columns *c, con
     int64_t rows = t->grid.row_count;
     *l = (struct labels){.head = r->head, .firsts = memory_alloc(rows + 1, sizeof *l->firsts)};
     const json_t *merged = json_object_get(r->settings, "merge_labels");
-    struct reading w = {
+    struct label_reader w = {
         l, t, r, c->labels, .merges = r->table.merges_labels, .outputs = json_object(), .counts = json_object()};
     if (w.merges == CHOICE_AUTO && merged)
         w.merges = json_is_true(merged) ? CHOICE_YES : CHOICE_NO;

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum verdict { KEEP, DROP, ASK };
+enum row_decision { KEEP, DROP, ASK };
 
 /* One column of labels. */
 struct judging {
@@ -17,7 +17,7 @@ struct judging {
     const struct task_request *r;
     enum head_kind kind;
     struct survey s;
-    enum verdict *verdicts; /* by value */
+    enum row_decision *verdicts; /* by value */
 };
 
 static const char *told_marks(const struct task_request *r)
@@ -38,7 +38,7 @@ static bool is_rare(const struct survey *s, int64_t rows)
 }
 
 /* For one of the usual marks in a training set of classes. */
-static enum verdict judge_mark(const struct survey *s, struct text mark, int64_t rows)
+static enum row_decision judge_mark(const struct survey *s, struct text mark, int64_t rows)
 {
     bool may_end_scale = value_is_number(mark, &(double){0})
                              ? s->words == 0 && (s->min < 0 || s->max <= 1)
@@ -80,7 +80,7 @@ static bool joins_mark(const struct judging *w, struct text cell)
     return false;
 }
 
-static enum verdict evaluator(const struct judging *w, struct text label, struct tally tally)
+static enum row_decision evaluator(const struct judging *w, struct text label, struct tally tally)
 {
     const char *marks = unlabelled_marks(w->r);
     bool is_new = w->r->head.outputs == 0, is_told = strcmp(told_marks(w->r), "auto") != 0;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* The state of reading one chunk. */
-struct reading {
+struct chunk_reading {
     struct document_reader *reader;
     struct chunk chunk;
     struct layout layout;
@@ -30,7 +30,7 @@ struct reading {
 /* From lines to documents */
 
 /* A carriage return within the line is a line break too. */
-static void append_line(struct reading *g, struct text line)
+static void append_line(struct chunk_reading *g, struct text line)
 {
     buffer_append(&g->text, line.data, line.bytes);
     char *end = g->text.data + g->text.length;
@@ -39,14 +39,14 @@ static void append_line(struct reading *g, struct text line)
     buffer_append(&g->text, "\n", 1);
 }
 
-static void put_title(struct reading *g, struct text line)
+static void put_title(struct chunk_reading *g, struct text line)
 {
     append_line(g, line);
     g->kept_bytes = g->text.length - 1;
     g->lines++;
 }
 
-static void put_line(struct reading *g, struct text line)
+static void put_line(struct chunk_reading *g, struct text line)
 {
     put_title(g, line);
     g->bytes += text_trim(line).bytes;
@@ -54,19 +54,19 @@ static void put_line(struct reading *g, struct text line)
 }
 
 /* It is part of the document only if it turns out to lie between two lines that are. */
-static void put_blank_line(struct reading *g, struct text line)
+static void put_blank_line(struct chunk_reading *g, struct text line)
 {
     if (g->lines > 0)
         append_line(g, line);
 }
 
-static void forget_document(struct reading *g)
+static void forget_document(struct chunk_reading *g)
 {
     g->text.length = g->kept_bytes = g->lines = g->bytes = 0;
     g->has_text = false;
 }
 
-static bool hand_over(struct reading *g, struct text text, bool wrapped)
+static bool hand_over(struct chunk_reading *g, struct text text, bool wrapped)
 {
     const struct document_sink *sink = &g->reader->sink;
     sentences_find(text, wrapped, &g->sentences);
@@ -74,7 +74,7 @@ static bool hand_over(struct reading *g, struct text text, bool wrapped)
 }
 
 /* `marked`: the file says that this is a document, so it counts as dropped even if it has no title. */
-static bool end_document(struct reading *g, bool marked)
+static bool end_document(struct chunk_reading *g, bool marked)
 {
     g->reader->dropped += !g->has_text && (marked || g->lines > 0);
     struct text text = {g->text.data, g->has_text ? g->kept_bytes : 0};
@@ -85,7 +85,7 @@ static bool end_document(struct reading *g, bool marked)
 }
 
 /* Takes the cause from `err`, and adds the place. Returns whether to go on. */
-static bool skip_record(const struct reading *g)
+static bool skip_record(const struct chunk_reading *g)
 {
     input_blame(g->reader->input, g->err);
     return worker_skips(g->reader->worker, g->err);
@@ -93,7 +93,7 @@ static bool skip_record(const struct reading *g)
 
 /* Plain text */
 
-static bool starts_document(const struct reading *g, struct text line)
+static bool starts_document(const struct chunk_reading *g, struct text line)
 {
     switch (g->layout.kind) {
     case LAYOUT_LINE:
@@ -109,7 +109,7 @@ static bool starts_document(const struct reading *g, struct text line)
     }
 }
 
-static bool take_plain_line(struct reading *g, struct text line)
+static bool take_plain_line(struct chunk_reading *g, struct text line)
 {
     bool starts = starts_document(g, text_trim(line));
     if (starts && !end_document(g, false))
@@ -125,7 +125,7 @@ static bool take_plain_line(struct reading *g, struct text line)
 
 #define UNCLOSED "<doc> opens before the last one has closed: extract the file again"
 
-static bool skip_document(struct reading *g, const char *cause)
+static bool skip_document(struct chunk_reading *g, const char *cause)
 {
     error_format(g->err, STATUS_BAD_INPUT, "%s", cause);
     forget_document(g);
@@ -140,7 +140,7 @@ static int64_t title_bytes_in(struct text tag)
     return found ? tag.data + tag.bytes - found - (int64_t)(strlen(key) + strlen("\">")) : 0;
 }
 
-static bool take_tagged_line(struct reading *g, struct text written)
+static bool take_tagged_line(struct chunk_reading *g, struct text written)
 {
     struct text line = text_trim(written);
     bool is_open = g->within_tags && !g->may_be_between_tags;
@@ -174,7 +174,7 @@ static struct text text_in(const json_t *string)
     return (struct text){json_string_value(string), (int64_t)json_string_length(string)};
 }
 
-static bool put_record(struct reading *g, const json_t *record)
+static bool put_record(struct chunk_reading *g, const json_t *record)
 {
     const char *field = g->reader->text_field;
     const json_t *value = json_object_get(record, field);
@@ -197,7 +197,7 @@ static bool put_record(struct reading *g, const json_t *record)
     return hand_over(g, text, layout_is_wrapped(text));
 }
 
-static bool take_json_line(struct reading *g, struct text line)
+static bool take_json_line(struct chunk_reading *g, struct text line)
 {
     json_t *record = json_parse_record(line.data, line.bytes, g->err);
     if (!record) {
@@ -220,7 +220,7 @@ static struct text without_ending(struct text line)
     return line;
 }
 
-static bool take_line(struct reading *g, struct text line)
+static bool take_line(struct chunk_reading *g, struct text line)
 {
     input_count_lines(g->reader->input, 1);
     if (!input_check_length(line.bytes, g->err))
@@ -242,7 +242,7 @@ static bool take_line(struct reading *g, struct text line)
 }
 
 /* Takes the white space that ends the line in which the chunk starts. */
-static void continue_document(struct reading *g, struct text rest_of_line)
+static void continue_document(struct chunk_reading *g, struct text rest_of_line)
 {
     input_count_lines(g->reader->input, 1);
     put_line(g, without_ending(rest_of_line));
@@ -250,7 +250,7 @@ static void continue_document(struct reading *g, struct text rest_of_line)
     g->within_tags = g->may_be_between_tags = g->layout.kind == LAYOUT_DOC_TAGS;
 }
 
-static bool end_chunk(struct reading *g)
+static bool end_chunk(struct chunk_reading *g)
 {
     if (g->chunk.after == CUT_WITHIN_DOCUMENT) {
         input_count_lines(g->reader->input, -1); /* the next chunk has the end of the last line, and counts it */
@@ -270,7 +270,7 @@ static bool end_chunk(struct reading *g)
 
 bool documents_read(struct document_reader *r, struct chunk chunk, struct error *err)
 {
-    struct reading g = {.reader = r, .chunk = chunk, .layout = r->layout, .err = err};
+    struct chunk_reading g = {.reader = r, .chunk = chunk, .layout = r->layout, .err = err};
     r->text_bytes += chunk.text.bytes;
     struct text rest = chunk.text;
     if (chunk.before == CUT_WITHIN_DOCUMENT)

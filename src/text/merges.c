@@ -6,12 +6,12 @@
 
 enum { PREFIX_BYTES = sizeof WORDPIECE_PREFIX - 1 };
 
-struct word {
+struct counted_word {
     int64_t first, count; /* where its entries start in `spellings`; and how often it occurs */
     int32_t length;
 };
 
-struct pair {
+struct counted_pair {
     int32_t left, right;
     int64_t count;
     bool has_risen; /* since it was last queued */
@@ -26,11 +26,11 @@ struct bid {
 };
 
 struct learner {
-    struct word *words;
+    struct counted_word *words;
     int32_t *spellings;
 
     struct vocab pair_index; /* by the bytes of `left` and `right` */
-    struct pair *pairs;
+    struct counted_pair *pairs;
     int64_t pair_capacity;
     struct ids risen;
 
@@ -53,7 +53,7 @@ struct text merges_take_letter(struct text word, struct text *rest, char storage
 
 static bool outbids(const struct learner *l, struct bid a, struct bid b)
 {
-    const struct pair *p = &l->pairs[a.pair], *q = &l->pairs[b.pair];
+    const struct counted_pair *p = &l->pairs[a.pair], *q = &l->pairs[b.pair];
     return a.count != b.count ? a.count > b.count : p->left != q->left ? p->left < q->left : p->right < q->right;
 }
 
@@ -101,21 +101,21 @@ static int32_t commonest_pair(struct learner *l)
 
 /* Counting */
 
-static struct pair *pair_of(struct learner *l, int32_t left, int32_t right)
+static struct counted_pair *pair_of(struct learner *l, int32_t left, int32_t right)
 {
     const int32_t key[] = {left, right};
     int32_t known = l->pair_index.size,
             pair = vocab_intern(&l->pair_index, (struct text){(const char *)key, sizeof key});
     if (pair == known) {
         l->pairs = memory_reserve(l->pairs, &l->pair_capacity, pair + 1, sizeof *l->pairs);
-        l->pairs[pair] = (struct pair){.left = left, .right = right};
+        l->pairs[pair] = (struct counted_pair){.left = left, .right = right};
     }
     return &l->pairs[pair];
 }
 
 static void gain_pair(struct learner *l, int32_t word, int32_t left, int32_t right)
 {
-    struct pair *p = pair_of(l, left, right);
+    struct counted_pair *p = pair_of(l, left, right);
     p->count += l->words[word].count;
     p->words = memory_reserve(p->words, &p->capacity, p->word_count + 1, sizeof word);
     p->words[p->word_count++] = word;
@@ -135,8 +135,8 @@ static void spell_words(struct learner *l, const struct word_counts *counts, con
     l->words = memory_alloc(counts->words.size, sizeof *l->words);
     l->spellings = memory_alloc(counts->words.strings.length, sizeof *l->spellings);
     for (int32_t i = 0; i < counts->words.size; i++) {
-        struct word *w = &l->words[i];
-        *w = (struct word){.first = counts->words.starts[i], .count = counts->counts[i]};
+        struct counted_word *w = &l->words[i];
+        *w = (struct counted_word){.first = counts->words.starts[i], .count = counts->counts[i]};
         int32_t *ids = l->spellings + w->first;
         bool is_known = true;
         char storage[8];
@@ -152,7 +152,7 @@ static void spell_words(struct learner *l, const struct word_counts *counts, con
 
 static void join_in_word(struct learner *l, int32_t word, int32_t left, int32_t right, int32_t joined)
 {
-    struct word *w = &l->words[word];
+    struct counted_word *w = &l->words[word];
     int32_t *ids = l->spellings + w->first, kept = 0;
     for (int32_t i = 0; i < w->length; i++) {
         if (i + 1 == w->length || ids[i] != left || ids[i + 1] != right) {
@@ -175,8 +175,8 @@ static void join_in_word(struct learner *l, int32_t word, int32_t left, int32_t 
 
 static void join(struct learner *l, int32_t pair, struct vocab *entries)
 {
-    struct pair p = l->pairs[pair];
-    l->pairs[pair] = (struct pair){p.left, p.right, .count = p.count};
+    struct counted_pair p = l->pairs[pair];
+    l->pairs[pair] = (struct counted_pair){p.left, p.right, .count = p.count};
     char *text =
         string_format("%s%s", vocab_token(entries, p.left).data, vocab_token(entries, p.right).data + PREFIX_BYTES);
     int32_t joined = vocab_intern(entries, text_of(text));

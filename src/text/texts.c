@@ -6,16 +6,16 @@
 #include <stdlib.h>
 
 /* A worker's. */
-struct tally {
+struct worker_totals {
     int64_t bytes, dropped;
     int64_t first_file[LAYOUT_KINDS][2]; /* of each kind and wrapping, counted from 1 */
 };
 
-struct job {
+struct reading_job {
     const struct reading_options *options;
     enum layout_kind mode;
     const struct document_sink *sinks;
-    struct tally *tallies;
+    struct worker_totals *tallies;
 };
 
 bool texts_list(const struct reading_options *o, struct sources *sources, struct error *err)
@@ -33,7 +33,7 @@ static bool take_chunk(void *context, struct chunk chunk, struct error *err)
 }
 
 /* The first file's is logged at once, so that a wrong guess can be seen before hours are spent. */
-static void note_layout(const struct job *job, const struct document_reader *r, struct span span)
+static void note_layout(const struct reading_job *job, const struct document_reader *r, struct span span)
 {
     int64_t *first = &job->tallies[worker_index(r->worker)].first_file[r->layout.kind][r->layout.wrapped];
     if (*first || span.first > 0 || text_trim(input_head(r->input)).bytes == 0)
@@ -45,7 +45,7 @@ static void note_layout(const struct job *job, const struct document_reader *r, 
 
 static bool read_span(void *context, struct worker *w, struct span span, struct error *err)
 {
-    const struct job *job = context;
+    const struct reading_job *job = context;
     const struct reading_options *o = job->options;
     struct document_reader r = {job->sinks[worker_index(w)], o->text_field,
                                 input_open(span.source->path, o->encoding, err), .worker = w};
@@ -63,12 +63,12 @@ static bool read_span(void *context, struct worker *w, struct span span, struct 
 }
 
 /* Collective. */
-static void log_other_layouts(const struct job *job, const struct worker_pool *worker_pool)
+static void log_other_layouts(const struct reading_job *job, const struct worker_pool *worker_pool)
 {
     for (int i = 0; i < 2 * LAYOUT_KINDS; i++) {
         struct layout layout = {i / 2, i % 2};
         int64_t first = INT64_MAX;
-        for (const struct tally *t = job->tallies; t < job->tallies + worker_pool->threads; t++)
+        for (const struct worker_totals *t = job->tallies; t < job->tallies + worker_pool->threads; t++)
             if (t->first_file[layout.kind][layout.wrapped])
                 first = min64(first, t->first_file[layout.kind][layout.wrapped]);
         first = world_min(worker_pool->world, first);
@@ -80,7 +80,7 @@ static void log_other_layouts(const struct job *job, const struct worker_pool *w
 bool texts_read(const struct reading_options *o, const struct sources *sources, const struct document_sink *sinks,
                 const struct world *world, struct reading_totals *totals, struct error *err)
 {
-    struct job job = {o, LAYOUT_AUTO, sinks, memory_alloc(o->threads, sizeof *job.tallies)};
+    struct reading_job job = {o, LAYOUT_AUTO, sinks, memory_alloc(o->threads, sizeof *job.tallies)};
     struct worker_pool worker_pool = {sources, world,     o->threads,
                                       &job,    read_span, .skips_bad_records = o->skip_bad_records};
     bool ok = layout_parse_mode(o->documents, &job.mode, err) && worker_pool_run(&worker_pool, err);
@@ -88,7 +88,7 @@ bool texts_read(const struct reading_options *o, const struct sources *sources, 
         log_other_layouts(&job, &worker_pool);
 
     int64_t sums[2] = {0};
-    for (const struct tally *t = job.tallies; t < job.tallies + o->threads; t++) {
+    for (const struct worker_totals *t = job.tallies; t < job.tallies + o->threads; t++) {
         sums[0] += t->bytes;
         sums[1] += t->dropped;
     }

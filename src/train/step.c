@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* All that the ranks tell each other in a step, beside gradients. Only doubles, so that one reduction sums it. */
-struct tally {
+struct step_totals {
     struct loss_totals totals[MAX_LOSSES];
     double data_wait_s, comm_wait_s;
     double requests[REQUEST_BITS];
@@ -19,7 +19,7 @@ static void mark(const struct trainer *t, const char *phase)
 }
 
 /* Sums the tally over the ranks, and returns what any of them has requested. */
-static unsigned agree(const struct trainer *t, struct tally *tally, unsigned requests)
+static unsigned agree(const struct trainer *t, struct step_totals *tally, unsigned requests)
 {
     requests |= t->damage ? REQUEST_DAMAGE : 0;
     for (int bit = 0; bit < REQUEST_BITS; bit++)
@@ -30,7 +30,7 @@ static unsigned agree(const struct trainer *t, struct tally *tally, unsigned req
     return requests;
 }
 
-static struct scores scores_of(const struct tally *tally, struct batch_counts counts)
+static struct scores scores_of(const struct step_totals *tally, struct batch_counts counts)
 {
     struct scores s = {.counts = counts};
     for (int loss = 0; loss < LOSS_COUNT; loss++) {
@@ -85,7 +85,7 @@ static bool accumulate_gradients(struct trainer *t, const struct batch *batch)
     if (!complete)
         t->job->device->backend->upload(t->job->device, t->weights.grads + optimizer_first_offset(&t->graph.params),
                                         &flag, sizeof flag);
-    mark(t, "gradient sums");
+    mark(t, "all-reduce");
     gradient_allreduce_finish(&gradient_allreduce);
     return complete;
 }
@@ -105,7 +105,8 @@ static int64_t updates_so_far(const struct record *r)
 }
 
 /* Returns REQUEST_ABANDON or 0. */
-static unsigned learn(struct trainer *t, const struct batch *batch, struct step_result *result, struct tally *tally)
+static unsigned learn(struct trainer *t, const struct batch *batch, struct step_result *result,
+                      struct step_totals *tally)
 {
     struct device *d = t->job->device;
     result->loss_scale = t->record->loss_scale.factor;
@@ -128,7 +129,8 @@ static unsigned learn(struct trainer *t, const struct batch *batch, struct step_
     return complete ? 0 : REQUEST_ABANDON;
 }
 
-static unsigned pass_over(struct trainer *t, const struct batch *batch, struct step_result *result, struct tally *tally)
+static unsigned pass_over(struct trainer *t, const struct batch *batch, struct step_result *result,
+                          struct step_totals *tally)
 {
     t->job->device->backend->wait(t->job->device);
     t->damage = batch->damage;
@@ -187,7 +189,7 @@ struct step_result step_train(struct trainer *t, struct requester requester)
     watchdog_enter("reading samples", step);
     mark(t, "samples");
     const struct batch *batch = loader_next(t->loader);
-    struct tally tally = {.data_wait_s = clock_now_s() - start_s};
+    struct step_totals tally = {.data_wait_s = clock_now_s() - start_s};
     watchdog_enter("training", step);
     unsigned own =
         is_passed_over(t->job, step) ? pass_over(t, batch, &result, &tally) : learn(t, batch, &result, &tally);
@@ -241,7 +243,7 @@ struct step_result step_evaluate(struct trainer *t)
         add_counts(&counts, &batch->counts);
     }
 
-    struct tally tally = {0};
+    struct step_totals tally = {0};
     runner_take_totals(&t->runner, tally.totals);
     d->backend->wait(d);
     unsigned requests = agree(t, &tally, stopping_causes(&t->deadline, 0) | (complete ? 0 : REQUEST_ABANDON));

@@ -20,7 +20,7 @@ enum { MAX_SKIPS_AT_THE_END = 2, MAX_SKIPS_IN_A_ROW = 10 };
 #define DIVERGED_ADVICE ". Go back with --fork, and --skip-steps or a lower --lr and --allow-change lr"
 
 /* How a job ends. `state` is NULL while it goes on. */
-struct ending {
+struct run_ending {
     const char *state, *reason;
     enum status status;
 };
@@ -138,19 +138,20 @@ static bool compare_ranks(struct loop *l, struct error *err)
     return ok;
 }
 
-static struct ending ending_by_cause(unsigned requests)
+static struct run_ending ending_by_cause(unsigned requests)
 {
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         if (requests & 1U << cause)
-            return (struct ending){cause == CAUSE_STOP ? "stopped" : "paused", stopping_reason(cause), STATUS_PAUSED};
-    return (struct ending){0};
+            return (struct run_ending){cause == CAUSE_STOP ? "stopped" : "paused", stopping_reason(cause),
+                                       STATUS_PAUSED};
+    return (struct run_ending){0};
 }
 
-static struct ending ending_for(const struct loop *l, unsigned requests)
+static struct run_ending ending_for(const struct loop *l, unsigned requests)
 {
     if (l->record->finished)
-        return (struct ending){"finished", STATUS_FINISHED_REASON, STATUS_FINISHED};
-    return reaches_stop(l) ? (struct ending){"stopped", "--stop-at", STATUS_PAUSED} : ending_by_cause(requests);
+        return (struct run_ending){"finished", STATUS_FINISHED_REASON, STATUS_FINISHED};
+    return reaches_stop(l) ? (struct run_ending){"stopped", "--stop-at", STATUS_PAUSED} : ending_by_cause(requests);
 }
 
 static bool keep_going(struct loop *l, unsigned requests, struct error *err)
@@ -169,7 +170,7 @@ static bool keep_going(struct loop *l, unsigned requests, struct error *err)
 }
 
 /* A step, and all that may follow it. The evaluation comes before the save, so that a resume never repeats one. */
-static bool take_step(struct loop *l, struct ending *ending, struct error *err)
+static bool take_step(struct loop *l, struct run_ending *ending, struct error *err)
 {
     unsigned requests = 0;
     if (!l->record->evaluation_due && !train_once(l, &requests, err))
@@ -180,7 +181,7 @@ static bool take_step(struct loop *l, struct ending *ending, struct error *err)
     struct error damage;
     /* No damaged sample has been trained on, so the steps so far are worth saving. */
     if (!step_check_corpus(&l->trainer, requests, &damage)) {
-        *ending = (struct ending){"failed", err->message, damage.status};
+        *ending = (struct run_ending){"failed", err->message, damage.status};
         bool is_saved = compare_ranks(l, err) && journal_save_now(&l->journal, err);
         if (is_saved)
             *err = damage;
@@ -190,7 +191,7 @@ static bool take_step(struct loop *l, struct ending *ending, struct error *err)
     return ending->state ? compare_ranks(l, err) && journal_save_now(&l->journal, err) : keep_going(l, requests, err);
 }
 
-static bool run_stages(struct loop *l, struct ending *ending, struct error *err)
+static bool run_stages(struct loop *l, struct run_ending *ending, struct error *err)
 {
     for (int i = 0; !ending->state; i++) {
         const struct stage *stage = &l->job->stages[i];
@@ -208,7 +209,7 @@ static bool run_stages(struct loop *l, struct ending *ending, struct error *err)
 }
 
 /* If the best evaluation was another job's, it is run again. That may be cut short, and is then the next job's. */
-static bool conclude(struct loop *l, struct ending *ending, struct error *err)
+static bool conclude(struct loop *l, struct run_ending *ending, struct error *err)
 {
     struct evaluator *evaluator = l->job->evaluator;
     int64_t best = l->record->best.step;
@@ -230,16 +231,16 @@ static bool conclude(struct loop *l, struct ending *ending, struct error *err)
     return l->job->conclusion.write(l->job->conclusion.context, err);
 }
 
-static struct ending failure(struct loop *l, struct error *err)
+static struct run_ending failure(struct loop *l, struct error *err)
 {
     struct error later;
     journal_collect_save(&l->journal, &later);
     if (err->status == STATUS_DIVERGED)
-        return (struct ending){"diverged", err->message, STATUS_DIVERGED};
-    return (struct ending){"failed", err->message, STATUS_FAILED};
+        return (struct run_ending){"diverged", err->message, STATUS_DIVERGED};
+    return (struct run_ending){"failed", err->message, STATUS_FAILED};
 }
 
-static void announce(const struct loop *l, struct ending ending)
+static void announce(const struct loop *l, struct run_ending ending)
 {
     if (ending.status == STATUS_FINISHED)
         log_info("finished after %s steps and %s tokens", format_count(l->record->step).text,
@@ -265,7 +266,7 @@ static enum status run_to_an_ending(struct loop *l, struct error *err)
     l->last_evaluation_s = clock_now_s();
     l->straggler_watch = stragglers_begin();
 
-    struct ending ending = ending_for(l, 0);
+    struct run_ending ending = ending_for(l, 0);
     if (!run_stages(l, &ending, err) || !conclude(l, &ending, err))
         ending = failure(l, err);
     journal_write_status(&l->journal, ending.state, ending.reason);

@@ -46,4 +46,8 @@ done
 crowded=$(find src -name '*.c' | sed 's|/[^/]*$||' | sort | uniq -c | awk -v max=$max_files '$1 > max {print $2}')
 [ -z "$crowded" ] || fault "more than $max_files C files are in: $crowded"
 
+# A search for a type, or a debugger, should find one definition.
+shared=$(grep -rhoE '^(static )?(const )?(struct|enum) [A-Za-z_0-9]+ \{' src cuda | awk '{print $(NF - 1)}' | sort | uniq -d)
+[ -z "$shared" ] || fault "several files define a type with the tag: $shared"
+
 [ "$faults" -eq 0 ]

@@ -12,7 +12,7 @@
 
 /* Each begins with step 5 saved, one stall, and two restarts allowed. */
 static const struct {
-    struct ending ending;
+    struct attempt_ending ending;
     enum next_step next;
     enum status status;
     int stalls;

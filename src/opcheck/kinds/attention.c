@@ -5,7 +5,7 @@
 
 enum { QKV, Y, LOG_SUM_EXP, GLOBAL_Q, GLOBAL_KV };
 enum { GLOBALS };
-enum part { QUERY, KEY, VALUE };
+enum qkv_operand { QUERY, KEY, VALUE };
 
 static void describe(struct problem *p)
 {
@@ -34,7 +34,7 @@ struct query {
     bool is_global;
 };
 
-static struct numbers part_of(const struct problem *p, struct query q, enum part part, int64_t row)
+static struct numbers part_of(const struct problem *p, struct query q, enum qkv_operand part, int64_t row)
 {
     int64_t D = p->c->head_size, H = p->c->heads * D, token = p->rows.offsets[q.sequence] + row;
     double *heads = !q.is_global    ? row_of(p, QKV, token) + part * H

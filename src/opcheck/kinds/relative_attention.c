@@ -53,12 +53,12 @@ static struct numbers make_table(const struct problem *p)
 }
 
 /* Rows count from the start of the sequence. */
-struct query {
+struct relative_query {
     int64_t sequence, row;
     int head;
 };
 
-static double term(const struct problem *p, struct query q, enum term term, const double *partner)
+static double term(const struct problem *p, struct relative_query q, enum term term, const double *partner)
 {
     const double *query = row_of(p, Q, p->subsets[QUERIES].offsets[q.sequence] + q.row);
     double sum = 0;
@@ -67,7 +67,7 @@ static double term(const struct problem *p, struct query q, enum term term, cons
     return sum / sqrt(p->c->head_size);
 }
 
-static double score(const struct problem *p, struct numbers table, struct query q, int64_t key)
+static double score(const struct problem *p, struct numbers table, struct relative_query q, int64_t key)
 {
     double sum = term(p, q, TERM_CONTENT, row_of(p, KV, p->subsets[KEYS].offsets[q.sequence] + key));
     if (q.row == 0 || key == 0)
@@ -78,7 +78,7 @@ static double score(const struct problem *p, struct numbers table, struct query 
            term(p, q, TERM_SEGMENT, row_of(p, SEGMENTS, types[at_query] == types[at_key]));
 }
 
-static void attend(const struct problem *p, struct numbers table, struct query q)
+static void attend(const struct problem *p, struct numbers table, struct relative_query q)
 {
     const int32_t *keys = p->subsets[KEYS].offsets + q.sequence;
     int64_t D = p->c->head_size, row = p->subsets[QUERIES].offsets[q.sequence] + q.row;
@@ -103,7 +103,7 @@ static void reference(const struct problem *p)
     for (int64_t s = 0; s < p->rows.sequences; s++)
         for (int64_t row = 0; row < offsets[s + 1] - offsets[s]; row++)
             for (int head = 0; head < p->c->heads; head++)
-                attend(p, table, (struct query){s, row, head});
+                attend(p, table, (struct relative_query){s, row, head});
     numbers_free(&table);
 }
 
