@@ -38,9 +38,6 @@ static bool check_past_stages(const struct options *now, const struct options *s
 static bool resume(struct options *o, struct record *record, const struct world *world, struct error *err)
 {
     struct options stored = {.command = o->command};
-    /* A checkpoint that does not name a window has kept its model's. */
-    if (!json_object_get(record->recipe, option_table[OPT_WINDOW].name))
-        require(options_set(&stored, OPT_WINDOW, "auto", ".", err));
     bool ok = world_agree(world, options_from_json(&stored, record->recipe, err), err) &&
               model_check_unchanged(o, &stored, record, world, err) &&
               world_agree(world,
