@@ -168,7 +168,7 @@ START_TEST(a_run_goes_back_to_the_checkpoint_before_a_damaged_one)
     assert_identical("run", "whole");
 
     damages[_i].damage(checkpoint_path("hopeless", 3));
-    assert_status(2, "cp -r hopeless before; " KEEPING_TWO " --out hopeless", launch);
+    assert_refused("no checkpoint is intact", "cp -r hopeless before; " KEEPING_TWO " --out hopeless", launch);
     assert_status(0, "diff -r before hopeless >&2");
 }
 END_TEST

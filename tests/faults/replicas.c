@@ -52,7 +52,7 @@ START_TEST(ranks_whose_weights_differ_fail_without_a_save)
     ck_assert_msg(run.status == 1, "status %d: %s", run.status, tail(run.err));
     assert_contains(tail(run.err), skews[_i].culprit);
     /* The ranks compare after the first step, before the last save, and by the clock in between. */
-    int found_at = (int)strtol(shell("sed -n 's/.*\"step\": //p' run/status.json").out, NULL, 10);
+    int found_at = (int)number_in(contents_of("run/status.json"), "step");
     ck_assert(found_at >= skews[_i].step && found_at <= (skews[_i].step == 1 ? 1 : 6));
     assert_state("run", "failed", found_at, 1);
     ck_assert_str_eq(shell("ls run/checkpoints").out, "");

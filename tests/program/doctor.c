@@ -44,7 +44,7 @@ START_TEST(a_cpu_passes_and_nothing_is_left_behind)
         ck_assert_double_gt(json_number_value(json_object_get(json, figures[i])), 1e6);
     json_decref(json);
     assert_status(0, "rmdir disk");
-    assert_status(2, "bertmill doctor --dir disk");
+    assert_refused("--dir disk is not a folder", "bertmill doctor --dir disk");
 }
 END_TEST
 

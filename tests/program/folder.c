@@ -156,9 +156,11 @@ START_TEST(export_takes_any_name_of_a_checkpoint)
         shell("LC_ALL=C; echo a/*").out,
         "a/README.md a/config.json a/model.safetensors a/tokenizer.json a/tokenizer_config.json a/vocab.txt\n");
     assert_contains(shell("bertmill export run:7 --out c").err, "choose from last, 24, 32");
-    assert_status(2, "mkdir theirs; echo {} >theirs/config.json; bertmill export run --out theirs");
+    assert_refused("is not known to be an export's",
+                   "mkdir theirs; echo {} >theirs/config.json; bertmill export run --out theirs");
     ck_assert_str_eq(contents_of("theirs/config.json"), "{}\n");
-    assert_status(2, "sed -i '1a \"transformers_version\": \"5.0\",' b/config.json; bertmill export run --out b");
+    assert_refused("has been edited",
+                   "sed -i '1a \"transformers_version\": \"5.0\",' b/config.json; bertmill export run --out b");
 
     assert_status(0,
                   "set -e; bertmill tokenize --tokenizer \"$source/data/sample/vocab.txt\" text.txt >ids; test -s ids\n"

@@ -53,8 +53,9 @@ START_TEST(the_corpus_may_change_but_not_its_tokenizer)
 {
     make_inputs();
     assert_status(75, PRETRAIN " --stop-at 2 --out run");
-    assert_status(2, "bertmill prepare text.txt --tokenizer \"$source/data/sample/vocab.txt\" --no-lowercase --out "
-                     "cased.h5\n" PRETRAIN " --data cased.h5 --allow-change data --out run");
+    assert_refused("cased.h5 has another tokenizer",
+                   "bertmill prepare text.txt --tokenizer \"$source/data/sample/vocab.txt\" --no-lowercase --out "
+                   "cased.h5\n" PRETRAIN " --data cased.h5 --allow-change data --out run");
     assert_status(0, "bertmill prepare text.txt --tokenizer run --holdout 0 --out all.h5\n" PRETRAIN
                      " --data all.h5 --allow-change data --out run");
 }
@@ -92,9 +93,9 @@ START_TEST(status_and_inspect_describe_a_run)
     assert_status(0, "bertmill status run | grep -E '^  time +[0-9]{10}$'");
     assert_status(0, "bertmill inspect run:10 --verify | grep '^step  *10$'");
     assert_status(0, "bertmill inspect corpus.h5 --verify --json | grep '\"kind\": \"corpus\"'");
-    assert_status(2, "bertmill status .");
-    assert_status(2, "bertmill stop nowhere");
-    assert_status(2, "bertmill inspect text.txt");
+    assert_refused(". is not a run that has started", "bertmill status .");
+    assert_refused("nowhere is not a run that has started", "bertmill stop nowhere");
+    assert_refused("text.txt is not a checkpoint", "bertmill inspect text.txt");
 }
 END_TEST
 

@@ -125,10 +125,10 @@ START_TEST(only_a_report_is_overwritten)
     make_folder(known_metrics);
     assert_status(0, "bertmill report run --out new/report.html && bertmill report run run --out new/report.html");
     assert_contains(contents_of("new/report.html"), "<h1>2 runs</h1>");
-    assert_status(2, "bertmill report run --out run/metrics.jsonl");
+    assert_refused("is not a report, and would be overwritten", "bertmill report run --out run/metrics.jsonl");
     ck_assert_str_eq(contents_of("run/metrics.jsonl"), known_metrics);
-    assert_status(2, "bertmill report run new --out other.html");
-    assert_status(2, "bertmill report run --out other.html/");
+    assert_refused("new is not a run that has started", "bertmill report run new --out other.html");
+    assert_refused("names a folder", "bertmill report run --out other.html/");
     assert_status(1, "test -e other.html");
 }
 END_TEST

@@ -93,8 +93,8 @@ START_TEST(a_finished_run_is_left_alone)
     struct outcome again = shell(PRETRAIN " --out run && diff -r run before");
     ck_assert_int_eq(again.status, 0);
     assert_contains(again.err, "already finished");
-    assert_status(2,
-                  "bertmill prepare text.txt --tokenizer run --out other.h5; " PRETRAIN " --data other.h5 --out run");
+    assert_refused("other.h5 is not the corpus that stage 1",
+                   "bertmill prepare text.txt --tokenizer run --out other.h5; " PRETRAIN " --data other.h5 --out run");
 }
 END_TEST
 

@@ -15,7 +15,7 @@
 
 static long status_number(const char *key)
 {
-    return strtol(shell("sed -n 's/.*\"%s\": //p' run/status.json", key).out, NULL, 10);
+    return (long)number_in(contents_of("run/status.json"), key);
 }
 
 static void assert_saved_and(const char *state, const char *reason)
