@@ -52,7 +52,7 @@ int main(int argc, char **argv)
                               ? tokenizer_parse(c.tokenizer_json, (struct casing){0}, &err)
                               : NULL;
     if (!t) {
-        log_error(&err);
+        error_print(&err);
         return STATUS_BAD_INPUT;
     }
     bool *continuations = tokenizer_continuations(t);

@@ -60,3 +60,8 @@ void error_note_check(const char *name)
 {
     work = name;
 }
+
+void error_print(const struct error *err)
+{
+    log_info("bertmill: %s", err->message);
+}

@@ -1,13 +1,13 @@
 /* Expected failures travel up as a message; fatal ones end the job where they happen. */
 #pragma once
 
+#include "base/printf_like.h"
+
 #include <stdbool.h>
 
 #if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
 #error "-Ofast and -ffast-math remove bertmill's checks for NaN, and break its exp: use -O2 or -O3 in CFLAGS"
 #endif
-
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* The program's exit statuses. */
 enum status {
@@ -29,6 +29,8 @@ void error_format(struct error *err, enum status status, const char *format, ...
 
 /* Puts "<format>: " before the message. */
 void error_prepend(struct error *err, const char *format, ...) PRINTF_LIKE(2);
+
+void error_print(const struct error *err);
 
 /* These yield false, for `return error_set(...)`. They are macros so that the compiler can see that. */
 #define error_set(err, ...) (error_format(err, STATUS_BAD_INPUT, __VA_ARGS__), error_false())

@@ -74,11 +74,6 @@ void log_passing(const char *format, ...)
     PRINT_LINE(!muted, "", true);
 }
 
-void log_error(const struct error *err)
-{
-    log_info("bertmill: %s", err->message);
-}
-
 struct formatted format_count(int64_t count)
 {
     char digits[24];

@@ -1,8 +1,9 @@
 /* Messages for people: whole lines on standard error, from one rank only. */
 #pragma once
 
-#include "base/error.h"
+#include "base/printf_like.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Silences this process. Every rank but the first does so at its start. */
@@ -13,7 +14,6 @@ void log_stamp_lines(void);
 
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
-void log_error(const struct error *err);
 
 /* For what only this rank knows: it is printed even if the rank is silenced. */
 void log_own_warning(const char *format, ...) PRINTF_LIKE(1);

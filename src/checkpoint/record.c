@@ -2,6 +2,7 @@
 
 #include "data/sampler.h"
 #include "io/json.h"
+#include "model/config_json.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,6 +2,7 @@
 #include "cli/output/facts.h"
 #include "cli/output/inspect_corpus.h"
 #include "hub/pretrained.h"
+#include "model/config_json.h"
 
 static json_int_t count_parameters(const struct pretrained_model *s)
 {

@@ -135,7 +135,7 @@ int main(int argc, char **argv)
     if (status == STATUS_FINISHED && !finish_standard_output(&err))
         status = err.status;
     if (status != STATUS_FINISHED && status != STATUS_PAUSED)
-        log_error(&err);
+        error_print(&err);
     arguments_free(&arguments);
     world_stop(&world);
     return status;

@@ -5,6 +5,7 @@
 #include "config/installed.h"
 #include "config/resume_rules.h"
 #include "config/sample_options.h"
+#include "model/config_json.h"
 #include "model/generator_config.h"
 
 #include <inttypes.h>

@@ -10,6 +10,7 @@
 #include "data/synthetic.h"
 #include "dist/watchdog.h"
 #include "io/json.h"
+#include "model/config_json.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "config/job_options.h"
 #include "config/resume_rules.h"
+#include "model/config_json.h"
 
 #include <math.h>
 

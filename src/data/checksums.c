@@ -13,12 +13,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* One allocation, which corpus_close frees. */
 struct checksums {
     int fd;
     struct corpus_extent extents[CORPUS_SIDES][CORPUS_ARRAYS];
     uint64_t *of_blocks;           /* a copy, which stays right if the file is overwritten */
     _Atomic uint64_t stamp;        /* of the file's size and time of change, as last seen; never 0 */
     _Atomic uint64_t *verified_at; /* [blocks] the stamp under which each was verified */
+    uint64_t arrays[];             /* the room for those two */
 };
 
 /* A file that can no longer be asked, as on NFS after its removal, gets a stamp too. Reading it will then fail. */
@@ -195,11 +197,12 @@ bool corpus_protect(struct corpus *corpus, const char *run_folder, const struct 
                          error_set(err, "%s is not the same corpus as on rank 0: copy it again", corpus->path),
                      err))
         return false;
-    struct checksums *c = corpus->train.checksums = corpus->holdout.checksums = memory_alloc(1, sizeof *c);
+    struct checksums *c = corpus->train.checksums = corpus->holdout.checksums =
+        memory_alloc(1, sizeof *c + 2 * (size_t)corpus->blocks * sizeof *c->arrays);
     c->fd = fileno(corpus->file);
     memcpy(c->extents, corpus->extents, sizeof c->extents);
-    c->of_blocks = memory_alloc(corpus->blocks, sizeof *c->of_blocks);
-    c->verified_at = memory_alloc(corpus->blocks, sizeof *c->verified_at);
+    c->of_blocks = c->arrays;
+    c->verified_at = (_Atomic uint64_t *)(c->arrays + corpus->blocks);
     c->stamp = stamp_of(c->fd);
     return find_checksums(corpus, c, run_folder, world, err) &&
            world_agree(world,
@@ -207,13 +210,4 @@ bool corpus_protect(struct corpus *corpus, const char *run_folder, const struct 
                            error_set(err, "%s is damaged (its fingerprint does not match): copy or prepare it again",
                                      corpus->path),
                        err);
-}
-
-void checksums_free(struct checksums *c)
-{
-    if (!c)
-        return;
-    free((void *)c->verified_at);
-    free(c->of_blocks);
-    free(c);
 }

@@ -13,7 +13,6 @@
  * find them. For a large corpus they are then kept in `run_folder`, unless that is NULL, for the run's later jobs.
  */
 bool corpus_protect(struct corpus *c, const char *run_folder, const struct world *world, struct error *err);
-void checksums_free(struct checksums *c);
 
 /* The ids [first, end). */
 void checksums_verify_tokens(const struct corpus_part *p, int64_t first, int64_t end);

@@ -1,6 +1,5 @@
 #include "data/corpus.h"
 
-#include "data/checksums.h"
 #include "data/damage.h"
 #include "tokenizer/tokenizer.h"
 
@@ -176,7 +175,7 @@ bool corpus_open(struct corpus *c, const char *path, struct error *err)
 
 void corpus_close(struct corpus *c)
 {
-    checksums_free(c->train.checksums);
+    free(c->train.checksums);
     damage_unwatch(c->mapping);
     if (c->mapping)
         munmap(c->mapping, (size_t)c->mapping_bytes);

@@ -14,6 +14,7 @@ libbertmill_a_SOURCES += \
     %D%/order.c %D%/order.h \
     %D%/packing.c %D%/packing.h \
     %D%/prepare.c %D%/prepare.h \
+    %D%/sample.h \
     %D%/sampler.c %D%/sampler.h \
     %D%/shard_sample.c %D%/shard_sample.h \
     %D%/shards.c %D%/shards.h \

@@ -46,14 +46,14 @@ static struct place start_of_sentence(const struct corpus_part *p, struct place 
     return place;
 }
 
-static void make_pair(const struct sampler *s, struct piece piece, struct sample *sample)
+static void make_pair(const struct order *order, enum pairing pairs, struct piece piece, struct sample *sample)
 {
-    const struct corpus_part *p = s->order.part;
+    const struct corpus_part *p = order->part;
     struct segment text = sample->first;
     struct place split =
         place_in(p, text, text.start + 1 + random_below(random_at(sample->key, DRAW_SPLIT), text.length - 1));
     /* The piece's own ends lie within sentences. If the split did not, a swap would show in the shape. */
-    bool at_sentence = s->rules.pairs == PAIRS_NEXT && start_of_sentence(p, split).token > text.start;
+    bool at_sentence = pairs == PAIRS_NEXT && start_of_sentence(p, split).token > text.start;
     if (at_sentence)
         split = start_of_sentence(p, split);
     sample->first.length = split.token - text.start;
@@ -64,19 +64,19 @@ static void make_pair(const struct sampler *s, struct piece piece, struct sample
         return;
 
     struct place other;
-    if (s->rules.pairs == PAIRS_ORDER) {
+    if (pairs == PAIRS_ORDER) {
         sample_swap(sample);
-    } else if (order_other_token(&s->order, piece, random_at(sample->key, DRAW_OTHER), &other)) {
+    } else if (order_other_token(order, piece, random_at(sample->key, DRAW_OTHER), &other)) {
         sample->second = run_from(p, at_sentence ? start_of_sentence(p, other) : other, segment_cells(sample->second));
         sample->pair_label = true;
     }
 }
 
-void packing_cut(const struct sampler *s, struct piece piece, struct sample *sample)
+void packing_cut(const struct order *order, enum pairing pairs, struct piece piece, struct sample *sample)
 {
-    struct place start = start_of_piece(&s->order, piece);
-    require_sound(start.document < s->order.part->documents);
-    sample->first = run_from(s->order.part, start, s->order.stride);
-    if (s->rules.pairs && sample->first.length > 1)
-        make_pair(s, piece, sample);
+    struct place start = start_of_piece(order, piece);
+    require_sound(start.document < order->part->documents);
+    sample->first = run_from(order->part, start, order->stride);
+    if (pairs && sample->first.length > 1)
+        make_pair(order, pairs, piece, sample);
 }

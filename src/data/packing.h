@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "data/sampler.h"
+#include "data/sample.h"
 
 /* Sets the sample's segments. Its key is set. */
-void packing_cut(const struct sampler *s, struct piece piece, struct sample *sample);
+void packing_cut(const struct order *order, enum pairing pairs, struct piece piece, struct sample *sample);

@@ -208,7 +208,7 @@ static void cut_text(const struct sampler *s, struct piece piece, struct sample 
     const struct corpus_part *part = s->order.part;
     int64_t room = text_room(&s->rules);
     if (s->rules.packs) {
-        packing_cut(s, piece, sample);
+        packing_cut(&s->order, s->rules.pairs, piece, sample);
     } else {
         struct document_span d = document_at(part, piece.document);
         sample->first = cut_piece(&d, piece, room);

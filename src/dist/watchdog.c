@@ -175,6 +175,8 @@ static void *watch(void *unused)
 
 void watchdog_start(double timeout_s)
 {
+    static const struct world_observer observer = {watchdog_waiting, watchdog_disconnect};
+    world_set_observer(&observer);
     dog.timeout_s = timeout_s;
     pthread_t thread;
     if (!dog.started)

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "dist/comm.h"
 #include "dist/launch.h"
-#include "dist/watchdog.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -18,8 +17,21 @@ struct world_mpi {
 
 static atomic_bool cannot_finalize;
 
+static const struct world_observer *_Atomic observer;
+
+void world_set_observer(const struct world_observer *o)
+{
+    observer = o;
+}
+
+static void note_waiting(int change)
+{
+    if (observer)
+        observer->waiting(change);
+}
+
 /* For a call that waits for other ranks, so that the watchdog can tell who has arrived. */
-#define WAIT(call) (watchdog_waiting(1), (call), watchdog_waiting(-1))
+#define WAIT(call) (note_waiting(1), (call), note_waiting(-1))
 
 struct world world_alone(void)
 {
@@ -184,7 +196,8 @@ void world_stop(struct world *w)
         return;
     /* A launcher kills the job when one rank exits with an error, so none may leave before rank 0 has spoken. */
     bool skip = world_max(w, cannot_finalize);
-    watchdog_disconnect();
+    if (observer)
+        observer->stopping();
     if (skip)
         return;
     world_release(w);

@@ -22,6 +22,13 @@ struct world world_alone(void);
 bool world_start(struct world *w, struct error *err);
 void world_stop(struct world *w);
 
+/* How the watchdog learns of what these functions do. Set it before any of them can be waiting. */
+struct world_observer {
+    void (*waiting)(int change); /* +1 before a wait for other ranks, and -1 after it */
+    void (*stopping)(void);      /* collective: MPI is about to end */
+};
+void world_set_observer(const struct world_observer *o);
+
 /* Collective. The same ranks, for another thread: its collectives do not mix with those of `w`. */
 struct world world_duplicate(const struct world *w);
 /* Collective. The ranks of this node. */

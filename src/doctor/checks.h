@@ -1,7 +1,7 @@
 /* The doctor's checks, by file. Each is collective, and adds to the findings. `own` is a device of this rank alone. */
 #pragma once
 
-#include "doctor/doctor.h"
+#include "doctor/examination.h"
 
 /* layout.c. `joined` is a device of all the ranks. */
 void check_layout(const struct examination *e, struct device *own);

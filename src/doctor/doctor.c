@@ -1,3 +1,5 @@
+#include "doctor/doctor.h"
+
 #include "doctor/checks.h"
 
 #include "dist/watchdog.h"

@@ -11,6 +11,7 @@
 #include "data/synthetic.h"
 #include "dist/watchdog.h"
 #include "graph/runner.h"
+#include "model/config_json.h"
 #include "model/heads.h"
 #include "opcheck/verdict.h"
 #include "optim/loss_scale.h"

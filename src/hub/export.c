@@ -6,6 +6,7 @@
 #include "hub/inherited.h"
 #include "io/json.h"
 #include "io/safetensors.h"
+#include "model/config_json.h"
 #include "model/head_config.h"
 #include "tokenizer/tokenizer.h"
 

@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "io/base64.h"
 #include "io/json.h"
+#include "model/config_json.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -7,6 +7,7 @@
 #include "dist/watchdog.h"
 #include "hub/inherited.h"
 #include "io/json.h"
+#include "model/config_json.h"
 #include "model/extension.h"
 #include "model/head_config.h"
 #include "rundir/checkpoint_name.h"

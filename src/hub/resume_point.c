@@ -5,6 +5,7 @@
 #include "dist/watchdog.h"
 #include "rundir/checkpoint_name.h"
 #include "rundir/run.h"
+#include "rundir/status.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -85,7 +86,7 @@ static bool list_own(const char *folder, struct checkpoint_list *list, const str
 {
     *list = (struct checkpoint_list){0};
     bool ok = world->rank != 0 ||
-              (run_list_checkpoints(folder, list, err) && (list->count > 0 || run_check_unused(folder, err)));
+              (run_list_checkpoints(folder, list, err) && (list->count > 0 || status_check_unused(folder, err)));
     if (!world_agree(world, ok, err))
         return false;
     world_broadcast(world, 0, &list->count, sizeof list->count);

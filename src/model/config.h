@@ -1,4 +1,4 @@
-/* An encoder's architecture. It is read from, and written as, the config.json of transformers. */
+/* An encoder's architecture. */
 #pragma once
 
 #include "backend/ops.h"
@@ -82,12 +82,3 @@ bool model_config_make_pre_norm(struct model_config *c, struct error *err);
 
 /* Fits a model that has no weights yet to its tokenizer. */
 void model_config_fit_tokens(struct model_config *c, int64_t vocabulary, int64_t pad_id);
-
-/* Refuses sizes that make no sense, and features that bertmill would not compute. */
-bool model_config_parse(struct model_config *c, const json_t *json, struct error *err);
-bool model_config_read(struct model_config *c, const char *path, struct error *err);
-
-bool model_config_equal(const struct model_config *a, const struct model_config *b);
-
-/* A new reference. */
-json_t *model_config_json(const struct model_config *c);

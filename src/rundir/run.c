@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/log.h"
-#include "rundir/status.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -58,32 +57,6 @@ bool run_list_checkpoints(const char *folder, struct checkpoint_list *list, stru
     free(path);
     qsort(list->steps, (size_t)list->count, sizeof *list->steps, rising);
     return ok;
-}
-
-static bool check_no_strangers(const char *folder, struct error *err)
-{
-    static const char *const names[] = {RUN_RECIPE, RUN_STATUS, RUN_METRICS, RUN_STOP, RUN_RESULTS, RUN_PREDICTIONS};
-    bool ok = true;
-    for (int i = 0; ok && i < COUNT_OF(names); i++) {
-        char *path = path_join(folder, names[i]);
-        ok = !path_exists(path) ||
-             error_set(err, "%s is not from a run, and would be overwritten: choose another --out", path);
-        free(path);
-    }
-    return ok;
-}
-
-bool run_check_unused(const char *folder, struct error *err)
-{
-    json_t *status = status_read(folder);
-    if (!status)
-        return check_no_strangers(folder, err);
-    int64_t step = status_number(status, "saved_step");
-    json_decref(status);
-    return step == 0 || error_set(err,
-                                  "%s had reached step %" PRId64 ", but its checkpoints are gone: "
-                                  "put them back, or choose another --out",
-                                  folder, step);
 }
 
 bool run_clear_partial_files(const char *folder, struct error *err)

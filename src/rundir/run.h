@@ -27,9 +27,6 @@ struct checkpoint_list {
 /* A folder that does not exist has none. One that cannot be read is an error, not a reason to start afresh. */
 bool run_list_checkpoints(const char *folder, struct checkpoint_list *list, struct error *err);
 
-/* Refuses a folder without checkpoints in which starting at step 1 would overwrite something of value. */
-bool run_check_unused(const char *folder, struct error *err);
-
 /* Makes the folder for checkpoints if need be, and clears away what a dead save left in it. */
 bool run_clear_partial_files(const char *folder, struct error *err);
 

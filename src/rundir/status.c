@@ -1,6 +1,7 @@
 #include "rundir/status.h"
 
 #include "base/file.h"
+#include "base/integer.h"
 #include "base/log.h"
 #include "io/json.h"
 #include "rundir/run.h"
@@ -112,4 +113,30 @@ int64_t status_next_attempt(const char *folder)
     int64_t attempt = status_number(status, "attempt") + 1;
     json_decref(status);
     return attempt;
+}
+
+static bool check_no_strangers(const char *folder, struct error *err)
+{
+    static const char *const names[] = {RUN_RECIPE, RUN_STATUS, RUN_METRICS, RUN_STOP, RUN_RESULTS, RUN_PREDICTIONS};
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(names); i++) {
+        char *path = path_join(folder, names[i]);
+        ok = !path_exists(path) ||
+             error_set(err, "%s is not from a run, and would be overwritten: choose another --out", path);
+        free(path);
+    }
+    return ok;
+}
+
+bool status_check_unused(const char *folder, struct error *err)
+{
+    json_t *status = status_read(folder);
+    if (!status)
+        return check_no_strangers(folder, err);
+    int64_t step = status_number(status, "saved_step");
+    json_decref(status);
+    return step == 0 || error_set(err,
+                                  "%s had reached step %" PRId64 ", but its checkpoints are gone: "
+                                  "put them back, or choose another --out",
+                                  folder, step);
 }

@@ -34,3 +34,6 @@ bool status_is_from_job(const json_t *status, int64_t slurm_job_id);
 
 /* The number of the attempt that is about to begin. */
 int64_t status_next_attempt(const char *folder);
+
+/* Refuses a folder without checkpoints in which starting at step 1 would overwrite something of value. */
+bool status_check_unused(const char *folder, struct error *err);

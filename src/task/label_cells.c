@@ -36,20 +36,6 @@ struct text cell_take_label(struct text *rest, char separator)
     return quote && is_enclosed(item, *from, *from) ? inside(item) : item;
 }
 
-bool cells_are_by_place(const struct table *t, int32_t column, char separator)
-{
-    for (int64_t row = 0, length = 0; row < t->grid.row_count; row++) {
-        int64_t count = 0;
-        for (struct text rest = cell_labels(table_value(t, row, column)); rest.bytes > 0; count++)
-            if (value_as_switch(cell_take_label(&rest, separator)) < 0)
-                return false;
-        length = row == 0 ? count : length;
-        if (count < 2 || count != length)
-            return false;
-    }
-    return true;
-}
-
 char cell_separator(struct text cell, char so_far)
 {
     const char *mark = SEPARATORS;

@@ -1,7 +1,10 @@
 /* How several labels are written in one cell of a table. */
 #pragma once
 
-#include "task/table.h"
+#include "io/text.h"
+
+/* In a cell that was a JSON list, this comes before each item. */
+#define LIST_MARK "\x1f"
 
 /* The cell without any brackets of a list, for cell_take_label. */
 struct text cell_labels(struct text cell);
@@ -14,6 +17,3 @@ char cell_separator(struct text cell, char so_far);
 
 /* Whether it holds a list, as JSON had it or as Python prints one. */
 bool cell_is_list(struct text cell);
-
-/* Whether each cell lists a 0 or a 1 for every label. They are all as long, which lists of those two labels are not. */
-bool cells_are_by_place(const struct table *t, int32_t column, char separator);

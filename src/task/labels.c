@@ -258,6 +258,21 @@ static bool report_matches(const struct label_reader *w, struct error *err)
     return true;
 }
 
+/* Whether each cell lists a 0 or a 1 for every label. They are all as long, which lists of those two labels are not. */
+static bool cells_are_by_place(const struct table *t, int32_t column, char separator)
+{
+    for (int64_t row = 0, length = 0; row < t->grid.row_count; row++) {
+        int64_t count = 0;
+        for (struct text rest = cell_labels(table_value(t, row, column)); rest.bytes > 0; count++)
+            if (value_as_switch(cell_take_label(&rest, separator)) < 0)
+                return false;
+        length = row == 0 ? count : length;
+        if (count < 2 || count != length)
+            return false;
+    }
+    return true;
+}
+
 /* Settles how a cell lists its labels, and whether a comma in a value is a decimal one. */
 static bool find_notation(struct label_reader *w, int32_t column, struct error *err)
 {

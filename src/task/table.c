@@ -1,7 +1,6 @@
 #include "task/table.h"
 
 #include "io/records.h"
-#include "task/label_cells.h"
 #include "task/names.h"
 
 #include <ctype.h>

@@ -1,11 +1,9 @@
 /* A user's rows, from JSON or a delimited file, with a name for each column. */
 #pragma once
 
+#include "task/label_cells.h"
 #include "task/task.h"
 #include "tokenizer/vocab.h"
-
-/* Starts a cell that was a list in JSON, and parts its items. */
-#define LIST_MARK "\x1f"
 
 /* All of a cell that was null in JSON. Its value is empty. */
 #define NULL_MARK "\x1e"

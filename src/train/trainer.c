@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "dist/watchdog.h"
+#include "model/config_json.h"
 #include "model/heads.h"
 #include "optim/gradient_allreduce.h"
 #include "rundir/run.h"

@@ -2,6 +2,7 @@
 #include "config/recipe.h"
 #include "fuzz/target.h"
 #include "io/json.h"
+#include "model/config_json.h"
 
 static void take_recipe(struct text data)
 {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Dependencies between folders point one way, and each library's headers stay in the layer that wraps it.
+# Dependencies point one way, between folders and between files. Each library's headers stay in the layer that wraps it.
 set -eu
 cd "${BERTMILL_SOURCE:-.}"
 faults=0
@@ -45,6 +45,11 @@ for folder in src/*/; do
 done
 crowded=$(find src -name '*.c' | sed 's|/[^/]*$||' | sort | uniq -c | awk -v max=$max_files '$1 > max {print $2}')
 [ -z "$crowded" ] || fault "more than $max_files C files are in: $crowded"
+
+# A module is a source file with its header; two modules have a second header. tsort names any circle among them.
+grep -rE --include='*.[ch]' '^#include "' src | sed -E 's|^src/(.*)\.[ch]:#include "([^.]*)\..*|\1 \2|' |
+    sed 's|dist/comm\b|dist/world|g; s|/tokenizer_model\b|/tokenizer|g' | tsort >/dev/null ||
+    fault "those modules include each other in a circle"
 
 # A search for a type, or a debugger, should find one definition.
 shared=$(grep -rhoE '^(static )?(const )?(struct|enum) [A-Za-z_0-9]+ \{' src cuda | awk '{print $(NF - 1)}' | sort | uniq -d)

@@ -1,0 +1,308 @@
+#include "model/config_json.h"
+
+#include "base/memory.h"
+#include "io/json.h"
+#include "model/attention_config.h"
+#include "model/block_config.h"
+#include "model/generator_config.h"
+#include "model/head_config.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Keys are BERT's. A fallback of 0 means that the key is required. */
+static const struct size_key {
+    const char *name;
+    size_t offset;
+    int64_t fallback, max;
+} size_keys[] = {
+    {"num_hidden_layers", offsetof(struct model_config, layers), 0, MAX_LAYERS},
+    {"hidden_size", offsetof(struct model_config, hidden), 0, 1 << 15},
+    {"num_attention_heads", offsetof(struct model_config, heads), 0, 1 << 10},
+    {"intermediate_size", offsetof(struct model_config, ffn), 0, 1 << 17},
+    {"vocab_size", offsetof(struct model_config, vocabulary), 30522, 1 << 24},
+    {"max_position_embeddings", offsetof(struct model_config, positions), 512, 1 << 21},
+    {"type_vocab_size", offsetof(struct model_config, token_types), 2, 1 << 10},
+};
+
+/* Only some families have these. */
+static const struct size_key embedding_key = {"embedding_size", offsetof(struct model_config, embedding), 0, 1 << 15};
+#define PAD_KEY "pad_token_id"
+
+/* Only in checkpoints. A Hugging Face folder says this in its tokenizer's files. */
+#define OMITS_TYPES_KEY "bertmill_omits_token_types"
+
+/* All lie in [0, 1). */
+static const struct fraction_key {
+    const char *name;
+    size_t offset;
+    double fallback;
+    bool may_be_zero;
+} fraction_keys[] = {
+    {"layer_norm_eps", offsetof(struct model_config, norm_epsilon), 1e-12, false},
+    {"initializer_range", offsetof(struct model_config, init_deviation), 0.02, false},
+    {"hidden_dropout_prob", offsetof(struct model_config, hidden_dropout), 0.1, true},
+    {"attention_probs_dropout_prob", offsetof(struct model_config, attention_dropout), 0.1, true},
+};
+
+static const struct fraction_key ffn_dropout_key = {"mlp_dropout", offsetof(struct model_config, ffn_dropout), 0, true};
+
+/* Where a family has these, they are false by default. */
+static const char *const bias_keys[BIAS_SITE_COUNT] = {"norm_bias", "attention_bias", "mlp_bias", "classifier_bias"};
+
+/*
+ * Keys that may be absent or have this one value. An "auto_map" names Python code that computes the model. With these
+ * and the families' own, every key by which transformers 4 or 5 changes a model's outputs is obeyed or refused.
+ */
+#define FIXED_KEYS \
+    "{\"is_decoder\": false, \"add_cross_attention\": false, \"tie_word_embeddings\": true, \"pruned_heads\": {}," \
+    " \"num_hidden_groups\": 1, \"inner_group_num\": 1, \"auto_map\": null, \"is_causal\": false," \
+    " \"quantization_config\": null, \"per_layer_config\": null, \"configuration_files\": null," \
+    " \"transformers_weights\": null}"
+#define FIXED_UNLESS_ROTARY "{\"position_embedding_type\": \"absolute\"}"
+
+/* The first name of each is the one that is written. */
+static const struct {
+    const char *name;
+    enum activation function;
+} activations[] = {
+    {"gelu", ACTIVATION_GELU},
+    {"gelu_new", ACTIVATION_GELU_TANH},
+    {"gelu_pytorch_tanh", ACTIVATION_GELU_TANH},
+};
+
+static void *field(const struct model_config *c, size_t offset)
+{
+    return (char *)c + offset;
+}
+
+/* A family's way of writing a config. */
+struct dialect {
+    json_t *defaults, *renamed;
+};
+
+static struct dialect dialect_open(const struct family *f)
+{
+    return (struct dialect){json_loads(f->defaults ? f->defaults : "{}", 0, NULL),
+                            json_loads(f->renamed_keys ? f->renamed_keys : "{}", 0, NULL)};
+}
+
+static void dialect_close(struct dialect d)
+{
+    json_decref(d.defaults);
+    json_decref(d.renamed);
+}
+
+/* NULL if the family has no such setting. */
+static const char *their_key(struct dialect d, const char *key)
+{
+    const json_t *renamed = json_object_get(d.renamed, key);
+    return renamed ? json_string_value(renamed) : key;
+}
+
+static const json_t *look_up(struct dialect d, const json_t *json, const char *key)
+{
+    const json_t *value = their_key(d, key) ? json_object_get(json, their_key(d, key)) : NULL;
+    return value ? value : json_object_get(d.defaults, key);
+}
+
+/* Takes over `value`. */
+static void put(struct dialect d, json_t *json, const char *key, json_t *value)
+{
+    if (their_key(d, key))
+        json_object_set(json, their_key(d, key), value);
+    json_decref(value);
+}
+
+static bool parse_size(struct model_config *c, struct dialect d, const json_t *json, const struct size_key *key,
+                       struct error *err)
+{
+    const json_t *value = look_up(d, json, key->name);
+    const char *name = their_key(d, key->name);
+    if (!value && !key->fallback)
+        return error_set(err, "\"%s\" is missing: is this the config.json of a BERT model?", name);
+    int64_t size = value ? json_integer_value(value) : key->fallback;
+    if (name && (size < 1 || size > key->max))
+        return error_set(err, "\"%s\" must be a whole number from 1 to %" PRId64, name, key->max);
+    /* Where a family has renamed one of these, transformers lets BERT's name overrule the family's. */
+    const json_t *alias =
+        name && key->offset != offsetof(struct model_config, ffn) ? json_object_get(json, key->name) : NULL;
+    if (alias && json_integer_value(alias) != size)
+        return error_set(err, "\"%s\" and \"%s\" are one setting, but differ: remove one", key->name, name);
+    *(int64_t *)field(c, key->offset) = size;
+    return true;
+}
+
+static bool parse_fraction(struct model_config *c, struct dialect d, const json_t *json, const struct fraction_key *key,
+                           struct error *err)
+{
+    const json_t *value = look_up(d, json, key->name);
+    /* Funnel's is null by default, and the first weights are no part of what a model computes. */
+    if (json_is_null(value) && key->offset == offsetof(struct model_config, init_deviation))
+        value = NULL;
+    double fraction = value ? json_number_value(value) : key->fallback;
+    if ((value && !json_is_number(value)) || fraction < 0 || fraction >= 1 || (fraction == 0 && !key->may_be_zero))
+        return error_set(err, "\"%s\" must be a number %s 0 and below 1", their_key(d, key->name),
+                         key->may_be_zero ? "from" : "above");
+    *(double *)field(c, key->offset) = fraction;
+    return true;
+}
+
+static bool parse_activation(struct model_config *c, struct dialect d, const json_t *json, struct error *err)
+{
+    const json_t *value = look_up(d, json, "hidden_act");
+    const char *name = value ? json_string_value(value) : "gelu";
+    for (int i = 0; name && i < COUNT_OF(activations); i++) {
+        if (strcmp(name, activations[i].name) == 0) {
+            c->activation = activations[i].function;
+            return true;
+        }
+    }
+    return error_set(err, "\"%s\" is \"%s\": use \"gelu\" or \"gelu_new\"", their_key(d, "hidden_act"),
+                     name ? name : "not a string");
+}
+
+/* The config counts the unused rows among the positions. */
+static bool parse_first_position(struct model_config *c, struct dialect d, const json_t *json, struct error *err)
+{
+    const json_t *pad = look_up(d, json, PAD_KEY);
+    if (!json_is_integer(pad) || json_integer_value(pad) < 0 || json_integer_value(pad) >= c->positions - 1)
+        return error_set(err, "\"" PAD_KEY "\" must be a whole number below \"max_position_embeddings\" - 1");
+    c->first_position = json_integer_value(pad) + 1;
+    c->positions -= c->first_position;
+    return true;
+}
+
+/* Google's configs name none. */
+static bool parse_family(struct model_config *c, const json_t *json, struct error *err)
+{
+    const json_t *value = json_object_get(json, "model_type");
+    const char *name = value ? json_string_value(value) : families[FAMILY_BERT].model_type;
+    struct buffer known = {0};
+    for (c->family = 0; c->family < FAMILY_COUNT && !(name && strcmp(name, family_of(c)->model_type) == 0); c->family++)
+        buffer_printf(&known, "%s%s", c->family ? ", " : "", family_of(c)->model_type);
+    bool ok = c->family < FAMILY_COUNT || error_set(err, "\"model_type\" is \"%.40s\", and bertmill has only %s",
+                                                    name ? name : "not a string", known.data);
+    buffer_free(&known);
+    return ok;
+}
+
+static bool check_fixed_keys(const json_t *json, const char *keys, struct error *err)
+{
+    json_t *fixed = json_loads(keys ? keys : "{}", 0, NULL);
+    bool ok = true;
+    for (void *at = json_object_iter(fixed); ok && at; at = json_object_iter_next(fixed, at)) {
+        const json_t *value = json_object_get(json, json_object_iter_key(at));
+        char *wanted = json_dumps(json_object_iter_value(at), JSON_ENCODE_ANY);
+        ok = !value || json_equal(value, json_object_iter_value(at)) ||
+             (json_is_null(value) && json_is_false(json_object_iter_value(at))) ||
+             error_set(err, "\"%s\" must be %s: bertmill trains no other kind, so take a model without that setting",
+                       json_object_iter_key(at), wanted);
+        free(wanted);
+    }
+    json_decref(fixed);
+    return ok;
+}
+
+static bool parse_biases(struct model_config *c, const json_t *json, struct error *err)
+{
+    for (int i = 0; i < BIAS_SITE_COUNT; i++) {
+        const json_t *value = json_object_get(json, bias_keys[i]);
+        if (value && !json_is_boolean(value))
+            return error_set(err, "\"%s\" must be true or false", bias_keys[i]);
+        c->lacks_bias[i] = !json_is_true(value);
+    }
+    return true;
+}
+
+static bool check_widths(const struct model_config *c, struct dialect d, struct error *err)
+{
+    const char *hidden = their_key(d, "hidden_size");
+    if (c->hidden % c->heads != 0)
+        return error_set(err, "\"%s\" %" PRId64 " must divide \"%s\" %" PRId64, their_key(d, "num_attention_heads"),
+                         c->heads, hidden, c->hidden);
+    if (c->hidden % WIDTH_MULTIPLE != 0 || c->ffn % WIDTH_MULTIPLE != 0)
+        return error_set(err, "\"%s\" %" PRId64 " and \"%s\" %" PRId64 " must be multiples of %d", hidden, c->hidden,
+                         their_key(d, "intermediate_size"), c->ffn, WIDTH_MULTIPLE);
+    return c->embedding % WIDTH_MULTIPLE == 0 || error_set(err, "\"%s\" %" PRId64 " must be a multiple of %d",
+                                                           embedding_key.name, c->embedding, WIDTH_MULTIPLE);
+}
+
+bool model_config_parse(struct model_config *c, const json_t *json, struct error *err)
+{
+    *c = (struct model_config){0};
+    if (!parse_family(c, json, err) || !check_fixed_keys(json, FIXED_KEYS, err) ||
+        !(family_of(c)->rotary || check_fixed_keys(json, FIXED_UNLESS_ROTARY, err)) ||
+        !check_fixed_keys(json, family_of(c)->fixed_keys, err))
+        return false;
+    const struct family *f = family_of(c);
+    struct dialect d = dialect_open(f);
+    bool ok = true;
+    for (int i = 0; ok && i < COUNT_OF(size_keys); i++)
+        ok = parse_size(c, d, json, &size_keys[i], err);
+    for (int i = 0; ok && i < COUNT_OF(fraction_keys); i++)
+        ok = parse_fraction(c, d, json, &fraction_keys[i], err);
+    ok = ok && (!f->projection || parse_size(c, d, json, &embedding_key, err)) &&
+         (!f->shifts_positions || parse_first_position(c, d, json, err)) && parse_activation(c, d, json, err) &&
+         (!f->drops_in_ffn || parse_fraction(c, d, json, &ffn_dropout_key, err)) &&
+         (!f->may_lack_biases || parse_biases(c, json, err)) && check_widths(c, d, err) &&
+         block_config_parse(c, json, err) && attention_config_parse(c, json, err) &&
+         generator_config_parse(c, json, err) && head_config_parse(c, json, err);
+    c->omits_types = json_flag_at(json, OMITS_TYPES_KEY, false);
+    dialect_close(d);
+    return ok;
+}
+
+bool model_config_read(struct model_config *c, const char *path, struct error *err)
+{
+    json_t *json = json_read_file(path, err);
+    bool ok = json && (model_config_parse(c, json, err) || error_context(err, "%s", path));
+    json_decref(json);
+    return ok;
+}
+
+bool model_config_equal(const struct model_config *a, const struct model_config *b)
+{
+    json_t *left = model_config_json(a), *right = model_config_json(b);
+    bool same = json_equal(left, right);
+    json_decref(right);
+    json_decref(left);
+    return same;
+}
+
+json_t *model_config_json(const struct model_config *c)
+{
+    int activation = 0;
+    while (activations[activation].function != c->activation)
+        activation++;
+    struct model_config written = *c;
+    written.positions += c->first_position;
+    struct dialect d = dialect_open(family_of(c));
+    json_t *json = json_pack("{ss}", "model_type", family_of(c)->model_type);
+    put(d, json, "hidden_act", json_string(activations[activation].name));
+    for (int i = 0; i < COUNT_OF(size_keys); i++)
+        put(d, json, size_keys[i].name, json_integer(*(int64_t *)field(&written, size_keys[i].offset)));
+    for (int i = 0; i < COUNT_OF(fraction_keys); i++)
+        put(d, json, fraction_keys[i].name, json_real(*(double *)field(c, fraction_keys[i].offset)));
+    if (family_of(c)->projection)
+        put(d, json, embedding_key.name, json_integer(c->embedding));
+    if (family_of(c)->shifts_positions)
+        put(d, json, PAD_KEY, json_integer(c->first_position - 1));
+    /* transformers clears that token's embedding when it loads a Funnel, and so would change its logit. */
+    if (!their_key(d, PAD_KEY))
+        json_object_set_new(json, PAD_KEY, json_null());
+    if (family_of(c)->drops_in_ffn)
+        put(d, json, ffn_dropout_key.name, json_real(c->ffn_dropout));
+    for (int i = 0; family_of(c)->may_lack_biases && i < BIAS_SITE_COUNT; i++)
+        put(d, json, bias_keys[i], json_boolean(!c->lacks_bias[i]));
+    dialect_close(d);
+    if (c->omits_types)
+        json_object_set_new(json, OMITS_TYPES_KEY, json_true());
+    block_config_write(c, json);
+    attention_config_write(c, json);
+    generator_config_write(c, json);
+    head_config_write(c, json);
+    return json;
+}
