@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static int min_first(const void *left, const void *right)
+static int ascending(const void *left, const void *right)
 {
     const struct ranked *a = left, *b = right;
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (a->gain > b->gain) - (a->gain < b->gain);
@@ -10,7 +10,7 @@ static int min_first(const void *left, const void *right)
 
 void ranked_sort(struct ranked *items, int64_t count)
 {
-    qsort(items, (size_t)count, sizeof *items, min_first);
+    qsort(items, (size_t)count, sizeof *items, ascending);
 }
 
 double cutoff_find(struct ranked *items, int64_t count, cutoff_worth *worth, const void *context)

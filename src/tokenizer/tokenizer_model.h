@@ -113,8 +113,7 @@ void tokenizer_add_token(struct tokenizer *t, struct added_token added_token);
 /* Makes a tokenizer whose other fields are set ready to encode. Fails if a special token is missing. */
 bool tokenizer_complete(struct tokenizer *t, struct error *err);
 
-/* Removes from `rest` the text up to its first added token, which it returns, and that added token, whose id may be
- * absent. */
+/* Returns the text before the first added token in `rest`, and removes both. The id is absent if no token is there. */
 struct text tokenizer_take_plain(const struct tokenizer *t, struct text *rest, bool normalized,
                                  int32_t *added_token_id);
 

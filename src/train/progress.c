@@ -39,12 +39,12 @@ static void print_ranks(const struct trainer *t)
 {
     const struct world *world = t->job->world;
     int64_t own = (int64_t)(100 * resources_cores(world).share);
-    double fewest = (double)world_min(world, own) / 100, max = (double)world_max(world, own) / 100;
+    double min = (double)world_min(world, own) / 100, max = (double)world_max(world, own) / 100;
     char range[32] = "";
-    if (max > fewest)
+    if (max > min)
         snprintf(range, sizeof range, " to %g", max);
     log_info("ranks: %d x %s", t->record->layout.ranks, t->record->layout.device);
-    log_info("usable cores of the ranks: %g%s each", fewest, range);
+    log_info("usable cores of the ranks: %g%s each", min, range);
 }
 
 void progress_print_plan(const struct trainer *t)

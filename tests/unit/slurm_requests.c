@@ -181,7 +181,7 @@ END_TEST
 #define NO_PMIX "srun: MPI types are...\nsrun: cray_shasta\nsrun: none\nsrun: pmi2\n"
 
 static const struct {
-    const char *library, *listing, *plugin;
+    const char *mpi_version, *listing, *plugin;
 } plugins[] = {
     {"Open MPI v4.1.4, package: Debian OpenMPI", ALL_PLUGINS, "pmix"},
     {"Open MPI v5.0.7", NO_PMIX, NULL},
@@ -195,7 +195,7 @@ static const struct {
 
 START_TEST(the_plugin_suits_the_mpi)
 {
-    ck_assert_pstr_eq(launcher_choose_plugin(launcher_mpi_family(plugins[_i].library), plugins[_i].listing),
+    ck_assert_pstr_eq(launcher_choose_plugin(launcher_mpi_family(plugins[_i].mpi_version), plugins[_i].listing),
                       plugins[_i].plugin);
 }
 END_TEST
