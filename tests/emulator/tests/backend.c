@@ -90,6 +90,21 @@ START_TEST(any_number_of_small_downloads_arrive_by_the_wait)
 }
 END_TEST
 
+/* Nothing has used the staging buffer yet, so all that it holds comes from opening the device. */
+START_TEST(a_download_may_be_the_first_call)
+{
+    struct error err;
+    struct device *d = open_gpu(&err);
+    int32_t sent = 7, got = 0, *on_device = d->backend->alloc(d, sizeof sent);
+    d->backend->upload(d, on_device, &sent, sizeof sent);
+    d->backend->download(d, &got, on_device, sizeof got);
+    d->backend->wait(d);
+    ck_assert_int_eq(got, sent);
+    d->backend->free(d, on_device);
+    d->backend->close(d);
+}
+END_TEST
+
 static void lend_scratch(struct pool *pool, struct op_limits limits)
 {
     struct error err;
@@ -214,6 +229,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(alone, sizes_beyond_the_kernels_are_refused, 0, COUNT_OF(sizes));
     tcase_add_test(alone, the_available_memory_can_be_had_and_more_is_null);
     tcase_add_test(alone, any_number_of_small_downloads_arrive_by_the_wait);
+    tcase_add_test(alone, a_download_may_be_the_first_call);
     tcase_add_test(alone, the_embedding_gradient_is_exact_when_one_id_is_everywhere);
     tcase_add_test(ranks, a_lone_rank_needs_no_nccl);
     tcase_add_test(ranks, two_ranks_make_one_communicator_each);
