@@ -2,6 +2,7 @@
 #include "attention.cuh"
 
 #include "entries.cuh"
+#include "sweep.cuh"
 
 #include <math.h>
 
@@ -104,4 +105,6 @@ void gpu_attention_forward(device *d, const attention_args *a)
 void gpu_attention_backward(device *d, const attention_args *a)
 {
     attend(gpu_of(d), *a, BACKWARD);
+    if (a->qkv_bias_grad)
+        add_column_sums(gpu_of(d), a->qkv_bias_grad, a->dqkv, a->rows.count, (int64_t)PARTS * a->heads * a->head_size);
 }

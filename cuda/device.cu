@@ -146,6 +146,7 @@ static device describe(const Choice *choice, precision precision, bool uses_nccl
         .precision = precision,
         .row_multiple = ROW_MULTIPLE,
         .max_useful_tokens = min64(ENOUGH_TOKENS, (int64_t)ENOUGH_TOKENS_PER_MULTIPROCESSOR * p->multiProcessorCount),
+        .max_mask_length = precision == PRECISION_FP32 ? 0 : GPU_MAX_MASK_LENGTH,
     };
     char nccl[32] = "";
     if (uses_nccl)

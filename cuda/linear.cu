@@ -56,24 +56,6 @@ template <typename T> static void forward(Gpu *gpu, const linear_args &a)
         sweep(gpu, AddBias<T>{as<T>(a.y)}, {a.rows.count, a.outputs, a.bias.value});
 }
 
-/*
- * Sums the bias's gradient. cuBLASLt's epilogue for that overwrites instead of adding, and limits the choice of
- * kernels.
- */
-template <typename T> struct SumColumns {
-    const T *dy;
-
-    __device__ Packed<T> read(Cell c) const
-    {
-        return fetch(dy + c.index);
-    }
-
-    __device__ Vector write(Cell, const Packed<T> &row, Vector) const
-    {
-        return unpack(row);
-    }
-};
-
 template <typename T>
 static __global__ void __launch_bounds__(CLEAR_THREADS) clear_kernel(T *x, int64_t x_count, T *dy, int64_t dy_count)
 {
@@ -98,8 +80,9 @@ template <typename T> static void backward(Gpu *gpu, const linear_args &a)
 {
     LinearGemms gemms = gemms_of(gpu, a);
     clear_padding_rows<T>(gpu, a, gemms.dx.m - a.rows.count);
+    /* cuBLASLt's epilogue for the bias's gradient overwrites instead of adding, and limits the choice of kernels. */
     if (a.bias.grad)
-        sweep(gpu, SumColumns<T>{as<T>(a.dy)}, {a.rows.count, a.outputs, nullptr, a.bias.grad});
+        add_column_sums(gpu, a.bias.grad, a.dy, a.rows.count, a.outputs);
     gemm(gpu, gemms.dweight);
     gemm(gpu, gemms.dx);
 }

@@ -52,3 +52,27 @@ void fold(const Gpu *gpu, const Fold &f)
     if (warps > 0)
         launch(gpu, fold_kernel, {ceil_div(f.cols, WARP), warps * WARP, sizeof(FoldSums), f.count}, f);
 }
+
+template <typename T> struct SumColumns {
+    const T *dy;
+
+    __device__ Packed<T> read(Cell c) const
+    {
+        return fetch(dy + c.index);
+    }
+
+    __device__ Vector write(Cell, const Packed<T> &row, Vector) const
+    {
+        return unpack(row);
+    }
+};
+
+template <typename T> static void sum_columns(const Gpu *gpu, const void *dy, const Sweep &s)
+{
+    sweep(gpu, SumColumns<T>{as<T>(dy)}, s);
+}
+
+void add_column_sums(Gpu *gpu, float *sums, const void *dy, int64_t rows, int64_t cols)
+{
+    BY_PRECISION(&gpu->base, sum_columns, dy, Sweep{rows, cols, nullptr, sums});
+}

@@ -40,6 +40,9 @@ struct Fold {
 
 void fold(const Gpu *gpu, const Fold &f);
 
+/* sums[cols] += the column sums of dy[rows, cols], which is the gradient of a bias. */
+void add_column_sums(Gpu *gpu, float *sums, const void *dy, int64_t rows, int64_t cols);
+
 /* How many blocks share each stripe of columns. */
 int64_t sweep_slices(const Gpu *gpu, int64_t rows, int64_t cols);
 int64_t sweep_scratch_bytes(const Gpu *gpu, int64_t cols);

@@ -37,10 +37,22 @@ struct device {
     enum precision precision;
     int64_t row_multiple;      /* matrices have room for a multiple of this many rows: see ops.h */
     int64_t max_useful_tokens; /* a larger micro-batch is no faster per token */
+    int64_t max_mask_length;   /* attention keeps its dropout mask for sequences up to this length; may be 0 */
     char description[256];     /* for the log; it names everything that affects rounding */
     char place[48];            /* which of its host's GPUs it is; empty for the CPU */
     char libraries[128];       /* the libraries' names and versions */
 };
+
+/*
+ * The size of attention's dropout mask, which has a bit for each score, in square tiles. As the length is bounded, so
+ * is the memory for each token.
+ */
+enum { MASK_TILE_SIDE = 32, GPU_MAX_MASK_LENGTH = 512 };
+static inline int64_t attention_mask_bytes(const struct device *d, int64_t sequences, int64_t longest, int heads)
+{
+    int64_t side = round_up(min64(longest, d->max_mask_length), MASK_TILE_SIDE);
+    return sequences * heads * side * side / 8;
+}
 
 /* Upper bounds over all the ops that will run with one scratch area. */
 struct op_limits {

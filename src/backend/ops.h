@@ -156,7 +156,7 @@ struct global_tokens {
  * y = dropout(softmax(q k^T / sqrt(head_size))) v, for each head, within each sequence. No sequence is empty.
  *
  * As in FlashAttention, the matrix of scores is never stored: the backward kernel recomputes it from qkv and
- * log_sum_exp.
+ * log_sum_exp. A backend may keep dropout's decisions in `dropout_mask`, so that it need not draw them again.
  */
 struct attention_args {
     struct rows rows;
@@ -167,9 +167,11 @@ struct attention_args {
     const void *qkv;    /* [R, 3, heads, head_size]; kept */
     void *y;            /* [R, heads, head_size]; kept */
     float *log_sum_exp; /* [R, heads] of the scaled scores, natural logarithm; kept */
+    void *dropout_mask; /* optional: attention_mask_bytes(), in a layout of the backend's own; kept */
     /* backward */
     const void *dy;
-    void *dqkv; /* overwritten */
+    void *dqkv;           /* overwritten */
+    float *qkv_bias_grad; /* optional: the column sums of dqkv are added to it */
 };
 
 /*

@@ -6,6 +6,7 @@
  *
  * Global tokens take a second round, which replaces the results that the first round gave them.
  */
+#include "cpu/columns.h"
 #include "cpu/dropout.h"
 #include "cpu/kernels.h"
 #include "cpu/tile.h"
@@ -345,4 +346,6 @@ void KERNEL(attention_backward)(struct device *d, const struct attention_args *a
     for (int64_t task = 0; task < a->rows.sequences * a->heads; task++)
         for (enum round round = 0; round <= last_round(a); round++)
             backward_head(begin_head(a, task, round, cpu_scratch(cpu_of(d), omp_get_thread_num())));
+    if (a->qkv_bias_grad && a->rows.count > 0)
+        bias_backward(cpu_of(d), a->qkv_bias_grad, a->dqkv, a->rows.count, (int64_t)3 * a->heads * a->head_size);
 }

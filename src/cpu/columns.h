@@ -19,3 +19,17 @@ static inline void columns_finish(const struct cpu *cpu, int which, int64_t cols
         for (int64_t c = 0; c < cols; c += LANES)
             row_add(total, c, cols, row_load(cpu_scratch(cpu, part) + which * cols, c, cols));
 }
+
+/* dbias[C] += column sums of dy[R, C]. */
+static inline void bias_backward(const struct cpu *cpu, float *dbias, const float *dy, int64_t R, int64_t C)
+{
+#pragma omp parallel for
+    for (int part = 0; part < cpu->threads; part++) {
+        struct range rows = cpu_part(cpu, part, R);
+        float *sums = columns_begin(cpu, part, 0, C);
+        for (int64_t r = rows.begin; r < rows.end; r++)
+            for (int64_t c = 0; c < C; c += LANES)
+                row_add(sums, c, C, row_load(dy + r * C, c, C));
+    }
+    columns_finish(cpu, 0, C, dbias);
+}

@@ -19,20 +19,6 @@ void KERNEL(linear_forward)(struct device *d, const struct linear_args *a)
                 a->y, N);
 }
 
-/* dbias[C] += column sums of dy[R, C]. */
-static void bias_backward(const struct cpu *cpu, float *dbias, const float *dy, int64_t R, int64_t C)
-{
-#pragma omp parallel for
-    for (int part = 0; part < cpu->threads; part++) {
-        struct range rows = cpu_part(cpu, part, R);
-        float *sums = columns_begin(cpu, part, 0, C);
-        for (int64_t r = rows.begin; r < rows.end; r++)
-            for (int64_t c = 0; c < C; c += LANES)
-                row_add(sums, c, C, row_load(dy + r * C, c, C));
-    }
-    columns_finish(cpu, 0, C, dbias);
-}
-
 void KERNEL(linear_backward)(struct device *d, const struct linear_args *a)
 {
     int R = (int)a->rows.count, K = (int)a->inputs, N = (int)a->outputs;

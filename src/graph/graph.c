@@ -11,7 +11,7 @@ struct value graph_add_value(struct graph *g, int row_set, int64_t cols, bool st
     g->value_count = id + 1;
     g->values = memory_reserve(g->values, &g->value_capacity, g->value_count, sizeof *g->values);
     g->values[0] = (struct value_info){.last_user = -1};
-    g->values[id] = (struct value_info){row_set, cols, statistic, -1};
+    g->values[id] = (struct value_info){row_set, cols, statistic, .last_user = -1};
     return (struct value){id};
 }
 

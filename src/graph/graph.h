@@ -28,6 +28,7 @@ struct value_info {
     int64_t cols;
     bool statistic; /* the value has 32-bit elements in every precision, and no gradient */
     int last_user;  /* the node that reads it last, and so writes its gradient first; -1 if none does */
+    int mask_heads; /* if not 0, the value is the dropout mask of an attention with so many heads, and has no columns */
 };
 
 enum { MAX_INPUTS = 3, MAX_OUTPUTS = 3, MAX_PARAMS = 5 };
@@ -61,6 +62,7 @@ struct node {
     union {
         int64_t first_entries[MAX_PARAMS];
         float epsilon;
+        bool leaves_bias_gradient; /* of a linear op, to the attention that reads its output */
         struct {
             enum activation function;
             bool gated;

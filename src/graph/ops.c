@@ -90,14 +90,17 @@ static void run_linear(const struct runner *r, const struct node *n, enum direct
         .dy = runner_gradient(r, n->outputs[0]),
         .dx = runner_input_gradient(r, n, 0),
     };
+    if (n->leaves_bias_gradient)
+        a.bias.grad = NULL;
     RUN_KERNEL(r, linear, direction, &a);
 }
 
+static const struct op linear_op = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true}, .working_params = 1};
+
 struct value op_linear(struct graph *g, struct value x, struct param weight, struct param bias)
 {
-    static const struct op op = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true}, .working_params = 1};
     require(graph_value(g, x).cols == weight.cols && (!bias.rows || bias.rows == weight.rows));
-    struct node n = node_on(g, &op, x);
+    struct node n = node_on(g, &linear_op, x);
     n.params[0] = weight;
     n.params[1] = bias;
     return add(g, n, weight.rows);
@@ -272,10 +275,25 @@ static void run_attention(const struct runner *r, const struct node *n, enum dir
         .qkv = runner_value(r, n->inputs[0]),
         .y = runner_value(r, n->outputs[0]),
         .log_sum_exp = runner_value(r, n->outputs[1]),
+        .dropout_mask = runner_value(r, n->outputs[2]),
         .dy = runner_gradient(r, n->outputs[0]),
         .dqkv = runner_gradient(r, n->inputs[0]),
+        .qkv_bias_grad = runner_weight(r, n->params[0]).grad,
     };
     RUN_KERNEL(r, attention, direction, &a);
+}
+
+/*
+ * If a linear op made `qkv` for attention alone, attention takes over the gradient of that op's bias, which it can sum
+ * without another pass over memory. Returns that bias, or none.
+ */
+static struct param take_bias_gradient(struct graph *g, struct value qkv)
+{
+    struct node *maker = g->nodes + g->node_count - 1;
+    if (maker->op != &linear_op || maker->outputs[0].id != qkv.id)
+        return (struct param){0};
+    maker->leaves_bias_gradient = true;
+    return maker->params[1];
 }
 
 struct value op_attention(struct graph *g, struct value qkv, struct attention a)
@@ -284,7 +302,7 @@ struct value op_attention(struct graph *g, struct value qkv, struct attention a)
                                  WORK_ATTENTION,
                                  .run = run_attention,
                                  .keeps_input = {true, true, true},
-                                 .keeps_output = {true, true},
+                                 .keeps_output = {true, true, true},
                                  .cannot_add = true};
     int64_t width = graph_value(g, qkv).cols / 3;
     require(3 * width == graph_value(g, qkv).cols && width % a.heads == 0 && a.window % 2 == 0);
@@ -298,7 +316,12 @@ struct value op_attention(struct graph *g, struct value qkv, struct attention a)
     n.heads = a.heads;
     n.window = a.window;
     n.dropout = a.dropout;
+    n.params[0] = take_bias_gradient(g, qkv);
     n.outputs[1] = graph_add_value(g, n.row_set, a.heads, true);
+    if (a.dropout.threshold && !a.window && !a.global_q.id) {
+        n.outputs[2] = graph_add_value(g, n.row_set, 0, true);
+        g->values[n.outputs[2].id].mask_heads = a.heads;
+    }
     return add(g, n, width);
 }
 

@@ -19,13 +19,19 @@ struct lifetimes {
     struct arena_block **values, **gradients; /* by id; a value that is computed again has a new block */
 };
 
+static int64_t value_bytes(const struct device *d, const struct capacity *capacity, struct value_info v)
+{
+    if (v.mask_heads)
+        return attention_mask_bytes(d, capacity->sequences, capacity->longest, v.mask_heads);
+    int64_t rows = round_up(max64(capacity->rows[v.row_set], 1), d->row_multiple);
+    return rows * v.cols * precision_bytes(v.statistic ? PRECISION_FP32 : d->precision);
+}
+
 static struct arena_block *add_block(struct lifetimes *l, struct value value, int64_t *offset)
 {
-    struct value_info v = graph_value(l->graph, value);
-    int64_t rows = round_up(max64(l->plan->capacity.rows[v.row_set], 1), l->device->row_multiple);
-    int64_t element_bytes = precision_bytes(v.statistic ? PRECISION_FP32 : l->device->precision);
+    int64_t bytes = value_bytes(l->device, &l->plan->capacity, graph_value(l->graph, value));
     struct arena_block *b = &l->blocks[l->count++];
-    *b = (struct arena_block){l->now, l->now, .bytes = round_up(rows * v.cols * element_bytes, BUFFER_ALIGNMENT)};
+    *b = (struct arena_block){l->now, l->now, .bytes = round_up(max64(bytes, 1), BUFFER_ALIGNMENT)};
     b->offset = offset;
     return b;
 }

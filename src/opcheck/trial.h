@@ -30,6 +30,7 @@ struct trial {
     struct rows rows, subsets[MAX_SUBSETS];
     const int32_t *indices[MAX_EMBED_TABLES];
     const float *targets;
+    void *dropout_mask; /* of attention */
     void *values[MAX_OPERANDS], *gradients[MAX_OPERANDS];
     struct weight weights[MAX_OPERANDS];
 };

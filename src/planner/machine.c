@@ -84,7 +84,8 @@ static struct machine make_machine(bool is_gpu, enum precision precision, int64_
     struct device device = {.backend = &stub,
                             .precision = precision,
                             .row_multiple = is_gpu ? 128 : 1,
-                            .max_useful_tokens = max_useful_tokens};
+                            .max_useful_tokens = max_useful_tokens,
+                            .max_mask_length = is_gpu && precision != PRECISION_FP32 ? GPU_MAX_MASK_LENGTH : 0};
     return (struct machine){.device = device, .is_gpu = is_gpu, .nodes = 1, .node_size = 1};
 }
 

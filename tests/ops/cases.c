@@ -60,9 +60,9 @@ const struct op_case op_cases[] = {
     {&rotary_kind, "heads of 6", .lengths = {5, 18}, .heads = 4, .head_size = 6},
     {&rotary_kind, "far positions", .lengths = {8195}, .heads = 1, .head_size = 16},
 
-    {&attention_kind, "no rows", .heads = 2, .head_size = 64, .dropout = 0.1},
+    {&attention_kind, "no rows", .heads = 2, .head_size = 64, .dropout = 0.1, .bias = true},
     {&attention_kind, "one row", .lengths = {1}, .heads = 1, .head_size = 64},
-    {&attention_kind, "heads of 32", .lengths = {64, 2, 65}, .heads = 3, .head_size = 32},
+    {&attention_kind, "heads of 32", .lengths = {64, 2, 65}, .heads = 3, .head_size = 32, .bias = true},
     {&attention_kind, "heads of 32, dropout", .lengths = {129, 1}, .heads = 1, .head_size = 32, .dropout = 0.1},
     {&attention_kind, "heads of 64", .lengths = {63, 129}, .heads = 1, .head_size = 64},
     {&attention_kind, "heads of 64, dropout", RAGGED, .heads = 2, .head_size = 64, .dropout = 0.1},
@@ -74,7 +74,7 @@ const struct op_case op_cases[] = {
     /* Scores pass 100. Most rows then put all their weight on one key, and the gradients of their scores cancel. */
     {&attention_kind, "scores that overflow exp", .lengths = {70}, .heads = 2, .head_size = 32, .deviation = 6,
      .cancellation = 2},
-    {&attention_kind, "large", .lengths = {9, 2}, .heads = 16, .head_size = 64, .dropout = 0.1},
+    {&attention_kind, "large", .lengths = {9, 2}, .heads = 16, .head_size = 64, .dropout = 0.1, .bias = true},
     {&attention_kind, "a window of 2", RAGGED, .heads = 1, .head_size = 32, .window = 2, .dropout = 0.1},
     {&attention_kind, "a window of 38", .lengths = {201, 1, 20}, .heads = 4, .head_size = 26, .window = 38},
     /* 156 puts the corner of a warp's tile one key outside the window. */

@@ -2,8 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { QKV, Y, LOG_SUM_EXP, GLOBAL_Q, GLOBAL_KV };
+enum { QKV, Y, LOG_SUM_EXP, GLOBAL_Q, GLOBAL_KV, QKV_BIAS };
 enum { GLOBALS };
 enum qkv_operand { QUERY, KEY, VALUE };
 
@@ -16,6 +17,11 @@ static void describe(struct problem *p)
     problem_declare(p, Y, y);
     problem_declare(p, LOG_SUM_EXP,
                     (struct operand){"log_sum_exp", STATISTIC, p->rows.count, p->c->heads, .kept = true});
+    /* The kernels take a qkv that already has its bias, so the bias here is zero. Only its gradient matters. */
+    if (p->c->bias) {
+        problem_declare(p, QKV_BIAS, problem_vector("bias", 3 * H));
+        memset(row_of(p, QKV_BIAS, 0), 0, (size_t)(3 * H) * sizeof(double));
+    }
     if (problem_subset(p, GLOBALS, p->c->globals).count == 0)
         return;
     qkv.name = "global keys and values";
@@ -67,12 +73,20 @@ static void attend(const struct problem *p, struct query q)
     numbers_free(&sum);
 }
 
+static void add_bias(const struct problem *p, double sign)
+{
+    for (int64_t row = 0; p->c->bias && row < p->rows.count; row++)
+        numbers_add((struct numbers){p->operands[QKV].cols, row_of(p, QKV, row)}, sign, p->operands[QKV_BIAS].value);
+}
+
 static void reference(const struct problem *p)
 {
+    add_bias(p, 1);
     for (int64_t s = 0; s < p->rows.sequences; s++)
         for (int64_t row = 0; row < p->c->lengths[s]; row++)
             for (int head = 0; head < p->c->heads; head++)
                 attend(p, (struct query){s, row, head, row < p->c->globals[s]});
+    add_bias(p, -1);
 }
 
 static void call(const struct trial *t, enum direction direction)
@@ -88,8 +102,10 @@ static void call(const struct trial *t, enum direction direction)
         .qkv = t->values[QKV],
         .y = t->values[Y],
         .log_sum_exp = t->values[LOG_SUM_EXP],
+        .dropout_mask = t->dropout_mask,
         .dy = t->gradients[Y],
         .dqkv = t->gradients[QKV],
+        .qkv_bias_grad = t->gradients[QKV_BIAS],
     };
     CALL_KERNEL(t, attention, direction, &a);
 }
