@@ -48,6 +48,9 @@ __device__ inline float2 block_sums(Exchange<float2> &exchange, float x, float y
 {
     publish(exchange, make_float2(lanes_sum<WARP>(x), lanes_sum<WARP>(y)));
     float2 sums = make_float2(0, 0);
+#ifdef __CUDACC__
+#pragma unroll 2 /* nvcc's own choice of 16 makes the norm's backward kernel spill registers */
+#endif
     for (unsigned warp = 0; warp < blockDim.x / WARP; warp++) {
         sums.x += exchange.of_warp[warp].x;
         sums.y += exchange.of_warp[warp].y;

@@ -1,26 +1,26 @@
 /*
  * LayerNorm. A block is as wide as a row, with one vector per thread, and takes one row after another. So each row is
- * read once, and the parameters and their gradients stay in registers. The next row is fetched before this row's
- * barriers.
+ * read once, and the parameters and their gradients stay in registers. Later rows are fetched before this row's
+ * barriers, and no load follows a barrier.
  */
 #include "combine.cuh"
 #include "entries.cuh"
 #include "sweep.cuh"
 
 constexpr int MAX_THREADS = 512, MAX_COLS = MAX_THREADS * VECTOR;
-constexpr int MAX_THREADS_PER_MULTIPROCESSOR = 2048;
 constexpr int MIN_ROWS_PER_BLOCK = 4;
+constexpr size_t SHARED_BYTES = sizeof(Exchange<float2>[2]);
 enum { WEIGHT, BIAS, INPUT_BIAS, PARAMETERS };
 
 /* The threads that round a block up to whole warps hold zeros, and touch no memory. */
 struct Column {
-    int64_t col;
+    int col;
     bool inside;
 };
 
 __device__ static Column own_column(const norm_args &a)
 {
-    int64_t col = (int64_t)threadIdx.x * VECTOR;
+    int col = (int)threadIdx.x * VECTOR;
     return {col, col < a.cols};
 }
 
@@ -92,19 +92,25 @@ template <typename T> static __global__ void __launch_bounds__(MAX_THREADS) norm
 }
 
 template <typename T> struct BackwardRow {
-    Packed<T> sum, dy;
+    Packed<T> sum, dy, dsum;
     float2 statistics;
     uint64_t key;
 };
 
+/* Returns zeros for a matrix that is absent. */
+template <typename T> __device__ static Packed<T> fetch_optional(const void *matrix, int64_t index)
+{
+    return matrix ? fetch(as<T>(matrix) + index) : Packed<T>{};
+}
+
 /* The kernel gets the sum in `a.x`, also for a plain norm. */
-template <typename T> __device__ static BackwardRow<T> fetch_backward(const norm_args &a, int64_t row, Column c)
+template <typename T> __device__ static BackwardRow<T> fetch_backward(const norm_args &a, int row, Column c)
 {
     if (row >= a.rows.count || !c.inside)
         return {};
     int64_t index = row * a.cols + c.col;
-    return {fetch(as<T>(a.x) + index), fetch(as<T>(a.dy) + index), reinterpret_cast<const float2 *>(a.statistics)[row],
-            row_key(a.rows, a.dropout, row)};
+    return {fetch(as<T>(a.x) + index), fetch(as<T>(a.dy) + index), fetch_optional<T>(a.dsum, index),
+            reinterpret_cast<const float2 *>(a.statistics)[row], row_key(a.rows, a.dropout, row)};
 }
 
 /* Returns the gradient of the sum through y, and adds to the gradients of the weight and the bias. */
@@ -130,65 +136,89 @@ __device__ static Vector differentiate(Vector (&grads)[PARAMETERS], const Backwa
     return d;
 }
 
-/* Propagates the sum's gradient to the residual and to x. Returns x's gradient, which is also the input bias's. */
-template <typename T>
-__device__ static Vector propagate(const norm_args &a, Vector d, int64_t row, int64_t col, uint64_t key)
+/*
+ * Writes one row of dresidual and dx, and adds to the parameters' gradients. Few norms add to dresidual or dx, so only
+ * the kernel with ADDS spends registers on what those already hold.
+ */
+template <typename T, bool ADDS>
+__device__ static void backward_row(const norm_args &a, Vector (&grads)[PARAMETERS], const BackwardRow<T> &r,
+                                    const Vector &weight, float per_col, int row, Exchange<float2> &exchange)
 {
-    int64_t index = row * a.cols + col;
+    Column c = own_column(a);
+    int64_t index = row * a.cols + c.col;
+    bool adds_dresidual = ADDS && a.dresidual.add && c.inside, adds_dx = ADDS && a.dx.add && c.inside;
+    Packed<T> dresidual = fetch_optional<T>(adds_dresidual ? a.dresidual.data : nullptr, index);
+    Packed<T> dx = fetch_optional<T>(adds_dx ? a.dx.data : nullptr, index);
+    Vector d = differentiate(grads, r, weight, per_col, exchange);
+    if (!c.inside)
+        return;
     if (a.dsum)
-        d = d + load(as<T>(a.dsum) + index);
+        d = d + unpack(r.dsum);
     if (a.dresidual.data)
-        store_gradient<T>(a.dresidual, index, d);
-    d = drop(d, a.dropout, key, col);
-    store_gradient<T>(a.dx, index, d);
-    return d;
+        store(as<T>(a.dresidual.data) + index, adds_dresidual ? d + unpack(dresidual) : d);
+    d = drop(d, a.dropout, r.key, c.col);
+    store(as<T>(a.dx.data) + index, adds_dx ? d + unpack(dx) : d);
+    grads[INPUT_BIAS] = grads[INPUT_BIAS] + d;
 }
 
-template <typename T>
-static __global__ void __launch_bounds__(MAX_THREADS) norm_backward_kernel(norm_args a, float *partials)
+template <typename T, bool ADDS>
+static __global__ void __launch_bounds__(MAX_THREADS, 1)
+    norm_backward_kernel(norm_args a, float per_col, float *partials)
 {
+    /* The registers hold the current row, and as many later ones as they have room for. */
+    constexpr int AHEAD = (std::is_same_v<T, float> ? 1 : 2) - ADDS, HELD = AHEAD + 1;
     auto &exchanges = shared<Exchange<float2>[2]>();
     Column c = own_column(a);
-    float per_col = 1.0F / (float)a.cols;
     Vector weight = load_parameter(a.weight, c), grads[PARAMETERS] = {};
-    BackwardRow<T> next = fetch_backward<T>(a, blockIdx.x, c);
-    int turn = 0;
-    for (int64_t row = blockIdx.x; row < a.rows.count; row += gridDim.x, turn ^= 1) {
-        BackwardRow<T> r = next;
-        next = fetch_backward<T>(a, row + gridDim.x, c);
-        Vector d = differentiate(grads, r, weight, per_col, exchanges[turn]);
-        if (c.inside)
-            grads[INPUT_BIAS] = grads[INPUT_BIAS] + propagate<T>(a, d, row, c.col, r.key);
+    int first = (int)blockIdx.x, step = (int)gridDim.x;
+    BackwardRow<T> fetched[HELD];
+    UNROLL
+    for (int i = 0; i < AHEAD; i++)
+        fetched[i] = fetch_backward<T>(a, first + i * step, c);
+    for (int row = first, turn = 0; row < a.rows.count;) {
+        UNROLL
+        for (int i = 0; i < HELD && row < a.rows.count; i++, row += step, turn ^= 1) {
+            fetched[(i + AHEAD) % HELD] = fetch_backward<T>(a, row + AHEAD * step, c);
+            backward_row<T, ADDS>(a, grads, fetched[i], weight, per_col, row, exchanges[turn]);
+        }
     }
+    const float *const wanted[PARAMETERS] = {a.weight.grad, a.bias.grad, a.input_bias.grad};
     UNROLL
     for (int i = 0; i < PARAMETERS; i++)
-        if (c.inside)
+        if (c.inside && wanted[i])
             store(partials + ((int64_t)i * gridDim.x + blockIdx.x) * a.cols + c.col, grads[i]);
 }
 
-/* Uses only as many blocks as can be resident at once, since each further block adds a slice of partial sums. */
-template <typename Kernel> static Grid one_wave(const Gpu *gpu, Kernel kernel, const norm_args &a)
+static int block_threads(const norm_args &a)
 {
     if (a.cols > MAX_COLS)
         fatal("a norm over %lld columns is wider than the GPU's limit of %d", (long long)a.cols, MAX_COLS);
-    Grid grid = {0, (int)round_up(a.cols / VECTOR, WARP), sizeof(Exchange<float2>[2])};
-    int resident = 0;
-    CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, grid.threads, grid.shared_bytes));
-    grid.blocks = min64(ceil_div(a.rows.count, MIN_ROWS_PER_BLOCK), max64(resident, 1) * gpu->multiprocessors);
-    return grid;
+    return (int)round_up(a.cols / VECTOR, WARP);
+}
+
+/* Uses only as many blocks as are resident at once, since each block has its own parameters and partial sums. */
+static Grid one_wave(const Gpu *gpu, const norm_args &a, int resident_blocks)
+{
+    return {min64(ceil_div(a.rows.count, MIN_ROWS_PER_BLOCK), max64(resident_blocks, 1) * gpu->multiprocessors),
+            block_threads(a), SHARED_BYTES};
 }
 
 template <typename T> static void forward(Gpu *gpu, const norm_args &a)
 {
-    launch(gpu, norm_forward_kernel<T>, one_wave(gpu, norm_forward_kernel<T>, a), a);
+    int resident = 0;
+    CUDA_CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, norm_forward_kernel<T>, block_threads(a),
+                                                             SHARED_BYTES));
+    launch(gpu, norm_forward_kernel<T>, one_wave(gpu, a, resident), a);
 }
 
+/* MAX_THREADS threads of the backward kernel fill a multiprocessor's registers, in one block or in several. */
 template <typename T> static void backward(Gpu *gpu, norm_args a)
 {
     a.x = a.sum ? a.sum : a.x;
-    Grid grid = one_wave(gpu, norm_backward_kernel<T>, a);
+    Grid grid = one_wave(gpu, a, MAX_THREADS / block_threads(a));
     float *partials = scratch_as<float>(gpu, PARAMETERS * grid.blocks * a.cols);
-    launch(gpu, norm_backward_kernel<T>, grid, a, partials);
+    launch(gpu, a.dx.add || a.dresidual.add ? norm_backward_kernel<T, true> : norm_backward_kernel<T, false>, grid, a,
+           1.0F / (float)a.cols, partials);
     fold(gpu, {partials, grid.blocks, a.cols, PARAMETERS, {a.weight.grad, a.bias.grad, a.input_bias.grad}});
 }
 
@@ -202,7 +232,7 @@ bool norm_check_limits(const op_limits *limits, error *err)
 
 int64_t norm_scratch_bytes(const Gpu *gpu)
 {
-    return (int64_t)gpu->multiprocessors * MAX_THREADS_PER_MULTIPROCESSOR * PARAMETERS * (int64_t)sizeof(Vector);
+    return (int64_t)gpu->multiprocessors * MAX_THREADS * PARAMETERS * (int64_t)sizeof(Vector);
 }
 
 void gpu_norm_forward(device *d, const norm_args *a)

@@ -6,6 +6,7 @@
  */
 constexpr int SWEEP_BLOCKS_PER_MULTIPROCESSOR = 24;
 constexpr int FOLD_WARPS = 16, FOLD_THREADS = FOLD_WARPS * WARP;
+constexpr int FOLD_LOADS_IN_FLIGHT = 12; /* of a thread */
 
 static int64_t max_blocks(const Gpu *gpu)
 {
@@ -25,6 +26,22 @@ int64_t sweep_scratch_bytes(const Gpu *gpu, int64_t cols)
 
 using FoldSums = float[FOLD_WARPS][WARP];
 
+/* Adds up every `step`th slice of a column from `first` on, in order. The loads of a batch precede its additions. */
+__device__ static float sum_slices(const float *column, const Fold &f, int64_t first, int64_t step)
+{
+    float sum = 0;
+    for (int64_t slice = first; slice < f.slices; slice += FOLD_LOADS_IN_FLIGHT * step) {
+        float batch[FOLD_LOADS_IN_FLIGHT];
+        UNROLL
+        for (int i = 0; i < FOLD_LOADS_IN_FLIGHT; i++)
+            batch[i] = slice + i * step < f.slices ? column[(slice + i * step) * f.cols] : 0;
+        UNROLL
+        for (float partial : batch)
+            sum += partial;
+    }
+    return sum;
+}
+
 /* A lane takes a column, and the warps share the slices. */
 static __global__ void __launch_bounds__(FOLD_THREADS) fold_kernel(Fold f)
 {
@@ -34,9 +51,7 @@ static __global__ void __launch_bounds__(FOLD_THREADS) fold_kernel(Fold f)
     float *grad = blockIdx.y == 0 ? f.grads[0] : blockIdx.y == 1 ? f.grads[1] : f.grads[2];
     bool active = grad && col < f.cols;
 
-    float sum = 0;
-    for (int64_t slice = warp; slice < (active ? f.slices : 0); slice += warps)
-        sum += f.partials[(blockIdx.y * f.slices + slice) * f.cols + col];
+    float sum = active ? sum_slices(f.partials + blockIdx.y * f.slices * f.cols + col, f, warp, warps) : 0;
     of_warp[warp][lane] = sum;
     __syncthreads();
     if (warp != 0 || !active)
@@ -48,7 +63,7 @@ static __global__ void __launch_bounds__(FOLD_THREADS) fold_kernel(Fold f)
 
 void fold(const Gpu *gpu, const Fold &f)
 {
-    int warps = (int)min64(FOLD_WARPS, ceil_div(f.slices, 4));
+    int warps = (int)min64(FOLD_WARPS, ceil_div(f.slices, int64_t{2} * FOLD_LOADS_IN_FLIGHT));
     if (warps > 0)
         launch(gpu, fold_kernel, {ceil_div(f.cols, WARP), warps * WARP, sizeof(FoldSums), f.count}, f);
 }
