@@ -1,14 +1,14 @@
-/* A thread takes N pairs of columns in the queries, keys or values of a row, and uses their angles for every head. */
+/* A thread takes N pairs of columns in the queries or the keys of a row, and uses their angles for every head. */
 #include "attention.cuh"
 #include "entries.cuh"
 
 #include "backend/rotary.h"
 
 constexpr int ROTARY_THREADS = 128;
+constexpr int ROTATED_PARTS = 2; /* of a row's three parts: its queries and its keys */
 
 template <typename T> struct Rotary {
-    const T *from;
-    T *to;
+    T *qkv;
     const int32_t *positions;
     int64_t rows;
     int heads, half;
@@ -41,46 +41,46 @@ template <typename T, int N> static __global__ void __launch_bounds__(ROTARY_THR
 {
     int64_t thread = (int64_t)blockIdx.x * ROTARY_THREADS + threadIdx.x, part = thread / (a.half / N);
     int pair = (int)(thread % (a.half / N)) * N;
-    if (part >= 3 * a.rows)
+    if (part >= ROTATED_PARTS * a.rows)
         return;
-    int64_t row = part / 3;
-    float position = part % 3 == VALUES ? 0 : a.sign * (float)a.positions[row];
+    int64_t row = part / ROTATED_PARTS;
+    float position = a.sign * (float)a.positions[row];
     Vector cosines = {}, sines = {};
     UNROLL
     for (int i = 0; i < N; i++)
         __sincosf(reduce_angle(position * a.frequencies[pair + i]), &sines[i], &cosines[i]);
 
-    int64_t at = part * a.heads * 2 * a.half + pair;
+    T *at = a.qkv + (3 * row + part % ROTATED_PARTS) * a.heads * 2 * a.half + pair;
     for (int head = 0; head < a.heads; head++, at += 2L * a.half) {
-        Vector low = load_some<N>(a.from + at), high = load_some<N>(a.from + at + a.half);
+        Vector low = load_some<N>(at), high = load_some<N>(at + a.half);
         UNROLL
         for (int i = 0; i < N; i++) {
             float rotated = low[i] * cosines[i] - high[i] * sines[i];
             high[i] = high[i] * cosines[i] + low[i] * sines[i];
             low[i] = rotated;
         }
-        store_some<N>(a.to + at, low);
-        store_some<N>(a.to + at + a.half, high);
+        store_some<N>(at, low);
+        store_some<N>(at + a.half, high);
     }
 }
 
-template <typename T> static void rotate(Gpu *gpu, const rotary_args &a, const void *from, void *to, float sign)
+template <typename T> static void rotate(Gpu *gpu, const rotary_args &a, void *qkv, float sign)
 {
     require(a.head_size <= MAX_HEAD_SIZE);
-    Rotary<T> r = {as<T>(from), as<T>(to), a.rows.positions, a.rows.count, a.heads, a.head_size / 2, sign};
+    Rotary<T> r = {as<T>(qkv), a.rows.positions, a.rows.count, a.heads, a.head_size / 2, sign};
     for (int i = 0; i < r.half; i++)
         r.frequencies[i] = rotary_frequency(a.base, a.head_size, i);
     int width = r.half % VECTOR == 0 ? VECTOR : 1;
     launch(gpu, width == VECTOR ? rotary_kernel<T, VECTOR> : rotary_kernel<T, 1>,
-           {ceil_div(3 * r.rows * (r.half / width), ROTARY_THREADS), ROTARY_THREADS}, r);
+           {ceil_div(ROTATED_PARTS * r.rows * (r.half / width), ROTARY_THREADS), ROTARY_THREADS}, r);
 }
 
 void gpu_rotary_forward(device *d, const rotary_args *a)
 {
-    BY_PRECISION(d, rotate, *a, a->x, a->y, 1);
+    BY_PRECISION(d, rotate, *a, a->qkv, 1);
 }
 
 void gpu_rotary_backward(device *d, const rotary_args *a)
 {
-    BY_PRECISION(d, rotate, *a, a->dy, a->dx, -1);
+    BY_PRECISION(d, rotate, *a, a->dqkv, -1);
 }

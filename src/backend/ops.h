@@ -126,18 +126,16 @@ struct norm_args {
 };
 
 /*
- * Rotary position embeddings (RoPE): rotates queries and keys by their positions, and copies the values. Columns i and
- * i + head_size / 2 of a head form a pair, and rotary.h gives its angle.
+ * Rotary position embeddings (RoPE): rotates queries and keys in place by their positions, and does not touch the
+ * values. Columns i and i + head_size / 2 of a head form a pair, and rotary.h gives its angle.
  */
 struct rotary_args {
     struct rows rows;
     int heads, head_size;
     double base;
-    const void *x; /* [R, 3, heads, head_size] */
-    void *y;
+    void *qkv; /* [R, 3, heads, head_size] */
     /* backward */
-    const void *dy;
-    void *dx; /* overwritten */
+    void *dqkv; /* rotated the other way, in place */
 };
 
 /*

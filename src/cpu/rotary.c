@@ -2,25 +2,22 @@
 
 #include "cpu/kernels.h"
 
-#include <string.h>
-
 /* cosines and sines are [D / 2]. */
-static void rotate_row(const struct rotary_args *a, const float *restrict from, float *restrict to,
-                       const float *cosines, const float *sines)
+static void rotate_row(const struct rotary_args *a, float *x, const float *cosines, const float *sines)
 {
     int64_t D = a->head_size, half = D / 2;
-    for (int head = 0; head < 2 * a->heads; head++, from += D, to += D) {
+    for (int head = 0; head < 2 * a->heads; head++, x += D) {
 #pragma omp simd
         for (int64_t i = 0; i < half; i++) {
-            to[i] = from[i] * cosines[i] - from[half + i] * sines[i];
-            to[half + i] = from[half + i] * cosines[i] + from[i] * sines[i];
+            float low = x[i], high = x[half + i];
+            x[i] = low * cosines[i] - high * sines[i];
+            x[half + i] = high * cosines[i] + low * sines[i];
         }
     }
-    memcpy(to, from, (size_t)(a->heads * D) * sizeof *to);
 }
 
 /* The backward pass rotates the other way, with a sign of -1. */
-static void rotate(const struct cpu *cpu, const struct rotary_args *a, const float *from, float *to, float sign)
+static void rotate(const struct cpu *cpu, const struct rotary_args *a, float *qkv, float sign)
 {
     int64_t C = 3 * (int64_t)a->heads * a->head_size;
     int half = a->head_size / 2;
@@ -36,17 +33,17 @@ static void rotate(const struct cpu *cpu, const struct rotary_args *a, const flo
                 cosines[i] = cosf(angle);
                 sines[i] = sign * sinf(angle);
             }
-            rotate_row(a, from + r * C, to + r * C, cosines, sines);
+            rotate_row(a, qkv + r * C, cosines, sines);
         }
     }
 }
 
 void KERNEL(rotary_forward)(struct device *d, const struct rotary_args *a)
 {
-    rotate(cpu_of(d), a, a->x, a->y, 1);
+    rotate(cpu_of(d), a, a->qkv, 1);
 }
 
 void KERNEL(rotary_backward)(struct device *d, const struct rotary_args *a)
 {
-    rotate(cpu_of(d), a, a->dy, a->dx, -1);
+    rotate(cpu_of(d), a, a->dqkv, -1);
 }

@@ -23,7 +23,8 @@ static int64_t attention_before(const struct graph *g, int64_t node)
 
 /*
  * Returns the first node of the segment that ends before node `end`. A segment holds one attention, and so is about one
- * layer. It starts after the previous attention, at the node where the fewest columns cross.
+ * layer. It starts after the previous attention, at the node where the fewest columns cross. It never starts at
+ * an op that works in place, which would then be applied twice to the value that was kept.
  */
 static int64_t segment_start(const struct graph *g, enum activation_policy activation_policy, int64_t end)
 {
@@ -31,7 +32,8 @@ static int64_t segment_start(const struct graph *g, enum activation_policy activ
     if (activation_policy != KEEP_CHECKPOINTS || earlier < 0)
         return 0;
     for (int64_t boundary = own - 1; boundary > earlier; boundary--)
-        best = crossing_cols(g, boundary) < crossing_cols(g, best) ? boundary : best;
+        if (!g->nodes[boundary].op->in_place && crossing_cols(g, boundary) < crossing_cols(g, best))
+            best = boundary;
     return best;
 }
 

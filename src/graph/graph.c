@@ -15,8 +15,16 @@ struct value graph_add_value(struct graph *g, int row_set, int64_t cols, bool st
     return (struct value){id};
 }
 
+/* Returns whether the last node makes the value, and does not need it for its own backward pass. */
+static bool may_overwrite(const struct graph *g, struct value v)
+{
+    const struct node *last = &g->nodes[g->node_count - 1];
+    return last->outputs[0].id == v.id && !last->op->keeps_output[0];
+}
+
 void graph_add_node(struct graph *g, struct node n)
 {
+    require(!n.op->in_place || may_overwrite(g, n.inputs[0]));
     for (int i = 0; i < MAX_INPUTS && n.inputs[i].id; i++) {
         struct value_info *input = &g->values[n.inputs[i].id];
         require(input->last_user != g->node_count);

@@ -48,6 +48,8 @@ struct op {
     bool keeps_input[MAX_INPUTS], keeps_output[MAX_OUTPUTS]; /* what the backward kernel reads */
     /* the backward kernel can only overwrite its inputs' gradients */
     bool cannot_add;
+    /* it has no output, and changes its input and that input's gradient in place; the node before it makes the input */
+    bool in_place;
     /* its kernels read only the working copy of so many of its first parameters, and the master copy of the others */
     int working_params;
 };

@@ -241,22 +241,20 @@ static void run_rotary(const struct runner *r, const struct node *n, enum direct
         .heads = n->heads,
         .head_size = (int)(cols_of(r, n->inputs[0]) / 3 / n->heads),
         .base = n->rotary_base,
-        .x = runner_value(r, n->inputs[0]),
-        .y = runner_value(r, n->outputs[0]),
-        .dy = runner_gradient(r, n->outputs[0]),
-        .dx = runner_gradient(r, n->inputs[0]),
+        .qkv = runner_value(r, n->inputs[0]),
+        .dqkv = runner_gradient(r, n->inputs[0]),
     };
     RUN_KERNEL(r, rotary, direction, &a);
 }
 
-struct value op_rotary(struct graph *g, struct value qkv, int heads, double base)
+void op_rotary(struct graph *g, struct value qkv, int heads, double base)
 {
-    static const struct op op = {"rotary", .run = run_rotary, .cannot_add = true};
+    static const struct op op = {"rotary", .run = run_rotary, .in_place = true};
     require(graph_value(g, qkv).cols % (6L * heads) == 0);
     struct node n = node_on(g, &op, qkv);
     n.heads = heads;
     n.rotary_base = base;
-    return add(g, n, graph_value(g, qkv).cols);
+    graph_add_node(g, n);
 }
 
 /* Attention */

@@ -44,7 +44,8 @@ struct joined {
 };
 struct joined op_add_norm(struct graph *g, struct branch branch, struct value residual, struct norm norm);
 
-struct value op_rotary(struct graph *g, struct value qkv, int heads, double base);
+/* Rotates the queries and keys in place. `qkv` must come from op_linear, as the last op that was added. */
+void op_rotary(struct graph *g, struct value qkv, int heads, double base);
 
 struct attention {
     int heads, window;

@@ -102,7 +102,7 @@ static struct value attend(struct graph *g, const struct model_config *c, const 
                           .dropout = layer_dropout(g, index, "attention.self", c->attention_dropout)};
     struct value qkv = dense_apply(g, x, l->qkv);
     if (family_of(c)->rotary)
-        qkv = op_rotary(g, qkv, a.heads, c->rotary_bases[a.window != 0]);
+        op_rotary(g, qkv, a.heads, c->rotary_bases[a.window != 0]);
     if (family_of(c)->global_suffix && head_is_of_a_task(c->head)) {
         a.global_q = dense_apply(g, op_gather(g, x, (struct selection){ROWS_GLOBAL, INDEX_GLOBAL}), l->q);
         a.global_kv = dense_apply(g, x, l->kv);

@@ -12,23 +12,33 @@ static int64_t matrix_bytes(const struct trial *t, const struct operand *o)
     return round_up(max64(o->rows, 1), t->device->row_multiple) * o->cols * precision_bytes(value_type(t, o));
 }
 
-/* A matrix's padding rows belong to the backend, so the matrix is written through one of the backend's own ops. */
+/* A matrix's padding rows belong to the backend, so the matrix is copied by one of the backend's own ops. */
+static void copy_matrix(struct device *d, const struct operand *o, void *to, const void *from)
+{
+    struct pool pool = {.device = d};
+    int32_t *all = memory_alloc(o->rows, sizeof *all);
+    for (int32_t r = 0; r < o->rows; r++)
+        all[r] = r;
+    struct gather_args copy = {.rows.count = o->rows, .source_rows = o->rows, .cols = o->cols, .x = from, .y = to};
+    copy.sources = pool_upload(&pool, all, o->rows * (int64_t)sizeof *all);
+    d->backend->gather_forward(d, &copy);
+    free(all);
+    pool_free(&pool);
+}
+
+void trial_copy(const struct trial *t, int operand, void *to, const void *from)
+{
+    copy_matrix(t->device, &t->problem->operands[operand], to, from);
+}
+
 static void write_matrix(struct trial *t, const struct operand *o, void *to, struct numbers from)
 {
     struct device *d = t->device;
     struct pool pool = {.device = d};
     void *staged = d->row_multiple == 1 ? to : pool_alloc(&pool, matrix_bytes(t, o));
     device_write(d, staged, from, d->precision);
-    if (staged != to) {
-        int32_t *all = memory_alloc(o->rows, sizeof *all);
-        for (int32_t r = 0; r < o->rows; r++)
-            all[r] = r;
-        struct gather_args copy = {
-            .rows.count = o->rows, .source_rows = o->rows, .cols = o->cols, .x = staged, .y = to};
-        copy.sources = pool_upload(&pool, all, o->rows * (int64_t)sizeof *all);
-        d->backend->gather_forward(d, &copy);
-        free(all);
-    }
+    if (staged != to)
+        copy_matrix(d, o, to, staged);
     t->overran |= !pool_free(&pool);
 }
 

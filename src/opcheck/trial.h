@@ -40,6 +40,9 @@ static inline struct gradient trial_gradient(const struct trial *t, int operand)
     return (struct gradient){t->gradients[operand], t->adding >> operand & 1};
 }
 
+/* Copies a matrix of the operand's shape on the device, for a kernel that overwrites its input. */
+void trial_copy(const struct trial *t, int operand, void *to, const void *from);
+
 #define CALL_KERNEL(t, name, direction, args) \
     ((direction) == FORWARD ? (t)->device->backend->name##_forward \
                             : (t)->device->backend->name##_backward)((t)->device, args)

@@ -41,11 +41,14 @@ static void call(const struct trial *t, enum direction direction)
         .heads = t->problem->c->heads,
         .head_size = t->problem->c->head_size,
         .base = BASE,
-        .x = t->values[X],
-        .y = t->values[Y],
-        .dy = t->gradients[Y],
-        .dx = t->gradients[X],
+        .qkv = t->values[Y],
+        .dqkv = t->gradients[X],
     };
+    /* The kernels work in place, so each gets a copy of its input where its result is expected. */
+    if (direction == FORWARD)
+        trial_copy(t, X, a.qkv, t->values[X]);
+    else
+        trial_copy(t, X, a.dqkv, t->gradients[Y]);
     CALL_KERNEL(t, rotary, direction, &a);
 }
 
