@@ -1,4 +1,9 @@
-/* Softmax cross-entropy. The forward and the backward pass each read the logits once, and store no probabilities. */
+/*
+ * Softmax cross-entropy. One kernel reads the logits by rows for the loss. A second walks down their columns,
+ * overwrites them with their gradient, and sums the bias's gradient on the way. A single kernel would move no fewer
+ * bytes: a row of 256,000 logits does not fit in a multiprocessor, and the bias's gradient would need a pass of its
+ * own.
+ */
 #include "combine.cuh"
 #include "entries.cuh"
 #include "sweep.cuh"
@@ -105,7 +110,7 @@ template <typename T> struct LossGradient {
             float probability = fast_exp2((v[i] - input.log_sum_exp) * LOG2_E);
             v[i] = i < classes_left ? a.scale * (i == label ? probability - 1 : probability) : 0;
         }
-        store(as<T>(a.dlogits) + c.index, v);
+        store(as<T>(a.logits) + c.index, v);
         return v;
     }
 };

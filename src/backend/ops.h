@@ -255,16 +255,19 @@ struct cross_entropy_args {
     struct rows rows;
     int64_t cols, classes;
     struct weight bias;         /* [C] */
-    const void *logits;         /* kept */
+    void *logits;               /* kept */
     const int32_t *labels;      /* [R] */
     float *log_sum_exp;         /* [R]; kept */
     struct loss_totals *totals; /* added to */
-    /* backward: of scale * the summed loss */
+    /* backward: overwrites the logits with the gradient of scale * the summed loss, which is 0 in ignored columns */
     float scale;
-    void *dlogits; /* overwritten; 0 in the ignored columns */
 };
 
-/* Replaces each masked token with a sample from softmax(logits + bias): see sampling.h. There is no backward kernel. */
+/*
+ * Copies `masked_ids` to `ids`, and replaces each masked token with a sample from softmax(logits + bias): see
+ * sampling.h. With `tokens` = 0 it copies nothing, and only adds its rows' samples to the results of an earlier call.
+ * There is no backward kernel.
+ */
 struct sample_args {
     struct rows rows; /* the masked ones */
     int64_t tokens, cols, classes;

@@ -149,7 +149,7 @@ static json_t *stage_json(const struct run_estimate *p, int i)
     const struct stage *s = &p->job.stages[i];
     const struct stage_forecast *f = &p->asked->forecast.stages[i];
     /* clang-format off */
-    return json_pack("{sI sI sI sI sI sb sI sf so sf so sf sf ss sf sf sf}",
+    return json_pack("{sI sI sI sI sI sb sI sI sf so sf so sf sf ss sf sf sf}",
         "seq_len", (json_int_t)s->rules.seq_len,
         "steps", (json_int_t)s->schedule.steps,
         "batch", (json_int_t)s->batch,
@@ -157,6 +157,7 @@ static json_t *stage_json(const struct run_estimate *p, int i)
         "accumulation", (json_int_t)f->accumulation,
         "recompute", f->micro_batch.recomputes,
         "memory_bytes", (json_int_t)f->memory_bytes,
+        "logits_bytes", (json_int_t)f->logits_bytes,
         "tokens_per_step", f->tokens_per_step,
         "epochs", isnan(f->epochs) ? json_null() : json_real(f->epochs),
         "step_s", step_time_total_s(&f->step),
@@ -199,7 +200,8 @@ static json_t *estimate_json(const struct run_estimate *p)
 
 static void print_stages(const struct run_estimate *p, const char *unit)
 {
-    printf("\nstage  seq-len      steps    batch  micro-batch  accumulation    memory  tokens/step  epochs     hours "
+    printf("\nstage  seq-len      steps    batch  micro-batch  accumulation    memory    logits  tokens/step  epochs   "
+           "  hours "
            "%10s\n",
            unit);
     for (int i = 0; i < p->job.stage_count; i++) {
@@ -208,10 +210,11 @@ static void print_stages(const struct run_estimate *p, const char *unit)
         char epochs[16] = "?";
         if (p->has_data)
             snprintf(epochs, sizeof epochs, f->epochs < 999 ? "%.3g" : "%.0f", f->epochs);
-        printf("%5d%9" PRId64 "%11s%9s%13" PRId64 "%14" PRId64 "%10s%13s %7s%10.2f%11.1f\n", i + 1, s->rules.seq_len,
-               format_count(s->schedule.steps).text, format_count(s->batch).text, f->micro_batch.sequences,
-               f->accumulation, format_bytes(f->memory_bytes).text, format_count(llround(f->tokens_per_step)).text,
-               epochs, hours_of(p, i), hours_of(p, i) * p->asked->nodes * p->node_size);
+        printf("%5d%9" PRId64 "%11s%9s%13" PRId64 "%14" PRId64 "%10s%10s%13s %7s%10.2f%11.1f\n", i + 1,
+               s->rules.seq_len, format_count(s->schedule.steps).text, format_count(s->batch).text,
+               f->micro_batch.sequences, f->accumulation, format_bytes(f->memory_bytes).text,
+               format_bytes(f->logits_bytes).text, format_count(llround(f->tokens_per_step)).text, epochs,
+               hours_of(p, i), hours_of(p, i) * p->asked->nodes * p->node_size);
     }
     for (int i = 0; i < p->job.stage_count; i++)
         if (p->asked->forecast.stages[i].micro_batch.recomputes)

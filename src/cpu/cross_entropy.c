@@ -49,7 +49,7 @@ static void backward_rows(struct cross_entropy_args a, struct range rows, float 
 {
     int64_t C = a.cols;
     for (int64_t r = rows.begin; r < rows.end; r++) {
-        float *dlogits = (float *)a.dlogits + r * C, log_sum_exp = a.log_sum_exp[r];
+        float *dlogits = (float *)a.logits + r * C, log_sum_exp = a.log_sum_exp[r];
         int32_t label = a.labels[r];
         for (int64_t c = 0; c < C; c += LANES) {
             vec wanted = vec_select(vec_lanes() == label - (int32_t)c, vec_of(1), vec_of(0));

@@ -54,7 +54,7 @@ static const struct size_case cases[] = {
     {"BERT-large's layers", BERT(1024, 16, 4096, 30522), 512, 0.15, PAIRS_NEXT, 0},
     {"ModernBERT-large's layers", MODERNBERT_LARGE, 8192, 0.3, PAIRS_NONE, 0},
     {"Funnel's layers", FUNNEL, 512, 0.15, PAIRS_NONE, 0},
-    /* Its 9,728 masked tokens have 2.4e9 logits, which is more than a 32-bit index reaches. */
+    /* The logits of its 9,728 masked tokens take several chunks, each near the largest size. */
     {"a vocabulary of 250,002", BERT(64, 1, 256, 250002), 128, 0.15, PAIRS_NONE, LARGEST_DEFAULT},
 };
 

@@ -49,6 +49,14 @@ static void add_visits(struct graph_schedule *schedule, enum direction direction
             (struct visit){direction == FORWARD ? start + i : end - 1 - i, .direction = direction};
 }
 
+/* A loss must not count twice, so its outputs are kept from the forward pass instead. */
+static void add_recomputation(struct graph_schedule *schedule, const struct graph *g, int64_t start, int64_t end)
+{
+    for (int64_t node = start; node < end; node++)
+        if (!g->nodes[node].op->is_loss)
+            add_visits(schedule, FORWARD, node, node + 1);
+}
+
 struct graph_schedule graph_schedule_make(const struct graph *g, enum activation_policy activation_policy)
 {
     struct graph_schedule schedule = {.visits = memory_alloc(3 * g->node_count, sizeof *schedule.visits)};
@@ -56,7 +64,7 @@ struct graph_schedule graph_schedule_make(const struct graph *g, enum activation
     for (int64_t end = g->node_count, start = 0; activation_policy != KEEP_NOTHING && end > 0; end = start) {
         start = segment_start(g, activation_policy, end);
         if (end < g->node_count)
-            add_visits(&schedule, FORWARD, start, end);
+            add_recomputation(&schedule, g, start, end);
         add_visits(&schedule, BACKWARD, start, end);
     }
     return schedule;

@@ -29,5 +29,5 @@ struct graph_schedule {
 /* The caller frees the result's `visits`. */
 struct graph_schedule graph_schedule_make(const struct graph *g, enum activation_policy activation_policy);
 
-/* Returns the first node of the last segment. The nodes before it are recomputed, and so run forward twice. */
+/* Returns the first node of the last segment. The nodes before it run forward twice, except for losses. */
 int64_t graph_schedule_last_segment(const struct graph *g, enum activation_policy activation_policy);

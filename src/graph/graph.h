@@ -27,18 +27,19 @@ struct value_info {
     int row_set;
     int64_t cols;
     bool statistic; /* the value has 32-bit elements in every precision, and no gradient */
+    bool chunked;   /* only one chunk of its rows exists at a time: see graph/chunks.h */
     int last_user;  /* the node that reads it last, and so writes its gradient first; -1 if none does */
     int mask_heads; /* if not 0, the value is the dropout mask of an attention with so many heads, and has no columns */
 };
 
-enum { MAX_INPUTS = 3, MAX_OUTPUTS = 3, MAX_PARAMS = 5 };
+enum { MAX_INPUTS = 3, MAX_OUTPUTS = 4, MAX_PARAMS = 5 };
 
 struct runner;
 struct node;
 
 enum direction { FORWARD, BACKWARD };
 
-/* What an op spends its time on. */
+/* What an op spends its time on. A GEMM's first parameter is its weight, and its second any bias that the GEMM adds. */
 enum work { WORK_MEMORY, WORK_GEMM, WORK_ATTENTION, WORK_RELATIVE_ATTENTION };
 
 struct op {
@@ -50,6 +51,10 @@ struct op {
     bool cannot_add;
     /* it has no output, and changes its input and that input's gradient in place; the node before it makes the input */
     bool in_place;
+    /* it adds to the loss totals, so activation checkpointing keeps its outputs and never runs it again */
+    bool is_loss;
+    /* in training, its forward visit also writes the gradients of its input and its parameters */
+    bool fuses_backward;
     /* its kernels read only the working copy of so many of its first parameters, and the master copy of the others */
     int working_params;
 };
@@ -77,7 +82,7 @@ struct node {
         };
         struct {
             int64_t classes;
-            int loss;
+            int loss, tally;
             enum loss_kind loss_kind;
         };
     };
@@ -93,6 +98,7 @@ struct graph {
     int heads, head_size;              /* the largest of any attention */
     int64_t embed_entries, embed_cols; /* the largest of any embedding table */
     struct relative_limits relative;
+    int64_t max_chunk_bytes; /* for tests; 0 means MAX_CHUNK_BYTES */
 };
 
 void graph_free(struct graph *g);
@@ -103,7 +109,7 @@ void graph_free(struct graph *g);
  */
 double graph_node_flops(const struct graph *g, const struct node *n, int64_t rows, int64_t squares);
 
-/* These two are for ops.c. Models call the functions in ops.h. */
+/* These two are for ops.c and loss_ops.c. Models call the functions in ops.h. */
 struct value graph_add_value(struct graph *g, int row_set, int64_t cols, bool statistic);
 void graph_add_node(struct graph *g, struct node n);
 

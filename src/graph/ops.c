@@ -1,22 +1,10 @@
-/* For each op: how a node becomes a kernel's arguments, what its backward kernel keeps, and how it is added. */
+/*
+ * For each op: how a node becomes a kernel's arguments, what its backward kernel keeps, and how it is added. The losses
+ * are in loss_ops.c.
+ */
 #include "graph/ops.h"
 
-#include "graph/runner.h"
-
-/* Calls the op's forward or backward kernel. */
-#define RUN_KERNEL(r, name, direction, args) \
-    ((direction) == FORWARD ? (r)->device->backend->name##_forward \
-                            : (r)->device->backend->name##_backward)((r)->device, args)
-
-static int64_t cols_of(const struct runner *r, struct value v)
-{
-    return graph_value(r->graph, v).cols;
-}
-
-static struct rows rows_of(const struct runner *r, struct value v)
-{
-    return r->feed->rows[graph_value(r->graph, v).row_set];
-}
+#include "graph/op_support.h"
 
 static struct dropout dropout_of(const struct runner *r, const struct node *n)
 {
@@ -29,12 +17,6 @@ static struct value add(struct graph *g, struct node n, int64_t cols)
     n.outputs[0] = graph_add_value(g, n.row_set, cols, false);
     graph_add_node(g, n);
     return n.outputs[0];
-}
-
-/* Returns a node whose first input is x and whose outputs have x's rows. The caller fills in the rest. */
-static struct node node_on(const struct graph *g, const struct op *op, struct value x)
-{
-    return (struct node){.op = op, .row_set = graph_value(g, x).row_set, .inputs = {x}};
 }
 
 /* Embed */
@@ -464,116 +446,4 @@ struct value op_gather(struct graph *g, struct value x, struct selection selecti
     static const struct op op = {"gather", .run = run_gather};
     struct node n = {.op = &op, .row_set = selection.row_set, .inputs = {x}, .indices = {selection.indices}};
     return add(g, n, graph_value(g, x).cols);
-}
-
-/* Cross-entropy */
-
-static void run_cross_entropy(const struct runner *r, const struct node *n, enum direction direction)
-{
-    struct cross_entropy_args a = {
-        .rows = r->feed->rows[n->row_set],
-        .cols = cols_of(r, n->inputs[0]),
-        .classes = n->classes,
-        .bias = runner_weight(r, n->params[0]),
-        .logits = runner_value(r, n->inputs[0]),
-        .labels = r->feed->indices[n->indices[0]],
-        .log_sum_exp = runner_value(r, n->outputs[0]),
-        .totals = r->totals + n->loss,
-        .scale = r->feed->loss_scales[n->loss] * r->gradient_scale,
-        .dlogits = runner_gradient(r, n->inputs[0]),
-    };
-    RUN_KERNEL(r, cross_entropy, direction, &a);
-}
-
-void op_cross_entropy(struct graph *g, struct value logits, struct classifier classifier)
-{
-    static const struct op op = {"cross_entropy", .run = run_cross_entropy, .keeps_input = {true},
-                                 .keeps_output = {true}, .cannot_add = true};
-    require(classifier.bias.rows == graph_value(g, logits).cols && classifier.classes <= classifier.bias.rows);
-    struct node n = node_on(g, &op, logits);
-    n.params[0] = classifier.bias;
-    n.indices[0] = classifier.indices;
-    n.classes = classifier.classes;
-    n.loss = classifier.loss;
-    n.outputs[0] = graph_add_value(g, n.row_set, 1, true);
-    graph_add_node(g, n);
-}
-
-/* Sample */
-
-enum { SAMPLE_PLACES, SAMPLE_ORIGINALS, SAMPLE_MASKED_IDS }; /* in a node's `indices` */
-
-static void run_sample(const struct runner *r, const struct node *n, enum direction direction)
-{
-    struct sample_args a = {
-        .rows = rows_of(r, n->inputs[0]),
-        .tokens = r->feed->rows[n->row_set].count,
-        .cols = cols_of(r, n->inputs[0]),
-        .classes = n->classes,
-        .site = n->dropout.site,
-        .bias = runner_weight(r, n->params[0]),
-        .logits = runner_value(r, n->inputs[0]),
-        .places = r->feed->indices[n->indices[SAMPLE_PLACES]],
-        .originals = r->feed->indices[n->indices[SAMPLE_ORIGINALS]],
-        .masked_ids = r->feed->indices[n->indices[SAMPLE_MASKED_IDS]],
-        .ids = runner_value(r, n->outputs[0]),
-        .replaced = runner_value(r, n->outputs[1]),
-        .totals = r->totals + n->loss,
-    };
-    if (direction == FORWARD)
-        r->device->backend->sample(r->device, &a);
-}
-
-struct sampled op_sample(struct graph *g, struct value logits, struct sampling s)
-{
-    static const struct op op = {"sample", .run = run_sample};
-    require(graph_value(g, logits).last_user < 0 && s.bias.rows == graph_value(g, logits).cols);
-    struct node n = {.op = &op, .row_set = s.tokens, .inputs = {logits}, .params = {s.bias}};
-    n.indices[SAMPLE_PLACES] = s.places;
-    n.indices[SAMPLE_ORIGINALS] = s.originals;
-    n.indices[SAMPLE_MASKED_IDS] = s.masked_ids;
-    n.dropout = dropout_site(s.site, 0);
-    n.classes = s.classes;
-    n.loss = s.tally;
-    for (int i = 0; i < 2; i++)
-        n.outputs[i] = graph_add_value(g, n.row_set, 1, true);
-    graph_add_node(g, n);
-    return (struct sampled){n.outputs[0], n.outputs[1]};
-}
-
-/* A task's loss */
-
-static void run_task_loss(const struct runner *r, const struct node *n, enum direction direction)
-{
-    struct task_loss_args a = {
-        .rows = r->feed->rows[n->row_set],
-        .cols = cols_of(r, n->inputs[0]),
-        .outputs = n->classes,
-        .loss_kind = n->loss_kind,
-        .bias = runner_weight(r, n->params[0]),
-        .logits = runner_value(r, n->inputs[0]),
-        .targets = n->inputs[1].id ? runner_value(r, n->inputs[1]) : r->feed->targets,
-        .scores = runner_value(r, n->outputs[0]),
-        .dscores = runner_value(r, n->outputs[1]),
-        .totals = r->totals + n->loss,
-        .scale = r->feed->loss_scales[n->loss] * r->gradient_scale,
-        .dlogits = runner_gradient(r, n->inputs[0]),
-    };
-    RUN_KERNEL(r, task_loss, direction, &a);
-}
-
-struct value op_task_loss(struct graph *g, struct value logits, struct predictor predictor)
-{
-    static const struct op op = {"task_loss", .run = run_task_loss, .keeps_output = {true, true}, .cannot_add = true};
-    require(predictor.bias.rows == graph_value(g, logits).cols && predictor.outputs <= predictor.bias.rows);
-    struct node n = node_on(g, &op, logits);
-    n.inputs[1] = predictor.targets;
-    n.params[0] = predictor.bias;
-    n.classes = predictor.outputs;
-    n.loss = predictor.loss;
-    n.loss_kind = predictor.loss_kind;
-    for (int i = 0; i < 2; i++)
-        n.outputs[i] = graph_add_value(g, n.row_set, predictor.outputs, true);
-    graph_add_node(g, n);
-    return n.outputs[0];
 }

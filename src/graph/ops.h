@@ -10,7 +10,7 @@ struct embedding {
     struct param table;
     int indices;
     int64_t first;    /* the table row that index 0 selects */
-    struct value ids; /* optional, for the first table: from op_sample, in place of `indices` */
+    struct value ids; /* optional, for the first table: op_cross_entropy's samples, in place of `indices` */
 };
 struct value op_embed(struct graph *g, int row_set, const struct embedding *tables, int count);
 
@@ -80,27 +80,30 @@ struct selection {
 };
 struct value op_gather(struct graph *g, struct value x, struct selection selection);
 
+/* Asks op_cross_entropy to sample a class for each row from the softmax as well. The samples have no gradient. */
+struct sampling {
+    const char *site;
+    int tokens;             /* the row set of the results */
+    int places, masked_ids; /* index arrays: see struct sample_args, whose `originals` are the labels */
+    int tally;              /* the slot of the loss totals that counts the correct samples */
+};
+
+/*
+ * op_cross_entropy computes the logits x weight^T + bias and their loss, for one chunk of rows at a time. It must be
+ * the last op that reads x.
+ */
 struct classifier {
-    struct param bias;
+    struct param weight, bias;
     int64_t classes;
     int indices; /* the labels */
     int loss;
+    const struct sampling *sampling; /* optional */
 };
-void op_cross_entropy(struct graph *g, struct value logits, struct classifier classifier);
-
-/* op_sample samples a class for each row of the logits. It must come before the logits' loss, and has no gradient. */
-struct sampling {
-    const char *site;
-    struct param bias;
-    int64_t classes;
-    int tokens;                        /* the row set of the results */
-    int places, originals, masked_ids; /* index arrays: see struct sample_args */
-    int tally;                         /* the slot of the loss totals that counts the correct samples */
+struct classified {
+    struct value logits; /* of the last chunk, without the bias; training overwrites them with their gradient */
+    struct value sampled_ids, replaced; /* only with sampling */
 };
-struct sampled {
-    struct value ids, replaced;
-};
-struct sampled op_sample(struct graph *g, struct value logits, struct sampling sampling);
+struct classified op_cross_entropy(struct graph *g, struct value x, struct classifier classifier);
 
 /* op_task_loss returns the scores, in fp32 and with their bias added. They last until the next forward pass. */
 struct predictor {

@@ -1,5 +1,7 @@
 #include "graph/plan.h"
 
+#include "graph/chunks.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,23 +18,30 @@ struct lifetimes {
     const struct device *device;
     struct arena_block *blocks;
     int64_t count, now;
+    bool has_backward_pass;
     struct arena_block **values, **gradients; /* by id; a value that is computed again has a new block */
 };
 
-static int64_t value_bytes(const struct device *d, const struct capacity *capacity, struct value_info v)
+static int64_t value_bytes(const struct lifetimes *l, struct value value)
 {
+    const struct device *d = l->device;
+    const struct capacity *capacity = &l->plan->capacity;
+    struct value_info v = graph_value(l->graph, value);
     if (v.mask_heads)
         return attention_mask_bytes(d, capacity->sequences, capacity->longest, v.mask_heads);
-    int64_t rows = round_up(max64(capacity->rows[v.row_set], 1), d->row_multiple);
+    int64_t rows = chunks_of(l->graph, value, capacity->rows[v.row_set], d->precision).max_rows;
+    rows = round_up(max64(rows, 1), d->row_multiple);
     return rows * v.cols * precision_bytes(v.statistic ? PRECISION_FP32 : d->precision);
 }
 
 static struct arena_block *add_block(struct lifetimes *l, struct value value, int64_t *offset)
 {
-    int64_t bytes = value_bytes(l->device, &l->plan->capacity, graph_value(l->graph, value));
+    int64_t bytes = value_bytes(l, value);
     struct arena_block *b = &l->blocks[l->count++];
     *b = (struct arena_block){l->now, l->now, .bytes = round_up(max64(bytes, 1), BUFFER_ALIGNMENT)};
     b->offset = offset;
+    if (graph_value(l->graph, value).chunked)
+        l->plan->logits_bytes = max64(l->plan->logits_bytes, b->bytes);
     return b;
 }
 
@@ -42,22 +51,29 @@ static void extend_lifetime(const struct lifetimes *l, struct arena_block *b)
         b->last_use = l->now;
 }
 
+/* A gradient's lifetime starts when the first op writes it. */
+static void add_input_gradients(struct lifetimes *l, const struct node *n)
+{
+    for (const struct value *v = n->inputs; v < n->inputs + MAX_INPUTS && v->id; v++)
+        if (!l->gradients[v->id] && !graph_value(l->graph, *v).statistic)
+            l->gradients[v->id] = add_block(l, *v, &l->plan->gradient_offsets[v->id]);
+}
+
 static void visit_forward(struct lifetimes *l, const struct node *n, struct visit *visit)
 {
     for (int k = 0; k < MAX_INPUTS; k++)
         extend_lifetime(l, l->values[n->inputs[k].id]);
     for (int k = 0; k < MAX_OUTPUTS && n->outputs[k].id; k++)
         l->values[n->outputs[k].id] = add_block(l, n->outputs[k], &visit->output_offsets[k]);
+    if (n->op->fuses_backward && l->has_backward_pass)
+        add_input_gradients(l, n);
 }
 
 static void visit_backward(struct lifetimes *l, const struct node *n)
 {
-    for (int k = 0; k < MAX_INPUTS && n->inputs[k].id; k++) {
-        int id = n->inputs[k].id;
-        extend_lifetime(l, n->op->keeps_input[k] ? l->values[id] : NULL);
-        if (!l->gradients[id] && !graph_value(l->graph, n->inputs[k]).statistic)
-            l->gradients[id] = add_block(l, n->inputs[k], &l->plan->gradient_offsets[id]);
-    }
+    add_input_gradients(l, n);
+    for (int k = 0; k < MAX_INPUTS; k++)
+        extend_lifetime(l, n->op->keeps_input[k] ? l->values[n->inputs[k].id] : NULL);
     for (int k = 0; k < MAX_OUTPUTS; k++) {
         extend_lifetime(l, n->op->keeps_output[k] ? l->values[n->outputs[k].id] : NULL);
         extend_lifetime(l, l->gradients[n->outputs[k].id]);
@@ -70,6 +86,7 @@ static struct lifetimes find_lifetimes(struct plan *p, const struct graph *g, co
     struct lifetimes l = {p, g, d, .blocks = memory_alloc(3 * g->value_count, sizeof *l.blocks)};
     l.values = memory_alloc(2 * g->value_count, sizeof(struct arena_block *));
     l.gradients = l.values + g->value_count;
+    l.has_backward_pass = p->graph_schedule.count > g->node_count;
     for (struct visit *v = p->graph_schedule.visits; l.now < p->graph_schedule.count; v++, l.now++) {
         if (v->direction == FORWARD)
             visit_forward(&l, &g->nodes[v->node], v);
@@ -157,14 +174,20 @@ void plan_free(struct plan *p)
     *p = (struct plan){0};
 }
 
+struct linear_shape plan_gemm_shape(const struct graph *g, const struct node *n, const struct device *d,
+                                    const struct capacity *capacity)
+{
+    int64_t rows = chunks_of(g, n->outputs[0], capacity->rows[n->row_set], d->precision).rows;
+    return (struct linear_shape){rows, n->params[0].cols, n->params[0].rows, n->params[1].rows > 0};
+}
+
 bool plan_check_kernels(const struct graph *g, struct device *d, struct capacity capacity, struct error *err)
 {
     struct linear_shape *gemms = memory_alloc(g->node_count, sizeof *gemms);
     int64_t count = 0;
     for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++)
         if (n->op->work == WORK_GEMM)
-            gemms[count++] = (struct linear_shape){capacity.rows[n->row_set], n->params[0].cols, n->params[0].rows,
-                                                   n->params[1].rows > 0};
+            gemms[count++] = plan_gemm_shape(g, n, d, &capacity);
     struct op_limits limits = find_limits(g, &capacity);
     bool ok = d->backend->check_kernels(d, &limits, gemms, count, err);
     free(gemms);

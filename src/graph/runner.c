@@ -30,7 +30,7 @@ bool runner_open(struct runner *r, const struct graph *g, const struct weights *
     r->value_offsets = memory_alloc(g->value_count, sizeof *r->value_offsets);
     for (int64_t id = 0; id < g->value_count; id++)
         r->value_offsets[id] = -1;
-    r->totals = device_alloc_zeros(d, 2L * TOTALS_BYTES);
+    r->totals = device_alloc_zeros(d, TOTALS_BYTES);
     r->arena = d->backend->alloc(d, r->plan.arena_bytes);
     if (!r->totals || !r->arena)
         return error_set(err, "a micro-batch needs %s of memory, and %s is free",
@@ -63,7 +63,7 @@ void runner_visit(const struct runner *r, const struct visit *v)
     }
 }
 
-void runner_forward(struct runner *r, const struct feed *feed)
+static void run_forward_pass(struct runner *r, const struct feed *feed, bool is_training)
 {
     const struct capacity *room = &r->plan.capacity;
     for (int set = 0; set < MAX_ROW_SETS; set++) {
@@ -71,6 +71,7 @@ void runner_forward(struct runner *r, const struct feed *feed)
         require(rows->count <= room->rows[set] && rows->sequences <= room->sequences && rows->longest <= room->longest);
     }
     r->feed = feed;
+    r->is_training = is_training;
     r->device->backend->use_scratch(r->device, r->arena, r->plan.scratch_bytes);
     for (int64_t i = 0; i < r->graph->node_count; i++) {
         if (r->gate.await)
@@ -79,15 +80,23 @@ void runner_forward(struct runner *r, const struct feed *feed)
     }
 }
 
+void runner_evaluate(struct runner *r, const struct feed *feed)
+{
+    run_forward_pass(r, feed, false);
+}
+
+void runner_forward(struct runner *r, const struct feed *feed)
+{
+    require(r->plan.graph_schedule.count > r->graph->node_count);
+    run_forward_pass(r, feed, true);
+}
+
 void runner_backward(const struct runner *r, const struct gradient_watcher *watcher)
 {
     struct graph_schedule schedule = r->plan.graph_schedule;
-    require(schedule.count > r->graph->node_count);
-    /* A recomputed loss must not count twice, so it adds to the spare totals. */
-    struct runner again = *r;
-    again.totals += MAX_LOSSES;
+    require(r->is_training);
     for (const struct visit *v = schedule.visits + r->graph->node_count; v < schedule.visits + schedule.count; v++) {
-        runner_visit(&again, v);
+        runner_visit(r, v);
         if (watcher && v->direction == BACKWARD)
             watcher->settled(watcher->context, r->settled_from[v->node]);
     }

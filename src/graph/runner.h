@@ -17,13 +17,14 @@ struct runner {
     struct plan plan;
     char *arena;
     int64_t *value_offsets;     /* by id: where each was last written */
-    struct loss_totals *totals; /* on the device: MAX_LOSSES totals, then as many spares for recomputed losses */
+    struct loss_totals *totals; /* [MAX_LOSSES], on the device */
     int64_t *settled_from;      /* by node: once it has run backward, the gradients from this offset on are final */
-    float gradient_scale;       /* multiplies every loss in the backward pass; starts at 1 */
+    float gradient_scale;       /* multiplies every gradient; starts at 1, and is set before the forward pass */
     /* optional profile: if set, each op is waited for and its time is added, by node and direction */
     double (*node_s)[2];
     struct weight_gate gate; /* optional: for weights that are still on their way from other ranks */
     const struct feed *feed; /* of the last forward pass */
+    bool is_training;        /* a backward pass follows the last forward pass */
 };
 
 /* Call runner_close even after a failure. */
@@ -31,7 +32,13 @@ bool runner_open(struct runner *r, const struct graph *g, const struct weights *
                  enum activation_policy activation_policy, struct error *err);
 void runner_close(struct runner *r);
 
-/* Runs the forward pass, and adds to the loss totals. `feed` must last until the backward pass, if there is one. */
+/* Runs the forward pass, and adds to the loss totals. It changes no gradient, and no backward pass may follow. */
+void runner_evaluate(struct runner *r, const struct feed *feed);
+
+/*
+ * Runs the forward pass of training, and adds to the loss totals. It already adds some gradients to weights->grads, and
+ * runner_backward must follow to add the rest. `feed` must last until then.
+ */
 void runner_forward(struct runner *r, const struct feed *feed);
 
 /* A callback after each op of a backward pass. No later op of that pass writes a gradient at `offset` or above. */
@@ -40,7 +47,7 @@ struct gradient_watcher {
     void *context;
 };
 
-/* Adds the gradients of the last forward pass to weights->grads. `watcher` may be NULL. */
+/* Adds the remaining gradients of the last forward pass to weights->grads. `watcher` may be NULL. */
 void runner_backward(const struct runner *r, const struct gradient_watcher *watcher);
 
 /* Runs one op, forward or backward. */

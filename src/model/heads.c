@@ -17,9 +17,10 @@ static struct value first_tokens(struct graph *g, struct encoder e)
 
 /* Pretraining */
 
-struct head_logits {
-    struct value logits;
-    struct param bias; /* not yet added */
+/* A head up to its last layer, whose logits are x output.weight^T + output.bias. */
+struct head_features {
+    struct value x;
+    struct dense output;
 };
 
 /* The dense layer, activation and norm that the MLM head starts with, as do all heads with `shares_transform`. */
@@ -33,8 +34,8 @@ static struct value transform(struct graph *g, const struct model_config *c, con
 }
 
 /* The MLM head's output weights are tied to the token embeddings. */
-static struct head_logits mlm_head(struct graph *g, const struct model_config *c, const struct family *f,
-                                   struct encoder e)
+static struct head_features mlm_head(struct graph *g, const struct model_config *c, const struct family *f,
+                                     struct encoder e)
 {
     struct value x = op_gather(g, e.hidden, (struct selection){ROWS_MASKED, INDEX_MASKED});
     if (f->mlm_head.transform)
@@ -42,7 +43,7 @@ static struct head_logits mlm_head(struct graph *g, const struct model_config *c
     g->params.group = PART_MLM_HEAD;
     struct param bias = params_add(&g->params, f->mlm_head.bias, "bias",
                                    (struct param_spec){TENSOR_BIAS, c->vocabulary, .row_multiple = e.words.rows});
-    return (struct head_logits){project(g, x, e.words), bias};
+    return (struct head_features){x, {e.words, bias}};
 }
 
 static struct value nsp_head(struct graph *g, const struct model_config *c, struct encoder e, bool used)
@@ -53,15 +54,17 @@ static struct value nsp_head(struct graph *g, const struct model_config *c, stru
     if (!used)
         return (struct value){0};
 
-    struct value logits = project(g, dense_activation(g, first_tokens(g, e), pooler, ACTIVATION_TANH), classes.weight);
-    op_cross_entropy(g, logits, (struct classifier){classes.bias, 2, INDEX_PAIR_LABELS, LOSS_NSP});
-    return logits;
+    struct value x = dense_activation(g, first_tokens(g, e), pooler, ACTIVATION_TANH);
+    struct classifier classifier = {classes.weight, classes.bias, 2, INDEX_PAIR_LABELS, .loss = LOSS_NSP};
+    return op_cross_entropy(g, x, classifier).logits;
 }
 
-static struct value mlm_loss(struct graph *g, const struct model_config *c, struct head_logits words)
+static struct classified mlm_loss(struct graph *g, const struct model_config *c, struct head_features words,
+                                  const struct sampling *sampling)
 {
-    op_cross_entropy(g, words.logits, (struct classifier){words.bias, c->vocabulary, INDEX_MASK_LABELS, LOSS_MLM});
-    return words.logits;
+    return op_cross_entropy(g, words.x,
+                            (struct classifier){words.output.weight, words.output.bias, c->vocabulary,
+                                                INDEX_MASK_LABELS, LOSS_MLM, sampling});
 }
 
 struct discriminator_head {
@@ -85,20 +88,20 @@ static struct model_outputs mlm_pretraining(struct graph *g, const struct model_
         out.logits[LOSS_NSP] = nsp_head(g, c, e, nsp);
     else if (family_of(c)->pooler)
         pooler_add(g, c);
-    out.logits[LOSS_MLM] = mlm_loss(g, c, mlm_head(g, c, family_of(c), e));
+    out.logits[LOSS_MLM] = mlm_loss(g, c, mlm_head(g, c, family_of(c), e), NULL).logits;
     if (family_of(c)->has_discriminator_head)
         discriminator_head_add(g, c);
     return out;
 }
 
 /* ELECTRA's generator: the family's layers at a smaller width, with an MLM head. */
-static struct head_logits generator(struct graph *g, const struct model_config *c, const struct embeddings *shared)
+static struct head_features generator(struct graph *g, const struct model_config *c, const struct embeddings *shared)
 {
     struct model_config smaller = generator_model(c);
     int64_t first = g->params.count;
     g->params.prefix = GENERATOR_SCOPE ".";
     struct encoder e = encoder_describe(g, &smaller, shared, (struct value){0}, READS_NEEDED);
-    struct head_logits words = mlm_head(g, &smaller, GENERATOR_FAMILY, e);
+    struct head_features words = mlm_head(g, &smaller, GENERATOR_FAMILY, e);
     for (int64_t i = first; i < g->params.count; i++)
         g->params.tensors[i].group = PART_GENERATOR;
     g->params.prefix = NULL;
@@ -109,35 +112,32 @@ static struct head_logits generator(struct graph *g, const struct model_config *
 static struct model_outputs replaced_tokens(struct graph *g, const struct model_config *c,
                                             const struct embeddings *shared)
 {
-    struct head_logits words = generator(g, c, shared);
-    struct sampled sampled = op_sample(g, words.logits,
-                                       (struct sampling){GENERATOR_SCOPE, words.bias, c->vocabulary, ROWS_TOKENS,
-                                                         INDEX_PLACES, INDEX_MASK_LABELS, INDEX_IDS, TALLY_DRAWS});
-    struct model_outputs out = {.logits[LOSS_MLM] = mlm_loss(g, c, words), .sampled_ids = sampled.ids};
+    static const struct sampling sampling = {GENERATOR_SCOPE, ROWS_TOKENS, INDEX_PLACES, INDEX_IDS, TALLY_DRAWS};
+    struct classified words = mlm_loss(g, c, generator(g, c, shared), &sampling);
+    struct model_outputs out = {.logits[LOSS_MLM] = words.logits, .sampled_ids = words.sampled_ids};
 
-    struct encoder e = encoder_describe(g, c, shared, sampled.ids, READS_ALL);
+    struct encoder e = encoder_describe(g, c, shared, words.sampled_ids, READS_ALL);
     if (family_of(c)->pooler)
         pooler_add(g, c);
     struct discriminator_head head = discriminator_head_add(g, c);
     struct value logits = project(g, dense_activation(g, e.hidden, head.dense, c->activation), head.output.weight);
     out.scores = op_task_loss(
         g, logits,
-        (struct predictor){head.output.bias, 1, LOSS_BINARY_CROSS_ENTROPY, LOSS_DISCRIMINATOR, sampled.replaced});
+        (struct predictor){head.output.bias, 1, LOSS_BINARY_CROSS_ENTROPY, LOSS_DISCRIMINATOR, words.replaced});
     return out;
 }
 
 /* Tasks */
 
-static struct head_logits task_output(struct graph *g, const struct model_config *c, struct value x, const char *name,
-                                      double dropout)
+static struct head_features task_output(struct graph *g, const struct model_config *c, struct value x, const char *name,
+                                        double dropout)
 {
     g->params.group = PART_TASK_HEAD;
     struct dense output = dense_add(g, name_of(name), c->hidden, c->head.outputs);
-    return (struct head_logits){project(g, op_dropout(g, x, dropout_site("head", dropout)), output.weight),
-                                output.bias};
+    return (struct head_features){op_dropout(g, x, dropout_site("head", dropout)), output};
 }
 
-static struct head_logits span_head(struct graph *g, const struct model_config *c, struct encoder e)
+static struct head_features span_head(struct graph *g, const struct model_config *c, struct encoder e)
 {
     const struct family *f = family_of(c);
     struct value x = f->shares_transform ? transform(g, c, f, e.hidden) : e.hidden;
@@ -155,7 +155,7 @@ static struct value class_features(struct graph *g, const struct model_config *c
     return dense_activation(g, x, dense, h->activation);
 }
 
-static struct head_logits class_head(struct graph *g, const struct model_config *c, struct encoder e)
+static struct head_features class_head(struct graph *g, const struct model_config *c, struct encoder e)
 {
     struct value x = c->pools_mean ? op_mean(g, e.hidden, ROWS_FIRST) : first_tokens(g, e);
     return task_output(g, c, class_features(g, c, x), family_of(c)->class_head.output, c->class_dropout);
@@ -181,11 +181,11 @@ struct model_outputs model_describe(struct graph *g, const struct model_config *
     if (c->head.kind == HEAD_NONE)
         return model_has_generator(c) ? replaced_tokens(g, c, &embeddings) : mlm_pretraining(g, c, &embeddings, nsp);
     struct encoder e = encoder_describe(g, c, &embeddings, (struct value){0}, reading_of(c));
-    struct head_logits head = c->head.kind == HEAD_WORDS   ? mlm_head(g, c, family_of(c), e)
-                              : c->head.kind == HEAD_SPANS ? span_head(g, c, e)
-                                                           : class_head(g, c, e);
-    struct predictor predictor = {head.bias, c->head.outputs, loss_kinds[c->head.kind], .loss = LOSS_TASK};
-    return (struct model_outputs){.scores = op_task_loss(g, head.logits, predictor)};
+    struct head_features head = c->head.kind == HEAD_WORDS   ? mlm_head(g, c, family_of(c), e)
+                                : c->head.kind == HEAD_SPANS ? span_head(g, c, e)
+                                                             : class_head(g, c, e);
+    struct predictor predictor = {head.output.bias, c->head.outputs, loss_kinds[c->head.kind], .loss = LOSS_TASK};
+    return (struct model_outputs){.scores = op_task_loss(g, project(g, head.x, head.output.weight), predictor)};
 }
 
 void model_list_tensors(struct graph *g, const struct model_config *c)

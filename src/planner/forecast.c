@@ -44,12 +44,16 @@ static bool forecast_stage(struct stage_forecast *f, const struct job *job, int 
     f->memory_bytes += m->held_bytes + m->library_bytes;
     struct batch_layout layout = micro_batch_layout(job->world, s->batch, f->micro_batch);
     f->accumulation = batch_max_micro_batches(&layout);
+    struct plan plan;
+    bool ok = plan_make(&plan, g, job->device, batch_capacity(&s->rules, &layout), KEEP_NOTHING, err);
+    f->logits_bytes = plan.logits_bytes;
+    plan_free(&plan);
 
     struct batch_counts counts = count_samples(job, index, &f->epochs);
     f->tokens_per_step = (double)counts.tokens / (double)counts.samples * (double)s->batch;
     struct step_shape shape = {g, layout, s->rules.seq_len, counts, micro_batch_policy(f->micro_batch)};
     f->step = step_time_estimate(job, m, &shape);
-    return true;
+    return ok;
 }
 
 static void add_host_memory(struct forecast *f, const struct job *job, const struct graph *g, const struct machine *m)

@@ -9,6 +9,7 @@ struct stage_forecast {
     struct micro_batch_size micro_batch;
     int64_t accumulation;
     int64_t memory_bytes; /* on a rank's device */
+    int64_t logits_bytes; /* the part of that which holds logits and their gradient */
     double tokens_per_step;
     double epochs; /* NaN for a synthetic corpus */
     struct step_time step;

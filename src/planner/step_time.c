@@ -1,6 +1,7 @@
 #include "planner/step_time.h"
 
 #include "base/memory.h"
+#include "graph/chunks.h"
 #include "planner/collectives.h"
 
 #include <math.h>
@@ -53,8 +54,10 @@ static double node_s(const struct machine *m, const struct step_shape *s, int64_
     double share = samples / (double)s->typical.samples;
     double bytes = share * node_bytes(s->graph, n, rows, m->device.precision), flops_per_s = m->attention_flops;
     if (n->op->work == WORK_GEMM) {
-        /* The weight is read twice, and its fp32 gradient is read and written. */
-        bytes += (double)(n->params[0].rows * n->params[0].cols * (2 * precision_bytes(m->device.precision) + 8));
+        /* For each chunk of rows, the weight is read twice, and its fp32 gradient is read and written. */
+        int64_t chunks = chunks_of(s->graph, n->outputs[0], llround(share * (double)rows), m->device.precision).count;
+        bytes +=
+            (double)(chunks * n->params[0].rows * n->params[0].cols * (2 * precision_bytes(m->device.precision) + 8));
         bytes *= m->is_gpu ? 1 : CPU_PACKING;
         flops_per_s = m->gemm_flops;
     }
@@ -62,6 +65,14 @@ static double node_s(const struct machine *m, const struct step_shape *s, int64_
         flops_per_s *= GPU_RELATIVE_SHARE;
     double compute_s = share * graph_node_flops(s->graph, n, rows, s->typical.squares) / flops_per_s;
     return m->is_gpu ? fmax(compute_s, bytes / m->memory_bandwidth) : compute_s + bytes / m->memory_bandwidth;
+}
+
+/* Estimates the time of the kernels between a cross-entropy op's GEMMs. They read the logits twice and write them once.
+ */
+static double softmax_s(const struct machine *m, const struct step_shape *s, const struct node *n, double samples)
+{
+    double rows = samples / (double)s->typical.samples * (double)s->typical.rows[n->row_set];
+    return 3 * rows * (double)(n->params[0].rows * precision_bytes(m->device.precision)) / m->memory_bandwidth;
 }
 
 /* Each op's time in one micro-batch, and the part of the flat buffer that it needs. */
@@ -85,6 +96,8 @@ static struct pass pass_make(const struct machine *m, const struct step_shape *s
         double both_s = node_s(m, s, i, samples), forward_s = FORWARD_SHARE * both_s;
         /* Activation checkpointing repeats the forward pass within the backward pass. */
         p.ops[i] = (struct pass_op){forward_s, i < last_segment ? both_s : both_s - forward_s, params_end};
+        if (g->nodes[i].op->fuses_backward)
+            p.ops[i] = (struct pass_op){both_s + softmax_s(m, s, &g->nodes[i], samples), 0, params_end};
         p.total_s += p.ops[i].forward_s + p.ops[i].backward_s;
     }
     return p;

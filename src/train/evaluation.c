@@ -30,7 +30,7 @@ static bool evaluate_batch(const struct evaluation *e, struct executor *x, const
         if (!executor_begin_micro_batch(x))
             return false;
         executor_mark_phase(x, "evaluation");
-        runner_forward(&x->runner, feed);
+        runner_evaluate(&x->runner, feed);
         if (e->data.evaluator)
             evaluator_take_micro_batch(e->data.evaluator, &x->runner, head_scores, samples);
         executor_end_micro_batch(x);

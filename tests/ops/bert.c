@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MAX_ROWS = 256, MAX_BATCH_SEQUENCES = 8 };
+enum { MAX_ROWS = 640, MAX_BATCH_SEQUENCES = 8 };
 
 struct host_batch {
     struct host_rows {
@@ -115,6 +115,7 @@ void bert_open(struct bert *b, const struct bert_case *c, const struct target *t
     struct device *d = target_open(t);
     *b = (struct bert){.device = d, .pool.device = d};
     model_describe(&b->graph, &c->config, c->nsp);
+    b->graph.max_chunk_bytes = c->small_chunks ? 1 : 0;
     b->feed = make_feed(&b->pool, c);
     b->values = make_weights(&b->graph.params, precision);
     ck_assert(weights_alloc(&b->weights, &b->graph.params, d));
@@ -140,17 +141,26 @@ void bert_close(struct bert *b)
     b->device->backend->close(b->device);
 }
 
-double bert_forward(struct bert *b)
+static double run_forward(struct bert *b, void (*pass)(struct runner *r, const struct feed *feed))
 {
-    struct loss_totals totals[MAX_LOSSES];
     device_poison(b->device, b->runner.arena, b->runner.plan.arena_bytes);
-    runner_forward(&b->runner, &b->feed);
-    runner_take_totals(&b->runner, totals);
+    pass(&b->runner, &b->feed);
+    runner_take_totals(&b->runner, b->totals);
     b->device->backend->wait(b->device);
     double loss = 0;
     for (int i = 0; i < LOSS_COUNT; i++)
-        loss += b->feed.loss_scales[i] * totals[i].loss;
+        loss += b->feed.loss_scales[i] * b->totals[i].loss;
     return loss;
+}
+
+double bert_forward(struct bert *b)
+{
+    return run_forward(b, runner_forward);
+}
+
+double bert_evaluate(struct bert *b)
+{
+    return run_forward(b, runner_evaluate);
 }
 
 struct numbers bert_gradients(const struct bert *b)

@@ -1,5 +1,6 @@
 /* The graph, its memory plan and its backward pass, through a whole BERT with dropout on. */
 #include "cpu/cpu.h"
+#include "graph/chunks.h"
 #include "ops/bert.h"
 #include "ops/suites.h"
 
@@ -12,49 +13,57 @@
         .attention_dropout = 0.1, __VA_ARGS__ \
     }
 
+/* With every second token masked, these sequences have 272 rows of logits, which make three of the smallest chunks. */
+#define THREE_CHUNKS .lengths = {70, 69, 70, 65, 70, 70, 62, 70}, .mask_every = 2, .small_chunks = true
+
 static const struct bert_case bert_cases[] = {
-    {"both losses", CONFIG(.layers = 2, .hidden = 64, .heads = 2, .ffn = 136), true, {7, 65, 2, 1, 18}, 3},
+    {"both losses",
+     CONFIG(.layers = 2, .hidden = 64, .heads = 2, .ffn = 136),
+     true,
+     {7, 65, 2, 1, 18},
+     .mask_every = 3},
     {"odd heads, no pairs",
      CONFIG(.layers = 3, .hidden = 24, .heads = 4, .ffn = 40, .activation = ACTIVATION_GELU_TANH),
      false,
      {19, 12},
-     2},
+     .mask_every = 2},
     {"pre-norm",
      CONFIG(.layers = 2, .hidden = 24, .heads = 2, .ffn = 40, .family = FAMILY_PRE_NORM, .first_position = 3),
      true,
      {9, 14},
-     3},
+     .mask_every = 3},
     {"shared layers",
      CONFIG(.layers = 2, .hidden = 32, .heads = 1, .ffn = 40, .family = FAMILY_ALBERT, .embedding = 16),
      true,
      {9, 14},
-     3},
+     .mask_every = 3},
     {"windows",
      CONFIG(.layers = 2, .hidden = 32, .heads = 1, .ffn = 40, .family = FAMILY_LONGFORMER, .first_position = 2,
             .windows = {4, 10}),
      false,
      {37, 14},
-     3},
+     .mask_every = 3},
     {"rotary positions and a gate",
      CONFIG(.layers = 2, .hidden = 32, .heads = 2, .ffn = 24, .family = FAMILY_MODERNBERT, .ffn_dropout = 0.1,
             .lacks_bias = {true, true, true, true}, .rotary_bases = {100, 10}, .windows = {0, 6}),
      false,
      {19, 14},
-     3},
+     .mask_every = 3},
     {"pooled blocks",
      CONFIG(.layers = 3, .hidden = 64, .heads = 2, .ffn = 40, .family = FAMILY_FUNNEL, .ffn_dropout = 0.1,
             .blocks = {3, {1, 1, 1}, {1, 2, 1}, 1}),
      false,
      {19, 1, 14, 2, 4},
-     3},
+     .mask_every = 3},
     {"a generator",
      CONFIG(.layers = 2, .hidden = 32, .heads = 1, .ffn = 40, .family = FAMILY_ELECTRA, .embedding = 40,
             .generator = {24, 1, 16}),
      false,
      {9, 14},
-     5},
-    {"nothing masked", CONFIG(.layers = 1, .hidden = 32, .heads = 1, .ffn = 40), true, {5, 9}, 0},
-    {"no sequences", CONFIG(.layers = 1, .hidden = 32, .heads = 1, .ffn = 40), true, {0}, 0},
+     .mask_every = 5},
+    {"logits in chunks", CONFIG(.layers = 2, .hidden = 16, .heads = 1, .ffn = 16), true, THREE_CHUNKS},
+    {"nothing masked", CONFIG(.layers = 1, .hidden = 32, .heads = 1, .ffn = 40), true, {5, 9}, .mask_every = 0},
+    {"no sequences", CONFIG(.layers = 1, .hidden = 32, .heads = 1, .ffn = 40), true, {0}, .mask_every = 0},
 };
 
 struct result {
@@ -66,6 +75,11 @@ static struct result run_micro_batch(struct bert *b)
 {
     double loss = bert_forward(b);
     runner_backward(&b->runner, NULL);
+    struct loss_totals later[MAX_LOSSES];
+    runner_take_totals(&b->runner, later);
+    b->device->backend->wait(b->device);
+    for (int i = 0; i < MAX_LOSSES; i++)
+        ck_assert_msg(later[i].loss == 0 && later[i].correct == 0, "the backward pass counts loss %d again", i);
     return (struct result){loss, bert_gradients(b)};
 }
 
@@ -75,7 +89,7 @@ static double loss_at(struct bert *b, const struct tensor *t, double step, struc
     struct numbers moved = numbers_copy(tensor_in(b->values, t));
     numbers_add(moved, step, direction);
     device_write(b->device, b->weights.values + t->offset, moved, PRECISION_FP32);
-    double loss = bert_forward(b);
+    double loss = bert_evaluate(b);
     device_write(b->device, b->weights.values + t->offset, tensor_in(b->values, t), PRECISION_FP32);
     numbers_free(&moved);
     return loss;
@@ -179,6 +193,91 @@ START_TEST(a_micro_batch_matches_the_cpu_and_reusing_memory_changes_no_bit)
 }
 END_TEST
 
+START_TEST(an_evaluation_gives_the_loss_of_training_and_writes_no_gradient)
+{
+    struct bert training, evaluation;
+    bert_open(&training, &bert_cases[_i], targets, targets->precision, KEEP_NEEDED);
+    double loss = bert_forward(&training);
+    ck_assert_double_eq(bert_evaluate(&training), loss);
+    bert_close(&training);
+    for (int keeps = 0; keeps <= 1; keeps++) {
+        bert_open(&evaluation, &bert_cases[_i], targets, targets->precision, keeps ? KEEP_NEEDED : KEEP_NOTHING);
+        ck_assert_double_eq(bert_evaluate(&evaluation), loss);
+        struct numbers gradients = bert_gradients(&evaluation);
+        ck_assert_double_eq(numbers_norm(gradients), 0);
+        numbers_free(&gradients);
+        bert_close(&evaluation);
+    }
+}
+END_TEST
+
+static const struct bert_case chunked_cases[] = {
+    {"BERT", CONFIG(.layers = 1, .hidden = 16, .heads = 1, .ffn = 16), true, THREE_CHUNKS},
+    {"ELECTRA",
+     CONFIG(.layers = 2, .hidden = 16, .heads = 1, .ffn = 16, .family = FAMILY_ELECTRA, .embedding = 24,
+            .generator = {8, 1, 8}),
+     false, THREE_CHUNKS},
+};
+
+static void check_chunks(const struct bert_case *c, const struct target *t)
+{
+    struct bert_case whole_case = *c;
+    whole_case.small_chunks = false;
+    struct bert whole, chunked;
+    bert_open(&whole, &whole_case, t, t->precision, KEEP_NEEDED);
+    struct result expected = run_micro_batch(&whole);
+    int64_t whole_bytes = whole.runner.plan.logits_bytes;
+    bert_close(&whole);
+
+    bert_open(&chunked, c, t, t->precision, KEEP_NEEDED);
+    ck_assert_int_lt(2 * chunked.runner.plan.logits_bytes, whole_bytes);
+    struct result got = run_micro_batch(&chunked);
+    for (int i = 0; i < MAX_LOSSES; i++) {
+        assert_within(fabs(chunked.totals[i].loss - whole.totals[i].loss), whole.totals[i].loss,
+                      tolerance_for(PRECISION_FP32, 0, 0), "chunks: %s, on %s: loss %d", c->name, t->name, i);
+        ck_assert_double_eq(chunked.totals[i].correct, whole.totals[i].correct);
+    }
+    const struct params *p = &chunked.graph.params;
+    for (const struct tensor *x = p->tensors; x < p->tensors + p->count; x++)
+        assert_match(tensor_in(got.gradients, x), tensor_in(expected.gradients, x),
+                     tolerance_for(PRECISION_FP32, 0, numbers_norm(expected.gradients)), "chunks: %s, on %s: %s",
+                     c->name, t->name, x->name);
+    bert_close(&chunked);
+    check_activation_checkpointing(c, t, got);
+    numbers_free(&got.gradients);
+    numbers_free(&expected.gradients);
+}
+
+/* Only fp32 is compared, because in 16 bits a GEMM of another shape may round a logit differently, and change a sample.
+ */
+START_TEST(chunks_of_logits_change_only_rounding)
+{
+    for (const struct target *t = targets; t->backend; t++)
+        if (t->precision == PRECISION_FP32)
+            check_chunks(&chunked_cases[_i], t);
+}
+END_TEST
+
+START_TEST(chunks_cover_the_rows_evenly_within_their_limit)
+{
+    static const int64_t widths[] = {8, 30528, 256000, 1000000};
+    struct graph g = {0};
+    struct value logits = graph_add_value(&g, 0, widths[_i], false);
+    g.values[logits.id].chunked = true;
+    for (int64_t rows = 0, room = 0; rows < 70000; rows++) {
+        struct chunks c = chunks_of(&g, logits, rows, PRECISION_BF16);
+        int64_t last = rows - (c.count - 1) * c.rows;
+        bool covers = c.count == 1 ? c.rows == rows : c.rows % CHUNK_ROW_MULTIPLE == 0 && last > 0 && last <= c.rows;
+        bool is_even = c.rows - last < c.count * CHUNK_ROW_MULTIPLE;
+        bool fits = c.rows <= c.max_rows && c.max_rows >= room && c.max_rows * widths[_i] * 2 <= MAX_CHUNK_BYTES;
+        if (!covers || !is_even || !fits)
+            ck_abort_msg("%ld rows make %ld chunks of %ld", (long)rows, (long)c.count, (long)c.rows);
+        room = c.max_rows;
+    }
+    graph_free(&g);
+}
+END_TEST
+
 struct recorder {
     const struct bert *bert;
     int64_t offset;
@@ -226,8 +325,12 @@ void add_model_tests(Suite *suite)
      * Finite differences take hundreds of forward passes, so only the CPU runs them. Other backends are compared with
      * it.
      */
-    if (targets->backend == cpu_backend())
+    if (targets->backend == cpu_backend()) {
         tcase_add_loop_test(c, every_gradient_matches_finite_differences, 0, COUNT_OF(bert_cases));
+        tcase_add_loop_test(c, chunks_cover_the_rows_evenly_within_their_limit, 0, 4);
+    }
     tcase_add_loop_test(c, a_micro_batch_matches_the_cpu_and_reusing_memory_changes_no_bit, 0, COUNT_OF(bert_cases));
+    tcase_add_loop_test(c, an_evaluation_gives_the_loss_of_training_and_writes_no_gradient, 0, COUNT_OF(bert_cases));
+    tcase_add_loop_test(c, chunks_of_logits_change_only_rounding, 0, COUNT_OF(chunked_cases));
     tcase_add_loop_test(c, gradients_that_are_called_final_are_not_written_again, 0, COUNT_OF(bert_cases));
 }

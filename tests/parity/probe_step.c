@@ -29,6 +29,7 @@ static bool load_model(struct step *s, const char *model, bool nsp, const struct
     if (!pretrained_open(&s->source, model, request->world, err))
         return false;
     s->model = model_describe(&s->graph, &s->source.info.config, nsp);
+    s->graph.max_chunk_bytes = INT64_MAX;                  /* one chunk then holds all the logits */
     s->model.logits[LOSS_DISCRIMINATOR] = s->model.scores; /* these have their bias */
     struct device *cpu = cpu_backend()->open(request, err);
     require(cpu && weights_alloc(&s->weights, &s->graph.params, cpu));
@@ -37,7 +38,6 @@ static bool load_model(struct step *s, const char *model, bool nsp, const struct
     return pretrained_load(&s->source, &s->source.info.config, &state, 0, &fingerprint, request->world, err);
 }
 
-/* Logits are kept for the backward pass, so they are still there after the forward one. */
 static void keep_logits(struct step *s, const struct feed *feed)
 {
     for (int loss = 0; loss < LOSS_COUNT; loss++) {
@@ -52,23 +52,40 @@ static void keep_logits(struct step *s, const struct feed *feed)
         buffer_append(&s->sampled_ids, &(float){(float)ids[i]}, sizeof(float));
 }
 
+/* Training overwrites the logits, so they come from an evaluation of their own, which uses no memory twice. */
+static bool find_logits(struct step *s, struct capacity capacity, struct error *err)
+{
+    if (!runner_open(&s->runner, &s->graph, &s->weights, capacity, KEEP_EVERYTHING, err))
+        return false;
+    for (const struct feed *feed = s->batch.feeds; feed < s->batch.feeds + s->batch.micro_batches; feed++) {
+        runner_evaluate(&s->runner, feed);
+        keep_logits(s, feed);
+    }
+    return true;
+}
+
+static bool find_gradients(struct step *s, struct capacity capacity, struct error *err)
+{
+    runner_close(&s->runner);
+    if (!runner_open(&s->runner, &s->graph, &s->weights, capacity, KEEP_NEEDED, err))
+        return false;
+    for (const struct feed *feed = s->batch.feeds; feed < s->batch.feeds + s->batch.micro_batches; feed++) {
+        runner_forward(&s->runner, feed);
+        runner_backward(&s->runner, NULL);
+    }
+    return true;
+}
+
 static bool run_batch(struct step *s, struct sampler *sampler, int64_t count, struct error *err)
 {
     sampler->rules.levels = model_levels(&s->source.info.config);
     sampler->rules.replaces = model_has_generator(&s->source.info.config);
     struct batch_layout layout = {.samples = count, .micro_batch = MICRO_BATCH, .ranks = 1};
-    if (!runner_open(&s->runner, &s->graph, &s->weights, batch_capacity(&sampler->rules, &layout), KEEP_NEEDED, err))
-        return false;
     void *memory = memory_alloc(batch_max_bytes(&sampler->rules, &layout), 1);
     batch_open(&s->batch, &sampler->rules, layout, memory, memory);
     batch_fill(&s->batch, sampler, 0, count, false);
-    for (const struct feed *feed = s->batch.feeds; feed < s->batch.feeds + s->batch.micro_batches; feed++) {
-        runner_forward(&s->runner, feed);
-        keep_logits(s, feed);
-        if (s->backward)
-            runner_backward(&s->runner, NULL);
-    }
-    return true;
+    struct capacity capacity = batch_capacity(&sampler->rules, &layout);
+    return find_logits(s, capacity, err) && (!s->backward || find_gradients(s, capacity, err));
 }
 
 static bool write_tensors(const struct step *s, const char *out, struct error *err)

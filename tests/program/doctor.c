@@ -123,8 +123,8 @@ START_TEST(an_h100_gets_every_large_micro_batch_or_the_memory_that_it_lacks)
     assert_check(json, o, "batch-size", "skipped", "BERT-large's layers, 128 x 512 tokens");
     assert_check(json, o, "batch-size", "skipped", "ModernBERT-large's layers, 8 x 8,192 tokens");
     assert_check(json, o, "batch-size", "skipped", "Funnel's layers, 128 x 512 tokens");
-    /* 2^31 logits and their gradients take 8.6 GB in bf16. */
-    assert_check(json, o, "batch-size", "skipped", "250,002, 512 x 128 tokens in bf16 cannot run here: it needs 10.");
+    /* One chunk of logits takes 2 GB. */
+    assert_check(json, o, "batch-size", "skipped", "250,002, 512 x 128 tokens in bf16 cannot run here: it needs 2.");
     json_decref(json);
 }
 END_TEST

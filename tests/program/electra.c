@@ -106,8 +106,10 @@ START_TEST(a_run_forks_extends_and_is_timed)
     assert_status(0, "bertmill extend run --seq-len 600 --out long.h5");
     struct outcome o = shell("bertmill evaluate long.h5 --data corpus.h5 --eval-samples 9 --device cpu --json");
     ck_assert_double_eq_tol(number_in(o.out, "discriminator_loss"), last_of("run", "eval", "discriminator_loss"), 1e-5);
-    assert_contains(shell("bertmill bench small.ini --objective electra --steps 2 --warmup 0 --device cpu --json").out,
-                    "\"sample\"");
+    /* The generator's loss, which includes the sampling, and the discriminator's. */
+    o = shell("bertmill bench small.ini --objective electra --steps 2 --warmup 0 --device cpu --json");
+    assert_contains(o.out, "\"cross_entropy\"");
+    assert_contains(o.out, "\"task_loss\"");
 }
 END_TEST
 

@@ -170,6 +170,40 @@ START_TEST(the_plan_for_bert_large_needs_no_gpu_and_little_memory)
 }
 END_TEST
 
+/* The configs lack their closing brace, so that a test can add the vocabulary. */
+#define LARGE_WIDTHS "\"hidden_size\": 1024, \"num_attention_heads\": 16, "
+static const struct {
+    const char *config, *options;
+} large_models[] = {
+    {"{\"model_type\": \"bert\", " LARGE_WIDTHS "\"num_hidden_layers\": 24, \"intermediate_size\": 4096",
+     "--seq-len 128"},
+    {"{\"model_type\": \"modernbert\", " LARGE_WIDTHS "\"num_hidden_layers\": 22, \"intermediate_size\": 2624",
+     "--seq-len 1024 --mask-rate 0.3"},
+};
+
+START_TEST(a_vocabulary_of_256000_keeps_an_h100s_micro_batch_and_has_at_most_2_GB_of_logits)
+{
+    static const int vocabularies[] = {32000, 256000};
+    double memory_bytes[2], parameters[2];
+    for (int i = 0; i < 2; i++) {
+        char *command = string_format("echo '%s, \"vocab_size\": %d}' >large.json; bertmill plan --model large.json %s "
+                                      "--batch 4096 --gpu h100 --nodes 1 --gpus-per-node 1",
+                                      large_models[_i].config, vocabularies[i], large_models[_i].options);
+        json_t *json = json_of(command);
+        const json_t *stage = item(json, "stages", 0);
+        ck_assert_double_eq(number_of(stage, "micro_batch") * number_of(stage, "seq_len"), 65536);
+        ck_assert(json_is_false(json_object_get(stage, "recompute")));
+        ck_assert(number_of(stage, "logits_bytes") > 5e8 && number_of(stage, "logits_bytes") <= 2e9);
+        memory_bytes[i] = number_of(stage, "memory_bytes");
+        parameters[i] = number_of(json, "parameters");
+        json_decref(json);
+        free(command);
+    }
+    /* A parameter takes 18 bytes: two weights, the gradient and two moments. Only the logits may add to that. */
+    ck_assert_double_le(memory_bytes[1] - memory_bytes[0], 18 * (parameters[1] - parameters[0]) + 2e9);
+}
+END_TEST
+
 /* Returns a figure of the first stage in the plan for nodes of 8 GPUs. */
 static double planned(const char *key, const char *options, int nodes)
 {
@@ -383,6 +417,8 @@ Suite *test_suite(void)
     tcase_add_test(c, bench_counts_tokens_and_flops_and_writes_nothing);
     tcase_add_test(c, bench_cuts_a_recipes_batch_but_keeps_its_passes);
     tcase_add_test(c, the_plan_for_bert_large_needs_no_gpu_and_little_memory);
+    tcase_add_loop_test(c, a_vocabulary_of_256000_keeps_an_h100s_micro_batch_and_has_at_most_2_GB_of_logits, 0,
+                        COUNT_OF(large_models));
     tcase_add_test(c, the_plan_knows_the_gh200_and_the_b200);
     tcase_add_loop_test(c, the_plan_scales_within_10_percent_of_nvidias_published_runs, 0, COUNT_OF(published));
     tcase_add_loop_test(c, the_plan_names_what_limits_a_layout, 0, COUNT_OF(limits));

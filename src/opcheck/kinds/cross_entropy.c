@@ -70,13 +70,15 @@ static void call(const struct trial *t, enum direction direction)
         .cols = t->problem->c->cols,
         .classes = t->problem->c->classes,
         .bias = t->weights[BIAS],
-        .logits = t->values[LOGITS],
+        .logits = direction == FORWARD ? t->values[LOGITS] : t->gradients[LOGITS],
         .labels = t->indices[0],
         .log_sum_exp = t->values[LOG_SUM_EXP],
         .totals = t->values[LOSS],
         .scale = loss_scale,
-        .dlogits = t->gradients[LOGITS],
     };
+    /* The backward kernel works in place, so it gets a copy of the logits where their gradient is expected. */
+    if (direction == BACKWARD)
+        trial_copy(t, LOGITS, a.logits, t->values[LOGITS]);
     CALL_KERNEL(t, cross_entropy, direction, &a);
 }
 

@@ -138,6 +138,34 @@ START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
 }
 END_TEST
 
+/* Returns the bytes that a kernel moves for each token of ModernBERT-large's queries, keys and values. */
+static double rotary_bytes(struct device *d, void (*kernel)(struct device *d, const struct rotary_args *a))
+{
+    void *qkv = device_alloc_zeros(d, LENGTH * 3L * 1024 * 2);
+    int32_t *positions = device_alloc_zeros(d, LENGTH * (int64_t)sizeof *positions);
+    struct counts before = counter_read();
+    kernel(d, &(struct rotary_args){{LENGTH, .positions = positions}, 16, 64, 10000, qkv, qkv});
+    double bytes = (double)since(before).bytes / LENGTH;
+    d->backend->free(d, qkv);
+    d->backend->free(d, positions);
+    return bytes;
+}
+
+START_TEST(rotary_moves_only_the_queries_and_keys)
+{
+    struct error err;
+    struct world world = world_alone();
+    struct device *d = cuda_backend()->open(&(struct device_request){&world, PRECISION_BF16, 1}, &err);
+    assert_ok(d, &err);
+    double bytes = rotary_bytes(d, d->backend->rotary_forward) + rotary_bytes(d, d->backend->rotary_backward);
+    printf("rotary in a layer of ModernBERT-large, forward and backward: %.0f bytes a token\n", bytes);
+    /* Each direction reads and writes 2 x 1,024 numbers of 2 bytes. The positions add a little. */
+    const double least = 2 * 2 * 2 * 1024 * 2;
+    ck_assert(bytes >= least && bytes < 1.01 * least);
+    d->backend->close(d);
+}
+END_TEST
+
 START_TEST(a_step_waits_once_and_allocates_nothing)
 {
     static struct rig r;
@@ -162,6 +190,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("counts");
     tcase_add_test(test_case(suite, "layer"), a_layer_moves_at_most_120_kB_a_token_outside_gemms);
     tcase_add_loop_test(test_case(suite, "step"), a_step_waits_once_and_allocates_nothing, 1, 3);
+    tcase_add_test(test_case(suite, "rotary"), rotary_moves_only_the_queries_and_keys);
     add_counter_tests(suite);
     return suite;
 }
