@@ -15,7 +15,7 @@ void attention_launch(const Gpu *gpu, void (*kernel)(Attention), size_t shared_b
 
 static bool uses_tensor_cores(const Gpu *gpu, int head_size)
 {
-    return has_mma(gpu) && tensor_attention_takes(head_size);
+    return has_mma(gpu) && (head_size == 32 || head_size == 64 || head_size == 128);
 }
 
 void attention_note_kernel(Gpu *gpu, const op_limits *limits)
@@ -37,7 +37,10 @@ bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err)
     if (limits->head_size > max_size)
         return error_set(err, "heads of size %d are too large for this GPU: use more heads, for a size of at most %d",
                          limits->head_size, max_size);
-    if (limits->sequences * limits->heads * ceil_div(limits->longest, PLAIN_TILE_ROWS) > INT32_MAX)
+    /* The kernels count blocks, queries' facts and the 16-byte pieces of the dropout mask in 32 bits. */
+    int64_t blocks = limits->sequences * limits->heads * ceil_div(limits->longest, PLAIN_TILE_ROWS);
+    int64_t mask_bytes = attention_mask_bytes(&gpu->base, limits->sequences, limits->longest, limits->heads);
+    if (blocks > INT32_MAX || limits->rows * limits->heads > INT32_MAX || mask_bytes / 16 > INT32_MAX)
         return error_set(err, "%lld sequences in one pass are too many for the GPU: lower the micro-batch",
                          (long long)limits->sequences);
     return true;
@@ -45,7 +48,7 @@ bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err)
 
 int64_t attention_scratch_bytes(const op_limits *limits)
 {
-    return limits->rows * limits->heads * (int64_t)sizeof(QueryFacts);
+    return max64(limits->rows * limits->heads * (int64_t)sizeof(QueryFacts), short_attention_scratch_bytes(limits));
 }
 
 /* The parts from `first` to `last` lie side by side in these matrices. */
@@ -71,8 +74,10 @@ static Attention local_round(const Gpu *gpu, const attention_args &args)
     a.radius = args.window ? args.window / 2 : (int)args.rows.longest;
     a.max_queries = (int)args.rows.longest;
     a.facts = scratch_as<QueryFacts>(gpu, args.rows.count * args.heads);
-    a.scale = 1 / sqrtf((float)args.head_size);
-    a.log2_scale = a.scale * LOG2_E;
+    a.mask_tiles = (int)ceil_div(args.rows.longest, MASK_TILE_SIDE);
+    float scale = 1 / sqrtf((float)args.head_size);
+    a.log2_scale = scale * LOG2_E;
+    a.gradient_scale = scale * args.dropout.scale;
     return a;
 }
 
@@ -89,12 +94,21 @@ static Attention global_round(const Gpu *gpu, const attention_args &args)
     return a;
 }
 
+static void run_round(Gpu *gpu, const Attention &a, Direction direction)
+{
+    if (!uses_tensor_cores(gpu, a.args.head_size))
+        plain_attention(gpu, a, direction);
+    else if (direction == FORWARD)
+        tensor_attention_forward(gpu, a);
+    else
+        tensor_attention_backward(gpu, a);
+}
+
 static void attend(Gpu *gpu, const attention_args &a, Direction direction)
 {
-    auto *run = uses_tensor_cores(gpu, a.head_size) ? tensor_attention : plain_attention;
-    run(gpu, local_round(gpu, a), direction);
+    run_round(gpu, local_round(gpu, a), direction);
     if (a.global.q)
-        run(gpu, global_round(gpu, a), direction);
+        run_round(gpu, global_round(gpu, a), direction);
 }
 
 void gpu_attention_forward(device *d, const attention_args *a)
@@ -104,7 +118,11 @@ void gpu_attention_forward(device *d, const attention_args *a)
 
 void gpu_attention_backward(device *d, const attention_args *a)
 {
-    attend(gpu_of(d), *a, BACKWARD);
+    Gpu *gpu = gpu_of(d);
+    Attention round = local_round(gpu, *a);
+    if (has_mma(gpu) && short_attention_takes(gpu, round))
+        return short_attention_backward(gpu, round);
+    attend(gpu, *a, BACKWARD);
     if (a->qkv_bias_grad)
-        add_column_sums(gpu_of(d), a->qkv_bias_grad, a->dqkv, a->rows.count, (int64_t)PARTS * a->heads * a->head_size);
+        add_column_sums(gpu, a->qkv_bias_grad, a->dqkv, a->rows.count, (int64_t)PARTS * a->heads * a->head_size);
 }

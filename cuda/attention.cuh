@@ -1,7 +1,7 @@
 /*
  * What the two sets of attention kernels share. A block owns a tile of rows of one head of one sequence, and streams
- * the rest of the sequence past it. The backward pass is two kernels, so that every result has one writer: the first
- * owns queries and yields dq, and the second owns keys and yields dk and dv.
+ * the rest of the sequence past it. Unless the sequences are short, the backward pass is two kernels, so that every
+ * result has one writer: the first owns queries and yields dq, and the second owns keys and yields dk and dv.
  *
  * Global tokens take a second round of launches, which replaces the results that the first gave them.
  *
@@ -16,12 +16,12 @@
 
 constexpr int MAX_HEAD_SIZE = 128;
 constexpr int ATTENTION_THREADS = 128;
-constexpr int PLAIN_TILE_ROWS = 32, TENSOR_TILE_ROWS = 64;
+constexpr int PLAIN_TILE_ROWS = 32;
 
 /* What the first backward kernel leaves for the second: [heads, R]. */
 struct alignas(16) QueryFacts {
     float log2_sum_exp;
-    float delta; /* dy . y, which is the mean of the probabilities' gradients */
+    float delta; /* dy . y, which is the mean of the probabilities' gradients, over dropout's scale */
     uint32_t stream;
 };
 
@@ -39,14 +39,20 @@ struct Attention {
     int radius;
     int max_queries; /* of a sequence */
     QueryFacts *facts;
-    int tiles;        /* that blocks own, in the longest sequence */
-    float scale;      /* 1 / sqrt(head_size) */
-    float log2_scale; /* from q . k to a score */
+    int tiles;            /* that blocks own, in the longest sequence */
+    int mask_tiles;       /* along one side of a sequence's dropout mask */
+    float log2_scale;     /* from q . k to a score */
+    float gradient_scale; /* of dq and dk: dropout's scale over sqrt(head_size) */
 };
 
-/* attention_tensor.cu, in 16 bits, on sm_80 and later. */
-bool tensor_attention_takes(int head_size);
-void tensor_attention(Gpu *gpu, const Attention &a, Direction direction);
+/* On tensor cores: in 16 bits, on sm_80 and later, for heads of size 32, 64 and 128. */
+void tensor_attention_forward(const Gpu *gpu, const Attention &a);
+void tensor_attention_backward(const Gpu *gpu, const Attention &a);
+
+/* attention_short.cu, also on tensor cores. This backward pass includes the gradient of the bias. */
+bool short_attention_takes(const Gpu *gpu, const Attention &a);
+int64_t short_attention_scratch_bytes(const op_limits *limits);
+void short_attention_backward(const Gpu *gpu, const Attention &a);
 
 /* attention_plain.cu, for any precision and GPU, and any head size that its shared memory has room for. */
 int plain_attention_max_head_size(const Gpu *gpu);
@@ -61,6 +67,7 @@ struct Place : Window {
     int start, query_start; /* the sequence's first row, among the tokens and in inputs[QUERIES] */
     int first;              /* the tile's first row within it; past the end in the spare blocks of a short sequence */
     int head;
+    int sequence_head; /* sequence * heads + head */
 };
 
 __device__ inline Place own_place(const Attention &a, int tile_rows, bool is_limited)
@@ -72,31 +79,33 @@ __device__ inline Place own_place(const Attention &a, int tile_rows, bool is_lim
             tokens[0],
             queries[0],
             (int)tile * tile_rows,
-            (int)(pair % a.args.heads)};
+            (int)(pair % a.args.heads),
+            (int)pair};
 }
 
 /* One head's columns in the rows of one sequence. */
 template <typename T> struct Strip {
     T *data;
-    int64_t stride;
+    int stride; /* in 32 bits, so that a row's address takes one instruction */
     int length;
 
     __device__ T *row(int i) const
     {
-        return data + i * stride;
+        return data + (int64_t)i * stride;
     }
 };
 
 /* Of y or dy. */
 template <typename T> __device__ inline Strip<T> strip(T *matrix, const Attention &a, const Place &p)
 {
-    int64_t width = (int64_t)a.args.heads * a.args.head_size;
-    return {matrix + p.start * width + (int64_t)p.head * a.args.head_size, width, p.queries};
+    int width = a.args.heads * a.args.head_size;
+    return {matrix + (int64_t)p.start * width + (int64_t)p.head * a.args.head_size, width, p.queries};
 }
 
 template <typename T> __device__ inline Strip<T> strip(T *matrix, const Attention &a, const Place &p, Part part)
 {
-    int64_t stride = part == QUERIES ? a.query_stride : a.key_stride, start = part == QUERIES ? p.query_start : p.start;
+    int stride = part == QUERIES ? a.query_stride : a.key_stride;
+    int64_t start = part == QUERIES ? p.query_start : p.start;
     return {matrix + start * stride + (int64_t)p.head * a.args.head_size, stride, part == QUERIES ? p.queries : p.keys};
 }
 
@@ -122,27 +131,28 @@ __device__ inline float &log_sum_exp_of(const Attention &a, const Place &p, int 
     return a.args.log_sum_exp[(int64_t)(p.start + query) * a.args.heads + p.head];
 }
 
-/* Of the sequence's queries. */
-__device__ inline QueryFacts *facts_of(const Attention &a, const Place &p)
+__device__ inline QueryFacts &facts_of(const Attention &a, const Place &p, int query)
 {
-    return a.facts + p.head * a.args.rows.count + p.start;
+    return a.facts[(unsigned)(p.head * (int)a.args.rows.count + p.start + query)];
 }
 
 /* In both sets of kernels, four neighbouring lanes share a row. */
 constexpr int QUAD = 4;
 
-/* Completes a query's facts from each lane's share of dy . y, and saves them. Past the end, they are zeros. */
-__device__ inline QueryFacts settle_facts(const Attention &a, const Place &p, int query, float share_of_delta)
+/* Completes a query's facts from each lane's share of dy . y. Past the end, they are zeros. */
+__device__ inline QueryFacts complete_facts(const Attention &a, const Place &p, int query, float share_of_delta)
 {
-    float delta = lanes_sum<QUAD>(share_of_delta);
+    float delta = lanes_sum<QUAD>(share_of_delta) * fast_reciprocal(a.args.dropout.scale);
     if (query >= p.queries)
         return {};
     /* A result that was replaced has no gradient. Infinity makes all its weights 0. */
-    QueryFacts facts = {query < p.globals ? INFINITY : log_sum_exp_of(a, p, query) * LOG2_E, delta,
-                        query_stream(a, p, query)};
-    if (threadIdx.x % QUAD == 0)
-        facts_of(a, p)[query] = facts;
-    return facts;
+    return {query < p.globals ? INFINITY : log_sum_exp_of(a, p, query) * LOG2_E, delta, query_stream(a, p, query)};
+}
+
+__device__ inline void save_facts(const Attention &a, const Place &p, int query, const QueryFacts &facts)
+{
+    if (query < p.queries && threadIdx.x % QUAD == 0)
+        facts_of(a, p, query) = facts;
 }
 
 /* The online softmax of one row. The maximum is the quad's; the sum is this lane's share. */
@@ -169,15 +179,26 @@ struct Softmax {
     }
 };
 
-/* A score's probability, and the score's gradient given that of its weight after dropout. */
-struct ScoreGradient {
-    float kept_probability; /* 0 if dropped; without dropout's scale */
-    float gradient;
+__device__ inline float probability_of(const Attention &a, const QueryFacts &query, float product)
+{
+    return fast_exp2(product * a.log2_scale - query.log2_sum_exp);
+}
+
+/* A score's gradient, given that of its weight after dropout. It lacks dropout's scale. */
+__device__ inline float score_gradient(const QueryFacts &query, float probability, float dweight, bool kept)
+{
+    float gradient = -probability * query.delta;
+    return kept ? fmaf(probability, dweight, gradient) : gradient;
+}
+
+/* The same for the kernels that own keys, which also need the weight: the probability, or 0 if it was dropped. */
+struct WeightAndGradient {
+    float weight, gradient;
 };
 
-__device__ inline ScoreGradient score_gradient(const Attention &a, const QueryFacts &query, float product,
-                                               float dweight, bool kept)
+__device__ inline WeightAndGradient weight_and_gradient(const QueryFacts &query, float probability, float dweight,
+                                                        bool kept)
 {
-    float probability = fast_exp2(product * a.log2_scale - query.log2_sum_exp);
-    return {kept ? probability : 0, probability * ((kept ? dweight : 0) * a.args.dropout.scale - query.delta)};
+    float weight = kept ? probability : 0;
+    return {weight, weight * dweight - probability * query.delta};
 }

@@ -223,7 +223,8 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, 3) plain_queries_ker
         return;
     int size = a.args.head_size, query = p.first + own_row();
     load_queries<T>(tiles, a, p, p.first);
-    QueryFacts facts = settle_facts(a, p, query, share_of_delta<T>(a, p, query));
+    QueryFacts facts = complete_facts(a, p, query, share_of_delta<T>(a, p, query));
+    save_facts(a, p, query, facts);
     RowSums<D> dq = {};
     auto walk = p.keys_seen_by<ROWS>({p.first, ROWS});
     for (int first_key = walk.first(); first_key < walk.end; first_key = walk.after(first_key)) {
@@ -233,11 +234,11 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, 3) plain_queries_ker
         UNROLL
         for (int j = 0; j < SCORES; j++) {
             int key = first_key + streamed_row(j);
-            d.at[j] = score_gradient(a, facts, s.at[j], d.at[j], keeps(a, facts.stream, key)).gradient;
+            d.at[j] = score_gradient(facts, probability_of(a, facts, s.at[j]), d.at[j], keeps(a, facts.stream, key));
         }
         multiply_add(dq, d, tiles.k, size, tiles.weights);
     }
-    store_row(gradient_of<T>(a, p, QUERIES), query, dq, a.scale, size);
+    store_row(gradient_of<T>(a, p, QUERIES), query, dq, a.gradient_scale, size);
 }
 
 /* A query past the end is all zeros, and so adds nothing to either gradient. */
@@ -248,7 +249,7 @@ __device__ static void stream_queries(BackwardTiles<D> &tiles, const Attention &
     load_queries<T>(tiles, a, p, first);
     int query = first + (int)threadIdx.x;
     if (threadIdx.x < ROWS)
-        tiles.facts[threadIdx.x] = query < p.queries ? facts_of(a, p)[query] : QueryFacts{};
+        tiles.facts[threadIdx.x] = query < p.queries ? facts_of(a, p, query) : QueryFacts{};
     __syncthreads();
 }
 
@@ -270,14 +271,15 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, 3) plain_keys_kernel
         UNROLL
         for (int j = 0; j < SCORES; j++) {
             QueryFacts facts = tiles.facts[streamed_row(j)];
-            ScoreGradient result = score_gradient(a, facts, s.at[j], d.at[j], keeps(a, facts.stream, key));
-            s.at[j] = result.kept_probability;
+            auto result =
+                weight_and_gradient(facts, probability_of(a, facts, s.at[j]), d.at[j], keeps(a, facts.stream, key));
+            s.at[j] = result.weight;
             d.at[j] = result.gradient;
         }
         multiply_add(dv, s, tiles.dy, size, tiles.weights);
         multiply_add(dk, d, tiles.q, size, tiles.weights);
     }
-    store_row(gradient_of<T>(a, p, KEYS), key, dk, a.scale, size);
+    store_row(gradient_of<T>(a, p, KEYS), key, dk, a.gradient_scale, size);
     store_row(gradient_of<T>(a, p, VALUES), key, dv, a.args.dropout.scale, size);
 }
 

@@ -7,8 +7,10 @@ CUDA_UNITS = \
     cuda/activation.cu \
     cuda/all_to_all.cu \
     cuda/attention.cu \
+    cuda/attention_backward.cu \
+    cuda/attention_forward.cu \
     cuda/attention_plain.cu \
-    cuda/attention_tensor.cu \
+    cuda/attention_short.cu \
     cuda/backend.cu \
     cuda/collectives.cu \
     cuda/cross_entropy.cu \
@@ -34,6 +36,9 @@ CUDA_UNITS = \
 
 cuda_libbackend_a_SOURCES = \
     cuda/attention.cuh \
+    cuda/attention_backward.cuh \
+    cuda/attention_dropout.cuh \
+    cuda/attention_tensor.cuh \
     cuda/collectives.cuh \
     cuda/combine.cuh \
     cuda/cuda_backend.h \

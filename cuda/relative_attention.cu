@@ -169,7 +169,8 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) rel
         float highest[2] = {-INFINITY, -INFINITY};
         for_each_spot(scores, [&](Spot s, float score) { highest[s.half] = fmaxf(highest[s.half], score); });
         float shrink_upper = softmax[0].raise(highest[0]), shrink_lower = softmax[1].raise(highest[1]);
-        scale_rows(y, shrink_upper, shrink_lower);
+        y.scale_line(0, shrink_upper);
+        y.scale_line(1, shrink_lower);
         for_each_spot(scores, [&](Spot s, float score) {
             float weight = fast_exp2(score - softmax[s.half].max);
             softmax[s.half].sum += weight;

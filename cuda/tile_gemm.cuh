@@ -7,7 +7,7 @@
 
 #include "tile.cuh"
 
-constexpr int SIDE = TENSOR_TILE_ROWS;
+constexpr int SIDE = ATTENTION_THREADS / WARP * MMA_ROWS;
 
 using Square = Sums<SIDE>;
 using FloatSquare = float[SIDE][SIDE + QUAD];
@@ -67,7 +67,7 @@ __device__ inline void add_gemm(Square &c, Operands<M> &tiles, int begin, int en
             for (int k = 0; k < SIDE && first + k < end; k++)
                 for_each_spot(c, [&](Spot s, float &sum) { sum += tiles.left[s.row][k] * tiles.right[s.col][k]; });
         } else {
-            c = multiply_transposed<M, SIDE>(tiles.left + warp_row(), tiles.right, c);
+            multiply_add_transposed<M, SIDE>(c, SharedRows<SIDE>{tiles.left + warp_row()}, tiles.right);
         }
     }
 }

@@ -30,9 +30,17 @@ struct Window {
     int radius;
     int globals; /* every query sees so many first keys */
 
+    /* It has no && or ||, which would compile to divergent branches. */
     __device__ bool shows(int query, int key) const
     {
-        return key < keys && (!is_limited || key < globals || (key >= query - radius && key <= query + radius));
+        bool is_near = (unsigned)(key - query + radius) <= 2U * (unsigned)radius, is_global = key < globals;
+        return (key < keys) & (!is_limited | is_global | is_near);
+    }
+
+    __device__ bool reaches_any(Span q, Span k) const
+    {
+        int last_query = q.first + q.count - 1, last_key = k.first + k.count - 1;
+        return !is_limited || k.first < globals || (q.first - last_key <= radius && k.first - last_query <= radius);
     }
 
     __device__ bool reaches_all(Span q, Span k) const

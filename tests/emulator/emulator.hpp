@@ -40,7 +40,7 @@ void copy_async(void *to, const void *from, bool present);
 void copy_wait();
 void load_matrices(uint32_t *m, const void *row, bool transposed, Site site);
 void mma(float *c, const uint32_t *a, uint32_t b0, uint32_t b1, bool is_bf16, Site site);
-uint64_t shuffle_xor(unsigned mask, uint64_t bits, int distance, Site site);
+uint64_t shuffle(unsigned mask, uint64_t bits, int source_lane, Site site);
 
 /* runtime.cc */
 void require_ampere(const char *instruction);
@@ -105,13 +105,19 @@ inline void __syncwarp(EMULATOR_CALLER)
     emulator::meet_warp(nullptr, nullptr, site);
 }
 
-template <typename T> T __shfl_xor_sync(unsigned mask, T value, int distance, EMULATOR_CALLER)
+/* `source` counts within each group of `width` lanes. */
+template <typename T> T __shfl_sync(unsigned mask, T value, int source, int width = 32, EMULATOR_CALLER)
 {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof value);
-    bits = emulator::shuffle_xor(mask, bits, distance, site);
+    bits = emulator::shuffle(mask, bits, (int)threadIdx.x % 32 / width * width + source, site);
     memcpy(&value, &bits, sizeof value);
     return value;
+}
+
+template <typename T> T __shfl_xor_sync(unsigned mask, T value, int distance, EMULATOR_CALLER)
+{
+    return __shfl_sync(mask, value, (int)threadIdx.x % 32 ^ distance, 32, site);
 }
 
 inline float __uint_as_float(uint32_t bits)
@@ -126,6 +132,16 @@ inline uint32_t __float_as_uint(float value)
     uint32_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     return bits;
+}
+
+/* Each digit of the selector picks one of the eight bytes. */
+inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector)
+{
+    uint64_t bytes = (uint64_t)high << 32 | low;
+    uint32_t picked = 0;
+    for (int i = 0; i < 4; i++)
+        picked |= (uint32_t)(bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+    return picked;
 }
 
 /* CUDA bounds its error only from -pi to pi. */

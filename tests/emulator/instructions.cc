@@ -50,24 +50,24 @@ void copy_wait()
 
 struct Shuffle {
     uint64_t given, taken;
-    int distance;
+    int source_lane;
 };
 
 static void shuffle_warp(void *const lanes[LANES])
 {
     for (int lane = 0; lane < LANES; lane++) {
         auto *own = static_cast<Shuffle *>(lanes[lane]);
-        own->taken = static_cast<Shuffle *>(lanes[lane ^ own->distance])->given;
+        own->taken = static_cast<Shuffle *>(lanes[own->source_lane])->given;
     }
 }
 
-uint64_t shuffle_xor(unsigned mask, uint64_t bits, int distance, Site site)
+uint64_t shuffle(unsigned mask, uint64_t bits, int source_lane, Site site)
 {
-    if (mask != UINT32_MAX || distance < 0 || distance >= LANES)
+    if (mask != UINT32_MAX || source_lane < 0 || source_lane >= LANES)
         refuse("the shuffle at %s:%d is not within one whole warp", site.file, site.line);
-    Shuffle shuffle = {bits, 0, distance};
-    meet_warp(shuffle_warp, &shuffle, site);
-    return shuffle.taken;
+    Shuffle own = {bits, 0, source_lane};
+    meet_warp(shuffle_warp, &own, site);
+    return own.taken;
 }
 
 struct MatrixLoad {

@@ -67,6 +67,12 @@ const struct op_case op_cases[] = {
     {&attention_kind, "heads of 64", .lengths = {63, 129}, .heads = 1, .head_size = 64},
     {&attention_kind, "heads of 64, dropout", RAGGED, .heads = 2, .head_size = 64, .dropout = 0.1},
     {&attention_kind, "heads of 64, three tiles", .lengths = {261, 128}, .heads = 1, .head_size = 64, .dropout = 0.1},
+    {&attention_kind, "short", .lengths = {128, 1, 47, 97}, .heads = 2, .head_size = 64, .bias = true},
+    {&attention_kind, "short, dropout", .lengths = {17, 128, 80, 32}, .heads = 2, .head_size = 64, .dropout = 0.6,
+     .bias = true},
+    {&attention_kind, "the longest stored mask", .lengths = {33, 512}, .heads = 1, .head_size = 32, .dropout = 0.1},
+    {&attention_kind, "too long for a stored mask", .lengths = {513}, .heads = 1, .head_size = 32, .dropout = 0.1},
+    {&attention_kind, "heads of 128", .lengths = {97}, .heads = 1, .head_size = 128},
     {&attention_kind, "heads of 128, dropout", .lengths = {65, 17}, .heads = 2, .head_size = 128, .dropout = 0.3},
     {&attention_kind, "heads of 26, dropout", .lengths = {2, 65, 1, 33}, .heads = 4, .head_size = 26, .dropout = 0.1},
     {&attention_kind, "heads of 72", .lengths = {33}, .heads = 1, .head_size = 72},
@@ -74,12 +80,17 @@ const struct op_case op_cases[] = {
     /* Scores pass 100. Most rows then put all their weight on one key, and the gradients of their scores cancel. */
     {&attention_kind, "scores that overflow exp", .lengths = {70}, .heads = 2, .head_size = 32, .deviation = 6,
      .cancellation = 2},
+    /* A lone token's only score may be far below 0, and then the exponential of a key past the end would overflow. */
+    {&attention_kind, "lone tokens with large scores", .lengths = {1, 1, 1, 1}, .heads = 4, .head_size = 64,
+     .deviation = 12, .bias = true},
     {&attention_kind, "large", .lengths = {9, 2}, .heads = 16, .head_size = 64, .dropout = 0.1, .bias = true},
     {&attention_kind, "a window of 2", RAGGED, .heads = 1, .head_size = 32, .window = 2, .dropout = 0.1},
     {&attention_kind, "a window of 38", .lengths = {201, 1, 20}, .heads = 4, .head_size = 26, .window = 38},
     /* 156 puts the corner of a warp's tile one key outside the window. */
     {&attention_kind, "a window of 156", .lengths = {261, 79}, .heads = 1, .head_size = 64, .window = 156,
      .dropout = 0.1},
+    /* With 66, a warp's window reaches just one key of the tile before it, and of the tile after it. */
+    {&attention_kind, "a window of 66", .lengths = {161}, .heads = 1, .head_size = 64, .window = 66},
     {&attention_kind, "a window wider than all", .lengths = {70}, .heads = 1, .head_size = 32, .window = 1 << 21},
     {&attention_kind, "one global token", .lengths = {1, 2, 229}, .globals = {1, 1, 1}, .heads = 2, .head_size = 64,
      .window = 30, .dropout = 0.1},

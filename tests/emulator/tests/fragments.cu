@@ -1,4 +1,5 @@
 /* The warp-wide instructions, against the tables in the PTX manual. nvcc builds this too, for tests/hardware. */
+#include "attention_dropout.cuh"
 #include "bench.cuh"
 
 #include "base/half.h"
@@ -99,6 +100,42 @@ START_TEST(packing_rounds_as_the_toolkit_does)
 }
 END_TEST
 
+/* Each value of either half meets each threshold, beside a different value in the other half. */
+constexpr uint32_t DECISIONS = 6 << 16;
+
+__host__ __device__ static dropout dropout_to_decide(uint32_t i)
+{
+    const uint32_t thresholds[] = {0, 1, 6554, 0x8000, 0x8001, 0xffff};
+    uint32_t threshold = 0;
+    for (uint32_t k = 0; k < DECISIONS >> 16; k++)
+        threshold = k == i >> 16 ? thresholds[k] : threshold;
+    return {0, threshold, 1};
+}
+
+__host__ __device__ static uint32_t word_to_decide(uint32_t i)
+{
+    return i << 16 | (i * 40503 & 0xffff);
+}
+
+static __global__ void __launch_bounds__(WARP) decide_kernel(float *out)
+{
+    for (uint32_t i = threadIdx.x; i < DECISIONS; i += WARP)
+        out[i] = __uint_as_float(kept_pair(dropout_to_decide(i), word_to_decide(i)));
+}
+
+START_TEST(a_pair_is_dropped_as_its_two_elements_are)
+{
+    auto got = run(decide_kernel, {1, WARP}, DECISIONS);
+    int64_t wrong = 0;
+    for (uint32_t i = 0; i < DECISIONS; i++) {
+        uint32_t low = dropout_keeps(dropout_to_decide(i), word_to_decide(i), 0) ? 0xffff : 0;
+        uint32_t high = dropout_keeps(dropout_to_decide(i), word_to_decide(i), 1) ? 0xffff : 0;
+        wrong += same_bits<uint32_t>(got[i]) != (high << 16 | low);
+    }
+    ck_assert_int_eq(wrong, 0);
+}
+END_TEST
+
 /* The host's fp16 conversions must match the toolkit's too. Steps of 2^11 hit every tie of fp16, and its subnormals. */
 START_TEST(the_hosts_fp16_is_the_toolkits)
 {
@@ -122,5 +159,6 @@ void add_fragment_tests(Suite *suite)
     tcase_add_loop_test(c, ldmatrix_gives_each_lane_two_neighbours_of_each_matrix, 0, 2);
     tcase_add_loop_test(c, mma_adds_the_product_of_its_fragments, 0, 2);
     tcase_add_test(c, packing_rounds_as_the_toolkit_does);
+    tcase_add_test(c, a_pair_is_dropped_as_its_two_elements_are);
     tcase_add_test(c, the_hosts_fp16_is_the_toolkits);
 }
