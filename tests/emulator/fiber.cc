@@ -69,7 +69,8 @@ Fiber *fiber_of_host()
 
 Fiber *fiber_create(void (*entry)())
 {
-    void *stack = mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    void *stack = mmap(nullptr, STACK_BYTES + STACK_HEADROOM_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     require(stack != MAP_FAILED && mprotect(stack, (size_t)getpagesize(), PROT_NONE) == 0);
     /* Stacks that all ended on a page boundary would fight over a few sets of the cache. */
     static size_t created;

@@ -24,7 +24,8 @@ constexpr int POISON = 0xff; /* as bytes: NaN in every floating-point type, and 
 std::string setting(const char *name, const char *otherwise);
 int64_t number_setting(const char *name, int64_t otherwise);
 
-/* fiber.cc */
+/* fiber.cc. So many bytes above each stack stay unused, so an address that near a frame is never device memory. */
+constexpr size_t STACK_HEADROOM_BYTES = 64 << 10;
 struct Fiber;
 Fiber *fiber_create(void (*entry)()); /* `entry` never returns */
 Fiber *fiber_of_host();               /* for the caller, which is no fiber, to be switched back to */

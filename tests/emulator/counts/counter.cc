@@ -126,7 +126,7 @@ Watch &watch()
 void note(const void *p, size_t bytes, bool writes, const void *place)
 {
     /* Most accesses are to the thread's own stack, and do not count. */
-    if ((uintptr_t)p - (uintptr_t)__builtin_frame_address(0) < 1 << 16)
+    if ((uintptr_t)p - (uintptr_t)__builtin_frame_address(0) < STACK_HEADROOM_BYTES)
         return;
     if (is_shared_memory(p, bytes))
         watch().shared.add(place, (uintptr_t)p, bytes);
