@@ -73,6 +73,7 @@ const backend *cuda_backend(void)
         .mark_phase = gpu_mark_phase,
         .kernel_timer_start = gpu_kernel_timer_start,
         .kernel_timer_stop = gpu_kernel_timer_stop,
+        .tuner = &gpu_gemm_tuner,
         .convert = gpu_convert,
         .scratch_bytes = gpu_scratch_bytes,
         .check_kernels = gpu_check_kernels,

@@ -178,6 +178,7 @@ device *gpu_open(const device_request *request, error *err)
     auto *gpu = static_cast<Gpu *>(memory_alloc(1, sizeof(Gpu)));
     gpu->base = describe(&choice, precision, uses_nccl);
     gpu->base.world = w;
+    snprintf(gpu->name, sizeof gpu->name, "%.127s", choice.properties.name);
     gpu->multiprocessors = choice.properties.multiProcessorCount;
     gpu->max_shared_bytes = choice.properties.sharedMemPerBlockOptin;
     gpu->has_ampere_code = choice.has_ampere_code;
@@ -199,6 +200,7 @@ void gpu_close(device *d)
     gemms_close(gpu);
     staging_close(gpu);
     CUDA_CHECK(cudaStreamDestroy(gpu->stream));
+    free(gpu->chosen);
     free(gpu);
 }
 

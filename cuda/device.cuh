@@ -19,6 +19,7 @@ using fp16 = __half;
 
 struct Gpu {
     device base;
+    char name[128];
     int multiprocessors;
     size_t max_shared_bytes;                      /* of a block */
     bool has_ampere_code;                         /* the kernels for this GPU were built with bf16, mma and cp.async */
@@ -28,6 +29,8 @@ struct Gpu {
     int64_t scratch_bytes;
     struct StagingBuffer *staging;
     struct Gemms *gemms;
+    struct ChosenKernel *chosen; /* by autotuning */
+    int64_t chosen_count;
     struct Collectives *collectives; /* NULL if there is only one rank */
     struct KernelTimer *timer;       /* NULL unless kernels are being timed */
 };

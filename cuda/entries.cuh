@@ -28,6 +28,9 @@ void staging_deliver(Gpu *gpu);
 void gpu_kernel_timer_start(device *d);
 kernel_time *gpu_kernel_timer_stop(device *d, int64_t *count);
 
+/* gemm_trial.cu */
+extern const gemm_tuner gpu_gemm_tuner;
+
 /* The ops, each in the file of its name. */
 void gpu_embed_forward(device *d, const embed_args *a);
 void gpu_embed_backward(device *d, const embed_args *a);

@@ -22,10 +22,8 @@ struct Gemms {
     cublasLtHandle_t handle;
     cublasLtMatmulPreference_t preference;
     void *workspace;
-    /*
-     * A cache, indexed by hash. No choice depends on timing, so an evicted one comes back the same, as after a resume.
-     */
-    Algorithm chosen[CACHED_ALGORITHMS];
+    /* A cache, indexed by hash. The heuristic times nothing, so an evicted entry comes back the same. */
+    Algorithm defaults[CACHED_ALGORITHMS];
 };
 
 /* cuBLASLt is column-major, so it is asked for c^T = b^T a^T: its A is our b, and its B our a. */
@@ -109,48 +107,82 @@ static void release(const Descriptors &d)
     LT_CHECK(nvidia.cublasLtMatrixLayoutDestroy(d.c));
 }
 
-static const Algorithm *choose(Gemms *gemms, const Gemm &g, const Descriptors &d)
+/* Fills algorithms[wanted] from cuBLASLt's heuristic, the best first, and returns their count. */
+static int ask_heuristic(Gemms *gemms, const Gemm &g, const Descriptors &d, int wanted,
+                         cublasLtMatmulAlgo_t *algorithms)
 {
-    Problem problem = {g.m, g.n, g.k, g.a_transposed + 2 * g.b_transposed + 4 * g.c_is_fp32 + 8 * (g.bias != nullptr)};
-    uint64_t hash = random_at(random_at(random_at((uint64_t)problem.form, g.m), g.n), g.k);
-    Algorithm *slot = &gemms->chosen[hash % CACHED_ALGORITHMS];
-    if (memcmp(&slot->problem, &problem, sizeof problem) == 0)
-        return slot;
-
     /* The other split-k schemes keep partial sums in c's type, in a fixed order. That is accurate only if c is fp32. */
     prefer<uint32_t>(gemms, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                      g.c_is_fp32 ? CUBLASLT_REDUCTION_SCHEME_MASK : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
-    cublasLtMatmulHeuristicResult_t best = {};
-    int found = 0;
+    cublasLtMatmulHeuristicResult_t results[MAX_GEMM_ALGORITHMS] = {};
+    int found = 0, usable = 0;
     cublasStatus_t heuristic = nvidia.cublasLtMatmulAlgoGetHeuristic(gemms->handle, d.operation, d.b, d.a, d.c, d.c,
-                                                                     gemms->preference, 1, &best, &found);
-    if (heuristic != CUBLAS_STATUS_NOT_SUPPORTED)
-        LT_CHECK(heuristic);
-    bool exists = heuristic == CUBLAS_STATUS_SUCCESS && found > 0 && best.state == CUBLAS_STATUS_SUCCESS;
-    *slot = {problem, exists, best.algo};
-    return slot;
+                                                                     gemms->preference, wanted, results, &found);
+    if (heuristic == CUBLAS_STATUS_NOT_SUPPORTED)
+        return 0;
+    LT_CHECK(heuristic);
+    for (int i = 0; i < found; i++)
+        if (results[i].state == CUBLAS_STATUS_SUCCESS)
+            algorithms[usable++] = results[i].algo;
+    return usable;
 }
 
-bool gemm_exists(Gpu *gpu, Gemm g, bool with_bias)
+/* Returns NULL if cuBLASLt has no algorithm. */
+static const cublasLtMatmulAlgo_t *default_algorithm(Gemms *gemms, const Gemm &g, const Descriptors &d)
 {
-    g.bias = with_bias ? gpu->gemms->workspace : nullptr; /* the heuristic looks only at its alignment */
+    Problem problem = {g.m, g.n, g.k, g.a_transposed + 2 * g.b_transposed + 4 * g.c_is_fp32 + 8 * (g.bias != nullptr)};
+    uint64_t hash = random_at(random_at(random_at((uint64_t)problem.form, g.m), g.n), g.k);
+    Algorithm *slot = &gemms->defaults[hash % CACHED_ALGORITHMS];
+    if (memcmp(&slot->problem, &problem, sizeof problem) != 0) {
+        slot->problem = problem;
+        slot->exists = ask_heuristic(gemms, g, d, 1, &slot->algorithm) > 0;
+    }
+    return slot->exists ? &slot->algorithm : nullptr;
+}
+
+static bool can_run(const Gemms *gemms, const Descriptors &d, const cublasLtMatmulAlgo_t *algorithm)
+{
+    cublasLtMatmulHeuristicResult_t needs = {};
+    return nvidia.cublasLtMatmulAlgoCheck(gemms->handle, d.operation, d.b, d.a, d.c, d.c, algorithm, &needs) ==
+               CUBLAS_STATUS_SUCCESS &&
+           needs.workspaceSize <= GEMM_WORKSPACE_BYTES;
+}
+
+void *gemms_aligned_address(const Gpu *gpu)
+{
+    return gpu->gemms->workspace;
+}
+
+bool gemm_exists(Gpu *gpu, const Gemm &g)
+{
     Descriptors d = describe(gpu, g);
-    bool exists = choose(gpu->gemms, g, d)->exists;
+    bool exists = default_algorithm(gpu->gemms, g, d) != nullptr;
     release(d);
     return exists;
 }
 
-bool gemm_try(Gpu *gpu, const Gemm &g)
+int gemm_list_algorithms(Gpu *gpu, const Gemm &g, cublasLtMatmulAlgo_t *algorithms)
+{
+    Descriptors d = describe(gpu, g);
+    int count = ask_heuristic(gpu->gemms, g, d, MAX_GEMM_ALGORITHMS, algorithms);
+    release(d);
+    return count;
+}
+
+bool gemm_try(Gpu *gpu, const Gemm &g, const cublasLtMatmulAlgo_t *algorithm)
 {
     Gemms *gemms = gpu->gemms;
     Descriptors d = describe(gpu, g);
-    const Algorithm *choice = choose(gemms, g, d);
+    if (!algorithm)
+        algorithm = default_algorithm(gemms, g, d);
+    else if (!can_run(gemms, d, algorithm))
+        algorithm = nullptr;
     float alpha = 1, beta = g.add ? 1 : 0;
     cublasStatus_t matmul = CUBLAS_STATUS_NOT_SUPPORTED;
     timer_begin_launch(gpu);
-    if (choice->exists)
+    if (algorithm)
         matmul = nvidia.cublasLtMatmul(gemms->handle, d.operation, &alpha, g.b, d.b, g.a, d.a, &beta, g.c, d.c, g.c,
-                                       d.c, &choice->algorithm, gemms->workspace, GEMM_WORKSPACE_BYTES, gpu->stream);
+                                       d.c, algorithm, gemms->workspace, GEMM_WORKSPACE_BYTES, gpu->stream);
     if (matmul == CUBLAS_STATUS_SUCCESS)
         timer_end_gemm(gpu, g);
     release(d);

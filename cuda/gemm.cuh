@@ -21,11 +21,20 @@ struct Gemm {
 void gemms_open(Gpu *gpu);
 void gemms_close(Gpu *gpu);
 
-/* Whether cuBLASLt has an algorithm for `g`, whose pointers are not read. */
-bool gemm_exists(Gpu *gpu, Gemm g, bool with_bias);
+/* These two read none of g's pointers, but cuBLASLt looks at the alignment of the bias. This address serves for it. */
+void *gemms_aligned_address(const Gpu *gpu);
 
-/* Runs the GEMM. If cuBLASLt has no algorithm for it, does nothing and returns false. */
-bool gemm_try(Gpu *gpu, const Gemm &g);
+/* Whether cuBLASLt has an algorithm for `g`. */
+bool gemm_exists(Gpu *gpu, const Gemm &g);
+
+/* Fills algorithms[MAX_GEMM_ALGORITHMS] with those that cuBLASLt expects to be fastest, and returns their count. */
+int gemm_list_algorithms(Gpu *gpu, const Gemm &g, cublasLtMatmulAlgo_t *algorithms);
+
+/*
+ * Runs the GEMM with that algorithm, which may have been listed for other sizes, or with NULL by cuBLASLt's heuristic.
+ * If cuBLASLt has no algorithm or refuses this one, does nothing and returns false.
+ */
+bool gemm_try(Gpu *gpu, const Gemm &g, const cublasLtMatmulAlgo_t *algorithm = nullptr);
 
 /* Runs a GEMM without a bias, which every cuBLASLt should support. A missing algorithm is fatal. */
 void gemm(Gpu *gpu, const Gemm &g);

@@ -13,6 +13,7 @@
     X(cublasLtGetStatusString) \
     X(cublasLtGetVersion) \
     X(cublasLtMatmul) \
+    X(cublasLtMatmulAlgoCheck) \
     X(cublasLtMatmulAlgoGetHeuristic) \
     X(cublasLtMatmulDescCreate) \
     X(cublasLtMatmulDescDestroy) \

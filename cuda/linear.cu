@@ -1,6 +1,7 @@
 /* The linear op. Its GEMMs run over the padded number of rows, so that cuBLASLt sees few distinct shapes. */
+#include "linear.cuh"
+
 #include "entries.cuh"
-#include "gemm.cuh"
 #include "sweep.cuh"
 
 #include <initializer_list>
@@ -21,39 +22,70 @@ template <typename T> struct AddBias {
     }
 };
 
-/* The op's three GEMMs: for y, for the weight's gradient, and for dx. */
-struct LinearGemms {
-    Gemm y, dweight, dx;
-};
-
-static LinearGemms gemms_of(const Gpu *gpu, const linear_args &a)
+template <typename T> static void add_bias(Gpu *gpu, const linear_args &a)
 {
-    int64_t R = round_up(a.rows.count, gpu->base.row_multiple), K = a.inputs, N = a.outputs;
-    const void *weight = a.weight.working;
-    return {
-        {.m = R, .n = N, .k = K, .a = a.x, .b = weight, .b_transposed = true, .c = a.y, .bias = a.bias.working},
-        {.m = N,
-         .n = K,
-         .k = R,
-         .a = a.dy,
-         .a_transposed = true,
-         .b = a.x,
-         .c = a.weight.grad,
-         .c_is_fp32 = true,
-         .add = true},
-        {.m = R, .n = K, .k = N, .a = a.dy, .b = weight, .c = a.dx.data, .add = a.dx.add},
-    };
+    sweep(gpu, AddBias<T>{as<T>(a.y)}, {a.rows.count, a.outputs, a.bias.value});
 }
 
-template <typename T> static void forward(Gpu *gpu, const linear_args &a)
+Gemm linear_gemm(const Gpu *gpu, const linear_args &a, gemm_role role, epilogue fused)
 {
-    Gemm g = gemms_of(gpu, a).y;
-    if (g.bias && gemm_try(gpu, g))
-        return;
-    g.bias = nullptr;
-    gemm(gpu, g);
-    if (a.bias.value)
-        sweep(gpu, AddBias<T>{as<T>(a.y)}, {a.rows.count, a.outputs, a.bias.value});
+    int64_t R = round_up(a.rows.count, gpu->base.row_multiple), K = a.inputs, N = a.outputs;
+    const void *weight = a.weight.working, *bias = fused == EPILOGUE_BIAS ? a.bias.working : nullptr;
+    if (role == GEMM_OUTPUT)
+        return {.m = R, .n = N, .k = K, .a = a.x, .b = weight, .b_transposed = true, .c = a.y, .bias = bias};
+    if (role == GEMM_INPUT_GRADIENT)
+        return {.m = R, .n = K, .k = N, .a = a.dy, .b = weight, .c = a.dx.data, .add = a.dx.add};
+    return {.m = N,
+            .n = K,
+            .k = R,
+            .a = a.dy,
+            .a_transposed = true,
+            .b = a.x,
+            .c = a.weight.grad,
+            .c_is_fp32 = true,
+            .add = true};
+}
+
+static gemm_shape shape_of(const Gpu *gpu, const linear_args &a, gemm_role role)
+{
+    return linear_gemm_shape(&gpu->base, {a.rows.count, a.inputs, a.outputs, a.bias.working != nullptr}, role);
+}
+
+/* Runs separate kernels for what the GEMM has left of its epilogue. */
+static void finish_epilogue(Gpu *gpu, const linear_args &a, gemm_role role, epilogue fused)
+{
+    if (shape_of(gpu, a, role).epilogue == EPILOGUE_BIAS && fused == EPILOGUE_NONE)
+        BY_PRECISION(&gpu->base, add_bias, a);
+}
+
+static bool try_fusing(Gpu *gpu, const linear_args &a, gemm_role role, epilogue fused,
+                       const cublasLtMatmulAlgo_t *algorithm)
+{
+    if (!gemm_try(gpu, linear_gemm(gpu, a, role, fused), algorithm))
+        return false;
+    finish_epilogue(gpu, a, role, fused);
+    return true;
+}
+
+void linear_run_unfused(Gpu *gpu, const linear_args &a, gemm_role role)
+{
+    gemm(gpu, linear_gemm(gpu, a, role, EPILOGUE_NONE));
+    finish_epilogue(gpu, a, role, EPILOGUE_NONE);
+}
+
+bool linear_try(Gpu *gpu, const linear_args &a, gemm_role role, const LinearKernel &kernel)
+{
+    if (!kernel.is_default)
+        return try_fusing(gpu, a, role, kernel.fused, &kernel.algorithm);
+    if (shape_of(gpu, a, role).epilogue != EPILOGUE_BIAS || !try_fusing(gpu, a, role, EPILOGUE_BIAS, nullptr))
+        linear_run_unfused(gpu, a, role);
+    return true;
+}
+
+static void run(Gpu *gpu, const linear_args &a, gemm_role role)
+{
+    if (!linear_try(gpu, a, role, linear_chosen_kernel(gpu, shape_of(gpu, a, role))))
+        linear_try(gpu, a, role, DEFAULT_KERNEL);
 }
 
 template <typename T>
@@ -67,8 +99,9 @@ static __global__ void __launch_bounds__(CLEAR_THREADS) clear_kernel(T *x, int64
 }
 
 /* The weight's gradient sums over the padding rows too. Both operands are cleared there, since 0 times NaN is NaN. */
-template <typename T> static void clear_padding_rows(const Gpu *gpu, const linear_args &a, int64_t padding)
+template <typename T> static void clear_padding_rows(const Gpu *gpu, const linear_args &a)
 {
+    int64_t padding = round_up(a.rows.count, gpu->base.row_multiple) - a.rows.count;
     T *x = const_cast<T *>(as<T>(a.x)) + a.rows.count * a.inputs;
     T *dy = const_cast<T *>(as<T>(a.dy)) + a.rows.count * a.outputs;
     int64_t vectors = padding * max64(a.inputs, a.outputs) / VECTOR;
@@ -76,27 +109,16 @@ template <typename T> static void clear_padding_rows(const Gpu *gpu, const linea
            padding * a.outputs);
 }
 
-template <typename T> static void backward(Gpu *gpu, const linear_args &a)
-{
-    LinearGemms gemms = gemms_of(gpu, a);
-    clear_padding_rows<T>(gpu, a, gemms.dx.m - a.rows.count);
-    /* cuBLASLt's epilogue for the bias's gradient overwrites instead of adding, and limits the choice of kernels. */
-    if (a.bias.grad)
-        add_column_sums(gpu, a.bias.grad, a.dy, a.rows.count, a.outputs);
-    gemm(gpu, gemms.dweight);
-    gemm(gpu, gemms.dx);
-}
-
 static bool check_rows(Gpu *gpu, const linear_shape &p, int64_t rows, error *err)
 {
-    LinearGemms all = gemms_of(gpu, {.rows = {.count = rows}, .inputs = p.inputs, .outputs = p.outputs});
-    for (const Gemm &g : {all.y, all.dweight, all.dx})
-        if (!gemm_exists(gpu, g, false))
+    linear_args a = linear_args_of(gpu, {GEMM_OUTPUT, EPILOGUE_BIAS, rows, p.inputs, p.outputs});
+    for (gemm_role role : {GEMM_OUTPUT, GEMM_WEIGHT_GRADIENT, GEMM_INPUT_GRADIENT})
+        if (Gemm g = linear_gemm(gpu, a, role, EPILOGUE_NONE); !gemm_exists(gpu, g))
             return error_set(err,
                              "cuBLASLt has no algorithm in %s for m = %lld, n = %lld and k = %lld: "
                              "use another --precision, or a later CUDA",
                              precision_name(gpu->base.precision), (long long)g.m, (long long)g.n, (long long)g.k);
-    if (p.bias && !gpu->noted_plain_bias && !gemm_exists(gpu, all.y, true)) {
+    if (p.bias && !gpu->noted_plain_bias && !gemm_exists(gpu, linear_gemm(gpu, a, GEMM_OUTPUT, EPILOGUE_BIAS))) {
         log_info("cuBLASLt cannot add a bias within the GEMM from %lld to %lld columns, so a kernel of its own will",
                  (long long)p.inputs, (long long)p.outputs);
         gpu->noted_plain_bias = true;
@@ -113,11 +135,18 @@ bool linear_check(Gpu *gpu, const linear_shape &p, error *err)
 void gpu_linear_forward(device *d, const linear_args *a)
 {
     if (a->rows.count > 0)
-        BY_PRECISION(d, forward, *a);
+        run(gpu_of(d), *a, GEMM_OUTPUT);
 }
 
 void gpu_linear_backward(device *d, const linear_args *a)
 {
-    if (a->rows.count > 0)
-        BY_PRECISION(d, backward, *a);
+    Gpu *gpu = gpu_of(d);
+    if (a->rows.count == 0)
+        return;
+    BY_PRECISION(d, clear_padding_rows, *a);
+    /* cuBLASLt's epilogue for the bias's gradient overwrites instead of adding, and limits the choice of kernels. */
+    if (a->bias.grad)
+        add_column_sums(gpu, a->bias.grad, a->dy, a->rows.count, a->outputs);
+    run(gpu, *a, GEMM_WEIGHT_GRADIENT);
+    run(gpu, *a, GEMM_INPUT_GRADIENT);
 }

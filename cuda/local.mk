@@ -19,6 +19,8 @@ CUDA_UNITS = \
     cuda/embed.cu \
     cuda/gather.cu \
     cuda/gemm.cu \
+    cuda/gemm_choices.cu \
+    cuda/gemm_trial.cu \
     cuda/kernel_timer.cu \
     cuda/libraries.cu \
     cuda/linear.cu \
@@ -46,6 +48,7 @@ cuda_libbackend_a_SOURCES = \
     cuda/entries.cuh \
     cuda/gemm.cuh \
     cuda/libraries.cuh \
+    cuda/linear.cuh \
     cuda/tile_gemm.cuh \
     cuda/ptx.cuh \
     cuda/relative_attention.cuh \

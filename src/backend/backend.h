@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "backend/gemm_tuning.h"
 #include "backend/ops.h"
 #include "backend/update.h"
 #include "base/error.h"
@@ -72,6 +73,14 @@ struct linear_shape {
     bool bias;
 };
 
+static inline struct gemm_shape linear_gemm_shape(const struct device *d, struct linear_shape op, enum gemm_role role)
+{
+    struct gemm_shape shape = {role, EPILOGUE_NONE, round_up(op.rows, d->row_multiple), op.inputs, op.outputs};
+    if (role == GEMM_OUTPUT && op.bias)
+        shape.epilogue = EPILOGUE_BIAS;
+    return shape;
+}
+
 /* All the launches of one of a GPU's kernels, or of one shape of GEMM. */
 struct kernel_time {
     char name[128];
@@ -119,6 +128,8 @@ struct backend {
      */
     void (*kernel_timer_start)(struct device *d);
     struct kernel_time *(*kernel_timer_stop)(struct device *d, int64_t *count);
+
+    const struct gemm_tuner *tuner; /* NULL in a backend that has only one kernel for each GEMM */
 
     /* to[count] = from[count] in the device's precision. `count` is a multiple of WIDTH_MULTIPLE. */
     void (*convert)(struct device *d, void *to, const float *from, int64_t count);

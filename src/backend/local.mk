@@ -1,6 +1,7 @@
 libbertmill_a_SOURCES += \
     %D%/backend.h \
     %D%/dropout.h \
+    %D%/gemm_tuning.h \
     %D%/losses.h \
     %D%/ops.h \
     %D%/pooling.h \

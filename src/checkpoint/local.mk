@@ -5,4 +5,5 @@ libbertmill_a_SOURCES += \
     %D%/model_info.h \
     %D%/run_config.h \
     %D%/snapshot.c %D%/snapshot.h \
-    %D%/train_state.h
+    %D%/train_state.h \
+    %D%/tuning.c %D%/tuning.h

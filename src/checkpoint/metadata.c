@@ -60,6 +60,8 @@ char *metadata_text(const struct checkpoint_metadata *m)
     require(json);
     if (m->state.stage > 0)
         json_object_set_new(json, "earlier_updates", json_integer(m->state.earlier_updates));
+    if (m->state.tuning.device)
+        json_object_set_new(json, "autotune", tuning_json(&m->state.tuning));
     if (m->model.first_config.layers && !model_config_equal(&m->model.first_config, &m->model.config))
         json_object_set_new(json, "first_model", model_config_json(&m->model.first_config));
     if (m->model.globals_are_random)
@@ -104,7 +106,7 @@ static bool parse_fields(struct checkpoint_metadata *m, json_t *json, struct err
 {
     json_int_t step = 0, updates = 0, skipped = 0, tokens = 0, good_steps = 0, block_tokens = 0, window_blocks = 0;
     int stage = 0, evaluation_due = 0, finished = 0, sampler = 0;
-    json_t *stages = NULL, *model = NULL;
+    json_t *stages = NULL, *model = NULL, *tuning = json_object_get(json, "autotune");
     const char *parent = NULL, *device = NULL;
     /* clang-format off */
     bool complete = json_unpack(json, METADATA_FORMAT,
@@ -125,7 +127,7 @@ static bool parse_fields(struct checkpoint_metadata *m, json_t *json, struct err
         "recipe", &m->config.options) == 0;
     /* clang-format on */
     if (!complete || step < 0 || updates < 0 || block_tokens < 1 || window_blocks < 1 || !parse_stages(m, stages) ||
-        stage < 1 || stage > m->config.stage_count)
+        stage < 1 || stage > m->config.stage_count || (tuning && !tuning_parse(&m->state.tuning, tuning)))
         return error_set(err, "its metadata is incomplete or invalid");
     if (sampler > SAMPLER_VERSION)
         return error_unusable(err, "it uses sampler version %d, and this bertmill supports up to %d: upgrade bertmill",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checkpoint/run_config.h"
+#include "checkpoint/tuning.h"
 #include "optim/loss_scale.h"
 
 enum { UNKNOWN_UPDATES = -1 };
@@ -41,6 +42,7 @@ struct train_state {
     struct stage_state stages[MAX_STAGES];
     struct loss_scale loss_scale;
     struct run_layout layout;
+    struct tuning tuning; /* owned */
     struct best_evaluation best;
     json_t *kept_steps; /* owned: an array of the steps whose checkpoints are never deleted */
 };
@@ -48,5 +50,6 @@ struct train_state {
 static inline void train_state_free(struct train_state *state)
 {
     json_decref(state->kept_steps);
+    tuning_free(&state->tuning);
     *state = (struct train_state){0};
 }

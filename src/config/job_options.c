@@ -28,6 +28,7 @@ void job_take_options(struct job *job, const struct options *o)
     job->optimizer = optimizer_of(o);
     job->seed = (uint64_t)option(o, OPT_SEED)->count;
     job->recompute = (enum choice)option(o, OPT_RECOMPUTE)->count;
+    job->autotunes = option_is_on(o, OPT_AUTOTUNE);
     double bucket_length = option(o, OPT_BUCKET_MB)->real * (1 << 20) / sizeof(float);
     job->bucket_length = option_given(o, OPT_BUCKET_MB) ? (int64_t)ceil(bucket_length) : BUCKET_AUTO;
     job->gradient_precision = option(o, OPT_GRAD_COMM)->count ? PRECISION_BF16 : PRECISION_FP32;

@@ -58,6 +58,7 @@ struct job {
     struct optimizer_settings optimizer;
     uint64_t seed;
     enum choice recompute;
+    bool autotunes;
     int64_t bucket_length; /* of the reduce-scatter and the all-gather, in elements; 0 for one bucket, or BUCKET_AUTO */
     enum precision gradient_precision; /* in which gradients travel between ranks: bf16, or else fp32 */
 

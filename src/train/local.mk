@@ -1,9 +1,11 @@
 libbertmill_a_SOURCES += \
+    %D%/autotune.c %D%/autotune.h \
     %D%/benchmark.c %D%/benchmark.h \
     %D%/data_sheet.c %D%/data_sheet.h \
     %D%/evaluation.c %D%/evaluation.h \
     %D%/evaluator.c %D%/evaluator.h \
     %D%/executor.c %D%/executor.h \
+    %D%/gemm_contest.c %D%/gemm_contest.h \
     %D%/health.c %D%/health.h \
     %D%/inference.c %D%/inference.h \
     %D%/job.h \

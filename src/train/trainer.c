@@ -5,6 +5,7 @@
 #include "model/config_json.h"
 #include "model/heads.h"
 #include "rundir/run.h"
+#include "train/autotune.h"
 #include "train/micro_batch.h"
 
 #include <inttypes.h>
@@ -108,19 +109,47 @@ static bool size_stage(struct trainer *t, int index, const struct graph *g, bool
     return micro_batch_check_kernels(&sizing, *chosen, err);
 }
 
+static struct graph stage_graph(const struct trainer *t, int stage)
+{
+    struct model_config model = trainer_stage_model(t, stage);
+    struct graph graph = {0};
+    model_describe(&graph, &model, t->job->stages[0].rules.pairs);
+    return graph;
+}
+
 /* Chooses the micro-batch of every remaining stage now, so that one that cannot run is refused before training. */
 static bool size_stages(struct trainer *t, struct error *err)
 {
     bool same_layout = update_layout(t), ok = true;
     for (int i = 0; ok && i < t->job->stage_count; i++) {
-        struct model_config model = trainer_stage_model(t, i);
-        struct graph graph = {0};
-        model_describe(&graph, &model, t->job->stages[0].rules.pairs);
+        struct graph graph = stage_graph(t, i);
         t->step_flops[i] = full_step_flops(&t->job->stages[i], &graph);
         ok = stage_is_done(&t->job->stages[i], t->state) || size_stage(t, i, &graph, same_layout, err);
         graph_free(&graph);
     }
     return ok;
+}
+
+static struct capacity stage_capacity(const struct trainer *t, int stage)
+{
+    struct batch_layout layout = trainer_stage_layout(t, stage);
+    return batch_capacity(&t->job->stages[stage].rules, &layout);
+}
+
+/* Tunes every remaining stage now, so that one budget covers them all, and each checkpoint has all the choices. */
+static void tune_stages(struct trainer *t)
+{
+    const struct job *job = t->job;
+    struct gemm_list gemms = {0};
+    for (int i = 0; i < job->stage_count; i++) {
+        if (stage_is_done(&job->stages[i], t->state))
+            continue;
+        struct graph graph = stage_graph(t, i);
+        gemm_list_add_stage(&gemms, &graph, job->device, stage_capacity(t, i));
+        graph_free(&graph);
+    }
+    autotune_run(&t->state->tuning, job->device, job->autotunes ? &gemms : NULL, &t->executor.deadline);
+    gemm_list_free(&gemms);
 }
 
 static struct model_tensors weights_of(const struct trainer *t)
@@ -209,6 +238,7 @@ bool trainer_open(struct trainer *t, const struct job *job, struct model_info *m
     if (job->folder)
         t->executor.deadline = deadline_make(job->time_limit_s, t->checkpoint_bytes);
     weights_refresh(&t->weights);
+    tune_stages(t);
     return true;
 }
 
@@ -283,7 +313,9 @@ static bool open_stage(struct trainer *t, struct error *err)
 {
     const struct stage *stage = &t->job->stages[t->stage];
     struct batch_layout layout = trainer_stage_layout(t, t->stage);
-    if (!runner_open(&t->executor.runner, &t->graph, &t->weights, batch_capacity(&stage->rules, &layout),
+    struct capacity capacity = stage_capacity(t, t->stage);
+    autotune_use(&t->state->tuning, t->job->device, &t->graph, capacity);
+    if (!runner_open(&t->executor.runner, &t->graph, &t->weights, capacity,
                      micro_batch_policy(t->state->stages[t->stage].micro_batch), err))
         return false;
     t->executor.runner.gate = gradient_allreduce_gate(&t->allreduce);

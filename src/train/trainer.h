@@ -35,7 +35,8 @@ struct trainer {
 
 /*
  * Allocates the model and chooses the micro-batch of each remaining stage. It then loads the job's resume point, or
- * without one initializes the weights. It writes no files. Call trainer_close even after a failure.
+ * without one initializes the weights, and autotunes those stages. It writes no files. Call trainer_close even after a
+ * failure.
  */
 bool trainer_open(struct trainer *t, const struct job *job, struct model_info *model, struct train_state *state,
                   struct error *err);

@@ -5,6 +5,8 @@
 #include <cublasLt.h>
 
 #include <memory>
+#include <set>
+#include <sstream>
 
 using namespace emulator;
 
@@ -47,15 +49,70 @@ struct Product {
         return operation.transa == CUBLAS_OP_N ? a.cols : a.rows;
     }
 
-    /* An algorithm is good only for the problem that it was chosen for. */
+    /* All but the sizes. */
+    uint64_t form() const
+    {
+        return random_at(random_at(operation.transa + 2 * operation.transb + 4 * operation.epilogue, a.type), d.type);
+    }
+
     uint64_t fingerprint() const
     {
-        uint64_t hash = operation.transa + 2 * operation.transb + 4 * operation.epilogue;
+        uint64_t hash = form();
         for (const Layout &l : {a, b, d})
-            hash = random_at(random_at(random_at(random_at(hash, l.type), l.rows), l.cols), l.ld);
+            hash = random_at(random_at(random_at(hash, l.rows), l.cols), l.ld);
         return hash;
     }
 };
+
+/* What a cublasLtMatmulAlgo_t holds. docs/gpu.md lists the quirks. */
+struct Algorithm {
+    uint64_t form, fingerprint; /* of the product that it was offered for */
+    uint64_t workspace_bytes;
+    uint64_t pieces; /* it cuts k into so many, and so rounds in a way of its own */
+    uint64_t time_percent, quirk;
+};
+
+Algorithm unwrap(const cublasLtMatmulAlgo_t *opaque)
+{
+    Algorithm algorithm = {};
+    memcpy(&algorithm, opaque, sizeof algorithm);
+    return algorithm;
+}
+
+std::vector<Algorithm> algorithms_for(const Product &p, uint64_t workspace_bytes)
+{
+    std::vector<Algorithm> all;
+    std::istringstream list(setting("ALGORITHMS", "100"));
+    for (std::string item; std::getline(list, item, ',');) {
+        char *quirk = nullptr;
+        uint64_t percent = strtoull(item.c_str(), &quirk, 10);
+        if (percent == 0 || strlen(quirk) > 1 || !strchr("wrsaenl", *quirk))
+            refuse("\"%s\" in BERTMILL_EMULATOR_ALGORITHMS is no time with an optional quirk", item.c_str());
+        all.push_back({p.form(), p.fingerprint(), workspace_bytes, all.size() + 1, percent, (uint64_t)*quirk});
+    }
+    return all;
+}
+
+/* The products and algorithms that cublasLtMatmulAlgoCheck has accepted together. */
+std::set<std::pair<uint64_t, uint64_t>> &accepted()
+{
+    static std::set<std::pair<uint64_t, uint64_t>> pairs;
+    return pairs;
+}
+
+/* The algorithm with the quirk 'l' needs more workspace than was allowed, for sizes that it was not offered for. */
+uint64_t workspace_needed(const Product &p, const Algorithm &algorithm)
+{
+    return algorithm.workspace_bytes + (algorithm.quirk == 'l' && algorithm.fingerprint != p.fingerprint());
+}
+
+double nominal_s(const Product &p, const Algorithm &algorithm)
+{
+    int64_t epilogue_percent =
+        p.operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT ? 100 : number_setting("FUSED_TIME", 100);
+    return MULTIPLY_ADD_S * (double)(p.d.rows * p.d.cols * p.k()) * (double)algorithm.time_percent / 100 *
+           (double)epilogue_percent / 100;
+}
 
 template <typename Own, typename Handle> Own &own(Handle handle)
 {
@@ -167,19 +224,49 @@ bool is_to_overflow(const Product &p)
     return ++count >= first && count - first < number_setting("OVERFLOWS", 1);
 }
 
-void multiply(const Product &p, float alpha, const void *a, const void *b, float beta, void *d)
+/* With a beta of 0, CBLAS does not read the sums, which may be NaN. */
+void sum_in_pieces(const Product &p, uint64_t pieces, float alpha, const Wide &a, const Wide &b, float beta,
+                   const Wide &sums)
 {
-    Wide wide_a = widen(a, p.a), wide_b = widen(b, p.b), sums = widen(d, p.d);
-    /* With a beta of 0, CBLAS does not read the sums, which may be NaN. */
-    cblas_sgemm(CblasColMajor, p.operation.transa == CUBLAS_OP_N ? CblasNoTrans : CblasTrans,
-                p.operation.transb == CUBLAS_OP_N ? CblasNoTrans : CblasTrans, (int)p.d.rows, (int)p.d.cols, (int)p.k(),
-                alpha, wide_a.values, wide_a.ld, wide_b.values, wide_b.ld, beta, sums.values, sums.ld);
+    bool ta = p.operation.transa != CUBLAS_OP_N, tb = p.operation.transb != CUBLAS_OP_N;
+    int64_t k = (int64_t)p.k(), length = ceil_div(k, (int64_t)pieces);
+    for (int64_t first = 0; first < k; first += length)
+        cblas_sgemm(CblasColMajor, ta ? CblasTrans : CblasNoTrans, tb ? CblasTrans : CblasNoTrans, (int)p.d.rows,
+                    (int)p.d.cols, (int)min64(length, k - first), alpha, a.values + first * (ta ? 1 : a.ld), a.ld,
+                    b.values + first * (tb ? b.ld : 1), b.ld, first == 0 ? beta : 1, sums.values, sums.ld);
+}
+
+/* A quirk spoils a single element, which is the last. */
+void apply_quirk(const Product &p, const Algorithm &algorithm, float beta, const Wide &sums)
+{
+    float &last = sums.values[(p.d.cols - 1) * sums.ld + p.d.rows - 1];
+    if (algorithm.quirk == 'w' || (algorithm.quirk == 's' && algorithm.fingerprint != p.fingerprint()) ||
+        (algorithm.quirk == 'a' && beta != 0) ||
+        (algorithm.quirk == 'e' && p.operation.epilogue != CUBLASLT_EPILOGUE_DEFAULT))
+        last += 0.1F * (1 + fabsf(last));
+}
+
+/* Flips the lowest bit of the first element in every other run, as a sum with atomics might. */
+void vary(void *d)
+{
+    static bool flips;
+    *static_cast<uint8_t *>(d) ^= flips = !flips;
+}
+
+void multiply(const Product &p, const Algorithm &algorithm, float alpha, const void *a, const void *b, float beta,
+              void *d)
+{
+    Wide sums = widen(d, p.d);
+    sum_in_pieces(p, algorithm.pieces, alpha, widen(a, p.a), widen(b, p.b), beta, sums);
     if (is_to_overflow(p))
         sums.values[0] = 1e5F;
     if (p.operation.epilogue == CUBLASLT_EPILOGUE_BIAS)
         add_bias(sums, p.d, widen(p.operation.bias, {p.d.type, p.d.rows, 1, 0}));
+    apply_quirk(p, algorithm, beta, sums);
     if (sums.copy)
         narrow(static_cast<uint16_t *>(d), p.d, sums);
+    if (algorithm.quirk == 'r')
+        vary(d);
 }
 
 } // namespace
@@ -199,7 +286,7 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle)
 
 size_t cublasLtGetVersion()
 {
-    return CUBLAS_VER_MAJOR * 10000 + CUBLAS_VER_MINOR * 100 + CUBLAS_VER_PATCH;
+    return (size_t)number_setting("CUBLASLT", CUBLAS_VER_MAJOR * 10000 + CUBLAS_VER_MINOR * 100 + CUBLAS_VER_PATCH);
 }
 
 const char *cublasLtGetStatusString(cublasStatus_t status)
@@ -275,7 +362,7 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t p
     }
 }
 
-/* The algorithm that it offers needs all the workspace allowed. Having none may be a success too. */
+/* Each algorithm that it offers needs all the workspace allowed. Having none may be a success too. */
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
                                               cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
                                               cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
@@ -287,18 +374,42 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     if (p.d.type != CUDA_R_32F && (own<Preference>(preference).reductions & ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE))
         refuse("the preference lets cuBLASLt keep partial sums in 16 bits");
     cublasStatus_t status = wanted > 0 ? validate(p, own<Layout>(c)) : CUBLAS_STATUS_INVALID_VALUE;
-    *found = status == CUBLAS_STATUS_SUCCESS && (int64_t)p.d.rows != number_setting("NO_ALGORITHM", 0);
-    if (*found) {
-        uint64_t workspace_bytes = own<Preference>(preference).workspace_bytes;
-        results[0] = {{{p.fingerprint(), workspace_bytes}}, workspace_bytes, CUBLAS_STATUS_SUCCESS};
+    *found = 0;
+    if (status != CUBLAS_STATUS_SUCCESS || (int64_t)p.d.rows == number_setting("NO_ALGORITHM", 0))
+        return status;
+    for (const Algorithm &algorithm : algorithms_for(p, own<Preference>(preference).workspace_bytes)) {
+        if (*found == wanted)
+            break;
+        results[*found] = {{}, algorithm.workspace_bytes, CUBLAS_STATUS_SUCCESS};
+        memcpy(&results[(*found)++].algo, &algorithm, sizeof algorithm);
     }
     return status;
+}
+
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
+                                       cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c,
+                                       cublasLtMatrixLayout_t d, const cublasLtMatmulAlgo_t *opaque,
+                                       cublasLtMatmulHeuristicResult_t *result)
+{
+    check_handle(handle);
+    Product p = {own<Operation>(operation), own<Layout>(a), own<Layout>(b), own<Layout>(d)};
+    Algorithm algorithm = unwrap(opaque);
+    if (cublasStatus_t status = validate(p, own<Layout>(c)); status != CUBLAS_STATUS_SUCCESS)
+        return status;
+    if (algorithm.form != p.form())
+        return CUBLAS_STATUS_INVALID_VALUE;
+    if (algorithm.quirk == 'n' && algorithm.fingerprint != p.fingerprint())
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    accepted().emplace(p.fingerprint(), algorithm.pieces);
+    result->workspaceSize = workspace_needed(p, algorithm);
+    result->state = CUBLAS_STATUS_SUCCESS;
+    return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation, const void *alpha, const void *a,
                               cublasLtMatrixLayout_t a_layout, const void *b, cublasLtMatrixLayout_t b_layout,
                               const void *beta, const void *c, cublasLtMatrixLayout_t c_layout, void *d,
-                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *algorithm, void *workspace,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *opaque, void *workspace,
                               size_t workspace_bytes, cudaStream_t stream)
 {
     check_handle(handle);
@@ -307,8 +418,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
         return status;
     if (c != d || c_layout != d_layout)
         refuse("it multiplies only in place, with C and D the same");
-    if (!algorithm || algorithm->data[0] != p.fingerprint() || algorithm->data[1] > workspace_bytes)
-        refuse("cublasLtMatmul got an algorithm for another problem, or too little workspace for it");
+    Algorithm algorithm = opaque ? unwrap(opaque) : Algorithm{};
+    if (algorithm.fingerprint != p.fingerprint() && !accepted().count({p.fingerprint(), algorithm.pieces}))
+        refuse("cublasLtMatmul got an algorithm that was neither offered nor checked for this problem");
+    if (workspace_needed(p, algorithm) > workspace_bytes)
+        refuse("cublasLtMatmul got too little workspace for its algorithm");
     check_operand(d, p.d.bytes(), "cuBLASLt's D");
     check_apart(d, p.d.bytes(), a, p.a.bytes(), "cuBLASLt's A");
     check_apart(d, p.d.bytes(), b, p.b.bytes(), "cuBLASLt's B");
@@ -316,8 +430,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
         check_apart(d, p.d.bytes(), workspace, workspace_bytes, "cuBLASLt's workspace");
     if (p.operation.epilogue == CUBLASLT_EPILOGUE_BIAS)
         check_apart(d, p.d.bytes(), p.operation.bias, Layout{p.d.type, p.d.rows, 1, 0}.bytes(), "cuBLASLt's bias");
-    enqueue(stream, [=, alpha = *static_cast<const float *>(alpha), beta = *static_cast<const float *>(beta)] {
-        multiply(p, alpha, a, b, beta, d);
-    });
+    auto work = [=, alpha = *static_cast<const float *>(alpha), beta = *static_cast<const float *>(beta)] {
+        multiply(p, algorithm, alpha, a, b, beta, d);
+    };
+    enqueue(stream, work, nominal_s(p, algorithm));
     return CUBLAS_STATUS_SUCCESS;
 }

@@ -54,8 +54,9 @@ struct DeviceAccess {
     ~DeviceAccess();
 };
 
-/* streams.cc */
-void enqueue(cudaStream_t stream, std::function<void()> work);
+/* streams.cc. Events show nominal times: so much for each thread of a kernel, and for each multiply-add of a GEMM. */
+constexpr double THREAD_S = 1e-9, MULTIPLY_ADD_S = 1e-11;
+void enqueue(cudaStream_t stream, std::function<void()> work, double nominal_s = 0);
 void drain_all_streams();
 
 /* runtime.cc */

@@ -40,7 +40,7 @@ EXTRA_%C%_libemulated_a_DEPENDENCIES = $(EMULATED_OBJECTS)
 # The tests of the backend's own paths say so when they are skipped, for those of the emulator too.
 check_PROGRAMS += %D%/backend.test %D%/ranks
 TESTS += %D%/backend.test
-%C%_backend_test_SOURCES = %D%/tests/backend.c
+%C%_backend_test_SOURCES = %D%/tests/backend.c %D%/tests/tuning.c %D%/tests/tuning.h
 %C%_backend_test_LDADD = tests/ops/libops.a tests/program/libprogram.a $(EMULATED_BACKEND_LIBS) $(TEST_LIBS)
 EXTRA_%C%_backend_test_DEPENDENCIES = $(EMULATED_BACKEND_DEPS) tests/libsupport.a libbertmill.a
 %C%_ranks_SOURCES = %D%/tests/ranks.c

@@ -103,7 +103,9 @@ cudaError_t launch(const cudaLaunchConfig_t *config, const void *kernel, std::fu
     if (config->dynamicSmemBytes > (opt_in == opted_in_bytes.end() ? SHARED_BYTES_BY_DEFAULT : opt_in->second))
         refuse("a kernel asks for %zu bytes of shared memory without opting in", config->dynamicSmemBytes);
     runs_ampere_code = code_version() >= 80;
-    enqueue(config->stream, [config = *config, thread = std::move(thread)] { run_grid(config, thread); });
+    double nominal_s = THREAD_S * grid.x * grid.y * block.x;
+    enqueue(
+        config->stream, [config = *config, thread = std::move(thread)] { run_grid(config, thread); }, nominal_s);
     return cudaSuccess;
 }
 

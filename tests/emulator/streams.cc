@@ -1,6 +1,9 @@
 /*
  * Streams and events. An eager stream does its work at once; a lazy one only when something waits for it. Those are
  * the two extremes of what a GPU may do, so a missing wait gives a wrong result under one mask or another.
+ *
+ * Events read a clock of their stream's own. Kernels and GEMMs advance it by a nominal time, so that autotuning decides
+ * alike in every run. Only a wait for another stream takes the time that it took on the host.
  */
 #include "internal.hpp"
 
@@ -22,6 +25,7 @@ struct CUstream_st {
     bool eager;
     bool polled; /* since work was last added */
     std::deque<std::function<void()>> queue;
+    double clock_s;
 };
 
 /* One call of cudaEventRecord. */
@@ -87,11 +91,14 @@ void drain_all_streams()
             drain(stream);
 }
 
-void enqueue(cudaStream_t stream, std::function<void()> work)
+void enqueue(cudaStream_t stream, std::function<void()> work, double nominal_s)
 {
     if ((*place_of(stream))->gpu != current_gpu())
         refuse("work was put on a stream of another GPU than this thread's current one");
-    stream->queue.push_back(std::move(work));
+    stream->queue.emplace_back([=, work = std::move(work)] {
+        work();
+        stream->clock_s += nominal_s;
+    });
     stream->polled = false;
     if (stream->eager)
         drain(stream);
@@ -116,7 +123,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, i
     if (place == streams.end())
         place = streams.insert(place, nullptr);
     bool eager = number_setting("EAGER", 0) >> min64(place - streams.begin(), 63) & 1;
-    *stream = *place = new CUstream_st{current_gpu(), eager, false, {}};
+    *stream = *place = new CUstream_st{current_gpu(), eager, false, {}, 0};
     return cudaSuccess;
 }
 
@@ -165,7 +172,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
     if (!event || event->gpu != (*place_of(stream))->gpu)
         return failure(cudaErrorInvalidResourceHandle);
     auto record = event->latest = std::make_shared<Record>(Record{stream, false, 0});
-    enqueue(stream, [record] { *record = {nullptr, true, clock_now_s()}; });
+    enqueue(stream, [=] { *record = {nullptr, true, stream->clock_s}; });
     return cudaSuccess;
 }
 
@@ -174,15 +181,19 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 {
     if (flags != cudaEventWaitDefault)
         return failure(cudaErrorInvalidValue);
-    enqueue(stream, [record = event->latest] {
+    enqueue(stream, [stream, record = event->latest] {
+        double start_s = clock_now_s();
         while (record && !record->reached)
             run_next(record->stream);
+        stream->clock_s += clock_now_s() - start_s;
     });
     return cudaSuccess;
 }
 
 cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end)
 {
+    if (!number_setting("TIMING", 1))
+        refuse("something was timed with events");
     if (!start->timed || !end->timed || !start->latest || !end->latest)
         return failure(cudaErrorInvalidResourceHandle);
     if (!start->latest->reached || !end->latest->reached)

@@ -181,11 +181,18 @@ resume() {
     local recipe=(--device "$device" --data corpus.h5 --model "$resume_model" --optimizer lamb --seq-len '128,512'
         --steps '3,3' --batch '4,2' --accumulate 2 --warmup 1 --eval-samples 2)
     launch bertmill prepare "$sample/corpus.txt" --tokenizer "$sample/vocab.txt" --holdout 0.2 --out corpus.h5
-    launch bertmill pretrain "${recipe[@]}" --out whole
-    launch bertmill pretrain "${recipe[@]}" --out broken --stop-at 2 || status=$?
+    launch bertmill pretrain "${recipe[@]}" --no-autotune --out whole
+    launch bertmill pretrain "${recipe[@]}" --no-autotune --out broken --stop-at 2 || status=$?
     ((status == PAUSED)) || fail "the stopped run gave status $status, not $PAUSED"
     launch bertmill pretrain --device "$device" --out broken
     cmp whole/$last broken/$last || fail "the checkpoints differ"
+
+    # Two fresh runs may be tuned differently, so this one goes back to a checkpoint of its own.
+    launch bertmill pretrain "${recipe[@]}" --keep-every 2 --out tuned
+    mv tuned/$last unbroken.h5
+    rm tuned/checkpoints/step-0000000[34].h5
+    launch bertmill pretrain --device "$device" --out tuned
+    cmp unbroken.h5 tuned/$last || fail "the checkpoints of an autotuned run differ"
     note "identical checkpoints of $(wc -c <whole/$last) bytes"
 }
 

@@ -34,10 +34,25 @@ END_TEST
 START_TEST(a_stopped_run_ends_as_an_unbroken_one)
 {
     make_inputs();
-    const char *options = "--device cuda --optimizer lamb --steps 3,3 --warmup 1 --eval-samples 2";
+    const char *options = "--device cuda --optimizer lamb --steps 3,3 --warmup 1 --eval-samples 2 --no-autotune";
     assert_status(0, "%s " RECIPE " %s --out whole", runs[_i].program, options);
     assert_status(75, "%s " RECIPE " %s --stop-at 2 --out broken", runs[_i].program, options);
     assert_status(0, "%s pretrain --out broken", runs[_i].program);
+    assert_identical("broken", "whole");
+}
+END_TEST
+
+/* Two fresh runs may be tuned differently, so the resumed run goes back to a checkpoint of the unbroken one. */
+START_TEST(a_tuned_run_repeats_its_steps_from_a_checkpoint)
+{
+    make_inputs();
+    assert_status(0,
+                  "export BERTMILL_EMULATOR_ALGORITHMS=100,50\n"
+                  "%s " RECIPE " --device cuda --steps 3,1 --warmup 1 --eval-samples 2 --keep-every 2 --out whole &&\n"
+                  "cp -R whole broken && rm broken/checkpoints/step-0000000[34].h5 &&\n"
+                  "BERTMILL_EMULATOR_ALGORITHMS=50,100 && %s pretrain --out broken",
+                  runs[_i].program, runs[_i].program);
+    assert_state("broken", "finished", 4, 2);
     assert_identical("broken", "whole");
 }
 END_TEST
@@ -56,6 +71,7 @@ static void add_tests(TCase *c, int first, int end)
 {
     tcase_add_loop_test(c, a_two_stage_run_agrees_with_the_cpus, first, end);
     tcase_add_loop_test(c, a_stopped_run_ends_as_an_unbroken_one, first, first + 1);
+    tcase_add_loop_test(c, a_tuned_run_repeats_its_steps_from_a_checkpoint, first, first + 1);
 }
 
 Suite *test_suite(void)

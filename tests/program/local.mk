@@ -6,7 +6,7 @@ PROGRAM_TESTS = %D%/agreement.test %D%/sharding.test %D%/resume.test %D%/folder.
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
     %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
-    %D%/reference.test %D%/compatibility.test %D%/resources.test
+    %D%/reference.test %D%/compatibility.test %D%/resources.test %D%/autotune.test
 check_PROGRAMS += $(PROGRAM_TESTS)
 TESTS += $(PROGRAM_TESTS)
 
@@ -66,6 +66,8 @@ $(PROGRAM_TESTS:.test=.log): $(TEST_TOOLS)
 %C%_planning_test_LDADD = $(%C%_cuda_test_LDADD)
 %C%_data_test_SOURCES = %D%/data.c
 %C%_data_test_LDADD = $(%C%_cuda_test_LDADD)
+%C%_autotune_test_SOURCES = %D%/autotune.c
+%C%_autotune_test_LDADD = $(%C%_cuda_test_LDADD)
 EXTRA_DIST += tests/released
 
 # The same command line, with cuda/ running on the emulator.

@@ -1,5 +1,6 @@
 /* What only the CUDA backend does. tests/ops/ has the numbers that every backend must get. */
 #include "cuda_backend.h"
+#include "emulator/tests/tuning.h"
 #include "ops/target.h"
 #include "program/program.h"
 
@@ -238,5 +239,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(ranks, the_collectives_are_exact_under_every_stream_mask, 0, 4);
     tcase_add_test(ranks, ranks_that_disagree_about_a_collective_are_caught);
     tcase_add_loop_test(ranks, each_rank_gets_a_gpu_of_its_own_or_all_refuse, 0, COUNT_OF(nodes));
+    add_tuning_tests(suite);
     return suite;
 }

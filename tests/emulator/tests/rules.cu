@@ -132,7 +132,7 @@ static void ask_on_another_gpu()
 {
     Gpu gpu = gpu_with_gemms();
     CUDA_CHECK(cudaSetDevice(1));
-    gemm_exists(&gpu, {.m = 8, .n = 8, .k = 8}, false);
+    gemm_exists(&gpu, {.m = 8, .n = 8, .k = 8});
 }
 
 static void ask_with_the_default_preference()

@@ -1,0 +1,84 @@
+/*
+ * The kernels that autotuning has chosen. A choice names an algorithm by its place in cuBLASLt's list, so the only
+ * algorithms that cuBLASLt ever gets are those that it has itself offered to this process.
+ */
+#include "libraries.cuh"
+#include "linear.cuh"
+
+#include <stdlib.h>
+
+struct ChosenKernel {
+    gemm_shape shape;
+    LinearKernel kernel;
+};
+
+linear_args linear_args_of(const Gpu *gpu, const gemm_shape &shape)
+{
+    linear_args a = {.rows = {.count = shape.rows}, .inputs = shape.inputs, .outputs = shape.outputs};
+    if (shape.epilogue == EPILOGUE_BIAS)
+        a.bias.working = gemms_aligned_address(gpu);
+    return a;
+}
+
+static int list_algorithms(Gpu *gpu, const gemm_shape &shape, epilogue fused, cublasLtMatmulAlgo_t *algorithms)
+{
+    if (fused != EPILOGUE_NONE && fused != shape.epilogue)
+        return 0;
+    return gemm_list_algorithms(gpu, linear_gemm(gpu, linear_args_of(gpu, shape), shape.role, fused), algorithms);
+}
+
+int gpu_count_algorithms(device *d, gemm_shape shape, epilogue fused)
+{
+    cublasLtMatmulAlgo_t algorithms[MAX_GEMM_ALGORITHMS];
+    return list_algorithms(gpu_of(d), shape, fused, algorithms);
+}
+
+LinearKernel linear_kernel_of(Gpu *gpu, const gemm_shape &shape, gemm_kernel kernel)
+{
+    if (kernel.algorithm == 0)
+        return DEFAULT_KERNEL;
+    cublasLtMatmulAlgo_t algorithms[MAX_GEMM_ALGORITHMS];
+    int count = list_algorithms(gpu, shape, kernel.fused, algorithms);
+    require(kernel.algorithm <= count);
+    return {false, kernel.fused, algorithms[kernel.algorithm - 1]};
+}
+
+char *gpu_describe_algorithms(device *d)
+{
+    const Gpu *gpu = gpu_of(d);
+    return string_format("%s with %d multiprocessors and cuBLASLt %zu in %s", gpu->name, gpu->multiprocessors,
+                         nvidia.cublasLtGetVersion(), precision_name(d->precision));
+}
+
+void gpu_use_choices(device *d, const gemm_choice *choices, int64_t count)
+{
+    Gpu *gpu = gpu_of(d);
+    free(gpu->chosen);
+    gpu->chosen = static_cast<ChosenKernel *>(memory_alloc(count, sizeof(ChosenKernel)));
+    gpu->chosen_count = count;
+    for (int64_t i = 0; i < count; i++)
+        gpu->chosen[i] = {choices[i].shape, linear_kernel_of(gpu, choices[i].shape, choices[i].kernel)};
+}
+
+int64_t linear_fewest_rows(const Gpu *gpu, const gemm_shape &shape)
+{
+    return round_up(shape.rows / 2 + 1, gpu->base.row_multiple);
+}
+
+static bool serves(const Gpu *gpu, const gemm_shape &tuned, gemm_shape shape)
+{
+    bool has_rows_in_range = shape.rows >= linear_fewest_rows(gpu, tuned) && shape.rows <= tuned.rows;
+    shape.rows = tuned.rows;
+    return has_rows_in_range && gemm_shape_equal(shape, tuned);
+}
+
+const LinearKernel &linear_chosen_kernel(const Gpu *gpu, const gemm_shape &shape)
+{
+    const ChosenKernel *nearest = nullptr;
+    for (int64_t i = 0; i < gpu->chosen_count; i++) {
+        const ChosenKernel *c = &gpu->chosen[i];
+        if (serves(gpu, c->shape, shape) && (!nearest || c->shape.rows < nearest->shape.rows))
+            nearest = c;
+    }
+    return nearest ? nearest->kernel : DEFAULT_KERNEL;
+}

@@ -1,0 +1,192 @@
+/* Autotuning of single GEMMs, under the emulator's nominal times. tests/program/autotune.c has whole runs. */
+#include "emulator/tests/tuning.h"
+
+#include "cuda_backend.h"
+#include "opcheck/pool.h"
+#include "ops/target.h"
+#include "train/gemm_contest.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { ROWS = 1024, INPUTS = 40, OUTPUTS = 72 };
+
+#define SHAPE(role, epilogue) \
+    { \
+        role, epilogue, ROWS, INPUTS, OUTPUTS \
+    }
+#define PLAIN SHAPE(GEMM_OUTPUT, EPILOGUE_NONE)
+#define BIASED SHAPE(GEMM_OUTPUT, EPILOGUE_BIAS)
+#define DWEIGHT SHAPE(GEMM_WEIGHT_GRADIENT, EPILOGUE_NONE)
+#define DX SHAPE(GEMM_INPUT_GRADIENT, EPILOGUE_NONE)
+
+static struct device *open_gpu(enum precision precision, const char *algorithms)
+{
+    setenv("BERTMILL_EMULATOR_ALGORITHMS", algorithms, 1);
+    return target_open(&(struct target){.backend = cuda_backend(), .precision = precision, .threads = 1});
+}
+
+static const struct {
+    struct gemm_shape shape;
+    const char *algorithms;
+    struct gemm_kernel winner;
+    int rejected;
+    const char *fused_time;
+} contests[] = {
+    {PLAIN, "100,90,70,80", {EPILOGUE_NONE, 3}, .rejected = 0},
+    {DWEIGHT, "100,90,70,80", {EPILOGUE_NONE, 3}, .rejected = 0},
+    {DX, "100,90,70,80", {EPILOGUE_NONE, 3}, .rejected = 0},
+    {BIASED, "100,90,70,80", {EPILOGUE_BIAS, 3}, .rejected = 0},
+    {PLAIN, "100,99,120", {0}, .rejected = 0},
+    {PLAIN, "100,100,100,100,100,100,100,90,10", {EPILOGUE_NONE, 8}, .rejected = 0},
+    {BIASED, "100", {EPILOGUE_NONE, 1}, .fused_time = "300"},
+    {BIASED, "100,50", {EPILOGUE_NONE, 2}, .fused_time = "300"},
+    /* The second algorithm is the fastest, and has a fault. */
+    {PLAIN, "100,10w,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {DWEIGHT, "100,10w,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {DX, "100,10w", {0}, .rejected = 1},
+    {BIASED, "100,10w,80", {EPILOGUE_BIAS, 3}, .rejected = 2},
+    {PLAIN, "100,10r,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {DWEIGHT, "100,10r,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {PLAIN, "100,10s,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {DX, "100,10a,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {BIASED, "100,10e,80", {EPILOGUE_NONE, 2}, .rejected = 1},
+    /* The default's epilogue is wrong. */
+    {BIASED, "100e", {EPILOGUE_NONE, 1}, .rejected = 1},
+    /* These are right, but cuBLASLt would refuse them for fewer rows. */
+    {PLAIN, "100,10n", {EPILOGUE_NONE, 2}, .rejected = 0},
+    {PLAIN, "100,10l", {EPILOGUE_NONE, 2}, .rejected = 0},
+};
+
+START_TEST(the_fastest_kernel_that_is_right_wins)
+{
+    if (contests[_i].fused_time)
+        setenv("BERTMILL_EMULATOR_FUSED_TIME", contests[_i].fused_time, 1);
+    for (enum precision p = PRECISION_FP32; p <= PRECISION_FP16; p++) {
+        struct device *d = open_gpu(p, contests[_i].algorithms);
+        int64_t used_bytes = d->backend->used_bytes(d);
+        struct contest_result r = gemm_contest(d, contests[_i].shape, INFINITY);
+        ck_assert_int_eq(r.ending, CONTEST_DECIDED);
+        ck_assert_int_eq(r.winner.algorithm, contests[_i].winner.algorithm);
+        ck_assert_int_eq(r.winner.fused, contests[_i].winner.fused);
+        ck_assert_int_eq(r.rejected, contests[_i].rejected);
+        ck_assert_int_eq(d->backend->used_bytes(d), used_bytes);
+        d->backend->close(d);
+    }
+}
+END_TEST
+
+START_TEST(a_time_is_that_of_one_run)
+{
+    struct device *d = open_gpu(PRECISION_BF16, "100,70");
+    struct contest_result r = gemm_contest(d, (struct gemm_shape)PLAIN, INFINITY);
+    ck_assert_double_eq_tol(r.default_s, 1e-11 * ROWS * INPUTS * OUTPUTS, 1e-9);
+    ck_assert_double_eq_tol(r.winner_s, 0.7 * r.default_s, 1e-9);
+    d->backend->close(d);
+}
+END_TEST
+
+START_TEST(without_time_or_memory_the_default_stays)
+{
+    struct device *d = open_gpu(PRECISION_BF16, "100,70");
+    struct contest_result r = gemm_contest(d, (struct gemm_shape)PLAIN, 0);
+    ck_assert(r.ending == CONTEST_OUT_OF_TIME && r.winner.algorithm == 0);
+    /* What is left is the reserve for the libraries, which a trial must not take. */
+    void *taken = d->backend->alloc(d, d->backend->available_bytes(d));
+    r = gemm_contest(d, (struct gemm_shape)PLAIN, INFINITY);
+    ck_assert(r.ending == CONTEST_OUT_OF_MEMORY && r.winner.algorithm == 0);
+    d->backend->free(d, taken);
+    d->backend->close(d);
+}
+END_TEST
+
+/* Each round's time of the default, and of the only other kernel. */
+static const struct noise {
+    double times[2][7];
+    int winner;
+} noises[] = {
+    {{{10, 10, 10, 10, 10, 10, 10}, {9, 9, 9, 50, 9, 9, 9}}, 2},
+    {{{50, 10, 10, 10, 10, 10, 10}, {10, 10, 10, 1, 10, 10, 10}}, 0},
+    {{{10, 8, 12, 10, 8, 12, 10}, {9, 7, 11, 9, 7, 11, 9}}, 0},
+};
+
+static const struct noise *noise;
+
+static double noisy_time_s(struct gemm_trial *t, struct gemm_kernel kernel)
+{
+    static int runs[2];
+    (void)t;
+    int own = kernel.algorithm > 0;
+    ck_assert_msg(runs[own] <= runs[!own], "the kernels do not take turns");
+    return noise->times[own][runs[own]++];
+}
+
+START_TEST(a_gain_counts_only_beyond_the_noise)
+{
+    noise = &noises[_i];
+    struct device *d = open_gpu(PRECISION_BF16, "100,100");
+    struct backend backend = *d->backend;
+    struct gemm_tuner tuner = *backend.tuner;
+    tuner.trial_time_s = noisy_time_s;
+    backend.tuner = &tuner;
+    d->backend = &backend;
+    ck_assert_int_eq(gemm_contest(d, (struct gemm_shape)PLAIN, INFINITY).winner.algorithm, noise->winner);
+    d->backend->close(d);
+}
+END_TEST
+
+/* Runs a linear op forward, and returns the time of the algorithm that it got, as a percentage. */
+static long percent_taken(struct device *d, int64_t rows, int64_t outputs)
+{
+    struct pool pool = {.device = d};
+    int64_t room = round_up(rows, d->row_multiple), count = 0;
+    struct linear_args a = {
+        .rows.count = rows,
+        .inputs = INPUTS,
+        .outputs = outputs,
+        .weight.working = pool_alloc(&pool, 2 * outputs * INPUTS),
+        .x = pool_alloc(&pool, 2 * room * INPUTS),
+        .y = pool_alloc(&pool, 2 * room * outputs),
+    };
+    d->backend->kernel_timer_start(d);
+    d->backend->linear_forward(d, &a);
+    struct kernel_time *times = d->backend->kernel_timer_stop(d, &count);
+    ck_assert(pool_free(&pool) && count == 1);
+    long percent = lround(100 * times->seconds / (1e-11 * times->flops / 2));
+    free(times);
+    return percent;
+}
+
+START_TEST(a_choice_serves_the_rows_above_half_of_its_own)
+{
+    static const struct gemm_choice choices[] = {
+        {{GEMM_OUTPUT, EPILOGUE_NONE, 1024, INPUTS, OUTPUTS}, {EPILOGUE_NONE, 2}},
+        {{GEMM_OUTPUT, EPILOGUE_NONE, 768, INPUTS, OUTPUTS}, {EPILOGUE_NONE, 3}},
+        {{GEMM_INPUT_GRADIENT, EPILOGUE_NONE, 256, INPUTS, OUTPUTS}, {EPILOGUE_NONE, 2}},
+        {{GEMM_OUTPUT, EPILOGUE_NONE, 512, INPUTS, 8}, {EPILOGUE_NONE, 4}},
+        {{GEMM_OUTPUT, EPILOGUE_NONE, 512, INPUTS, 16}, {EPILOGUE_NONE, 5}},
+    };
+    static const int64_t expected[][3] = {
+        {1025, OUTPUTS, 100}, {1024, OUTPUTS, 20}, {769, OUTPUTS, 20},  {768, OUTPUTS, 30},
+        {385, OUTPUTS, 30},   {384, OUTPUTS, 100}, {256, OUTPUTS, 100}, {1024, 24, 100},
+        {512, 8, 40},         {384, 8, 100},       {512, 16, 50},       {384, 16, 100},
+    };
+    struct device *d = open_gpu(PRECISION_BF16, "100,20,30,40n,50l");
+    d->backend->tuner->use(d, choices, COUNT_OF(choices));
+    for (int i = 0; i < COUNT_OF(expected); i++)
+        ck_assert_int_eq(percent_taken(d, expected[i][0], expected[i][1]), expected[i][2]);
+    d->backend->tuner->use(d, NULL, 0);
+    ck_assert_int_eq(percent_taken(d, 1024, OUTPUTS), 100);
+    d->backend->close(d);
+}
+END_TEST
+
+void add_tuning_tests(Suite *suite)
+{
+    TCase *c = test_case(suite, "tuning");
+    tcase_add_loop_test(c, the_fastest_kernel_that_is_right_wins, 0, COUNT_OF(contests));
+    tcase_add_test(c, a_time_is_that_of_one_run);
+    tcase_add_test(c, without_time_or_memory_the_default_stays);
+    tcase_add_loop_test(c, a_gain_counts_only_beyond_the_noise, 0, COUNT_OF(noises));
+    tcase_add_test(c, a_choice_serves_the_rows_above_half_of_its_own);
+}

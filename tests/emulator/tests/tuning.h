@@ -1,0 +1,5 @@
+#pragma once
+
+#include "support/support.h"
+
+void add_tuning_tests(Suite *suite);
