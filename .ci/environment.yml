@@ -12,6 +12,7 @@ dependencies:
   - sentencepiece
   - pytest
   - pytest-xdist
+  - cuda-cuobjdump
   - ruff=0.16
   - mypy=1.20
   # conda-forge's TensorBoard cannot be installed beside this PyTorch.

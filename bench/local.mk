@@ -11,10 +11,12 @@ EXTRA_DIST += \
     %D%/finetune.py \
     %D%/finetune_peer.py \
     %D%/forecast.py \
+    %D%/kernels.py \
     %D%/long_context.py \
     %D%/measure.py \
     %D%/peer.py \
     %D%/program.py \
+    %D%/sass.py \
     %D%/save.py \
     %D%/scaling.py \
     %D%/speed.py \

@@ -154,6 +154,7 @@ static void multiply(float (&c)[16][8], const float (&a)[16][16], const float (&
 
 static void multiply_warp(void *const lanes[LANES])
 {
+    TELL(counter_mma);
     uint16_t a_bits[16][16], b_bits[16][8];
     for (int lane = 0; lane < LANES; lane++) {
         const auto *f = static_cast<Fragments *>(lanes[lane]);

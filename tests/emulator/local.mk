@@ -50,7 +50,7 @@ EXTRA_%C%_ranks_DEPENDENCIES = $(EMULATED_BACKEND_DEPS) libbertmill.a
 # The whole regime, the mutations and the coverage are not part of `make check`. Their scripts build what they need.
 EXTRA_DIST += %D%/coverage %D%/mutate %D%/mutations %D%/regime %D%/variants.mk %D%/variants.sh \
     %D%/tests/mutations.sh %D%/tests/sanitizers.cu %D%/counts/counter.cc %D%/counts/counter.h %D%/counts/known.cu \
-    %D%/counts/layer.c
+    %D%/counts/layer.c %D%/counts/profile.c %D%/counts/rig.c %D%/counts/rig.h %D%/profile
 TESTS += %D%/tests/mutations.sh
 if HAVE_CUDA
 check_PROGRAMS += %D%/paths.test

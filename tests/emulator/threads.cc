@@ -211,7 +211,7 @@ void run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thr
         blockIdx = {block % gridDim.x, block / gridDim.x, 0};
         run_block(order);
     }
-    TELL(counter_end_grid);
+    TELL(counter_end_grid, shared_size);
 }
 
 } // namespace emulator

@@ -40,14 +40,25 @@ $(variant_programs): $(variant_objects) tests/emulator/wrappers.o $(filter %.a,$
 	@$(MKDIR_P) $(@D)
 	$(LINK) $(VARIANT_FLAGS) $(variant_wrapped) $(filter %.o,$^) $(variant_libraries) $(LIBS)
 
-# This one is linked without TSan, whose calls its counter takes.
-counts_wrapped = cudaStreamQuery cudaMalloc cudaMallocHost cudaMemcpyAsync cudaMemsetAsync cublasLtMatmulDescDestroy
+# These are linked without TSan, whose calls their counter takes. The last wrapped symbol is timer_end_kernel().
+counts_wrapped = cudaStreamQuery cudaMalloc cudaMallocHost cudaMemcpyAsync cudaMemsetAsync cublasLtMatmulDescDestroy \
+    _Z16timer_end_kernelPK3GpuPKv
 counts_sources = $(srcdir)/tests/emulator/counts
+counts_folder = $(VARIANT)/tests/emulator/counts
 
-$(VARIANT)/tests/emulator/counts.test: $(variant_objects) $(VARIANT)/tests/emulator/counts/known.o \
-    $(wildcard $(counts_sources)/*) $(filter %.a,$(variant_libraries))
-	$(CXXCOMPILE) -c -o $(@D)/counter.o $(counts_sources)/counter.cc
-	$(COMPILE) -c -o $(@D)/layer.o $(counts_sources)/layer.c
-	$(LINK) $(counts_wrapped:%=-Wl,--wrap=%) $(@D)/counter.o $(@D)/layer.o $(filter %.o,$^) $(variant_libraries) $(LIBS)
+$(counts_folder)/%.o: $(counts_sources)/%.c
+	@$(MKDIR_P) $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(counts_folder)/%.o: $(counts_sources)/%.cc
+	@$(MKDIR_P) $(@D)
+	$(CXXCOMPILE) -MMD -MP -c -o $@ $<
+
+$(VARIANT)/tests/emulator/counts.test: $(counts_folder)/layer.o $(counts_folder)/known.o
+$(VARIANT)/tests/emulator/profile: $(counts_folder)/profile.o
+
+$(VARIANT)/tests/emulator/counts.test $(VARIANT)/tests/emulator/profile: $(counts_folder)/counter.o \
+    $(counts_folder)/rig.o $(variant_objects) $(filter %.a,$(variant_libraries))
+	$(LINK) $(counts_wrapped:%=-Wl,--wrap=%) $(filter %.o,$^) $(variant_libraries) $(LIBS)
 
 -include $(wildcard $(variant_objects:.o=.d) $(VARIANT)/tests/emulator/*/*.d $(VARIANT)/first.hpp.d)

@@ -27,3 +27,8 @@ make_variant() {
         VARIANT_FLAGS="${variant_flags[${1%%-*}]} -w" VARIANT_SOURCE="$2" VARIANT_UNITS="${3//$'\n'/ }" \
         "${programs[@]/#/$variants/$1/}"
 }
+
+# make_counter PROGRAM: makes a program of the variant that counts what kernels do.
+make_counter() {
+    make_variant counts "$root" "$(units_with '__device__\|__global__')" "$1"
+}

@@ -11,6 +11,7 @@
 #include <bitset>
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 extern "C" {
 #include "emulator/counts/counter.h"
@@ -115,6 +116,9 @@ struct Watch {
     Footprint read, written;
     SharedAccesses shared;
     std::map<const char *, size_t> pinned;
+    int64_t mmas;
+    std::vector<const void *> launched;
+    std::vector<counted_kernel> finished;
 };
 
 Watch &watch()
@@ -148,6 +152,19 @@ counts counter_read()
     return total;
 }
 
+int64_t counter_kernel_count()
+{
+    drain_all_streams();
+    return (int64_t)watch().finished.size();
+}
+
+counted_kernel counter_kernel(int64_t index)
+{
+    counted_kernel kernel = watch().finished.at(index);
+    require(cudaFuncGetName(&kernel.symbol, watch().launched.at(index)) == cudaSuccess);
+    return kernel;
+}
+
 /* Defines a function under the name that the compiler or the linker calls it by. */
 #define HOOK(type, name, symbol, ...) \
     extern "C" type name(__VA_ARGS__) asm(symbol); \
@@ -177,11 +194,24 @@ HOOK(void, on_start, "__tsan_init", void)
 {
 }
 
-HOOK(void, on_grid_end, "counter_end_grid", void)
+HOOK(void, on_mma, "counter_mma", void)
 {
+    watch().mmas++;
+}
+
+HOOK(void, on_grid_end, "counter_end_grid", size_t shared_bytes)
+{
+    int64_t bytes = watch().read.take() + watch().written.take();
     total.launches++;
-    total.bytes += watch().read.take() + watch().written.take();
+    total.bytes += bytes;
+    watch().finished.push_back({nullptr, blockDim.x, (int64_t)shared_bytes, bytes, std::exchange(watch().mmas, 0)});
     watch().shared.settle();
+}
+
+/* The backend tells its timer of every launch. The programs that count never time kernels. */
+HOOK(void, on_launch, "__wrap__Z16timer_end_kernelPK3GpuPKv", const void *, const void *kernel)
+{
+    watch().launched.push_back(kernel);
 }
 
 #define REAL(function) extern "C" decltype(function) real_##function asm("__real_" #function)

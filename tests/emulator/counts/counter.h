@@ -14,5 +14,17 @@ struct counts {
 
 struct counts counter_read(void);
 
+/* One launch of a kernel. */
+struct counted_kernel {
+    const char *symbol;
+    int64_t threads, shared_bytes; /* of a block */
+    int64_t bytes;
+    int64_t mmas; /* the warps' tensor-core instructions */
+};
+
+/* The kernels that have been launched so far, in order. They must all have used one stream. */
+int64_t counter_kernel_count(void);
+struct counted_kernel counter_kernel(int64_t index);
+
 /* known.cu */
 void add_counter_tests(Suite *suite);

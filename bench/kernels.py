@@ -1,0 +1,192 @@
+"""Counts what the hot CUDA kernels do, and estimates a step's time on an H100 from the counts. It needs no GPU.
+
+The instructions and registers come from the build's sm_90 code, through NVIDIA's cuobjdump. The bytes and the launches
+come from a layer or two on the emulator, in bf16. Nothing here is a measured speed.
+"""
+
+import argparse
+import json
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from program import BUILD, SOURCE, run, run_script
+from sass import MAX_WARPS, Kernel, read_kernels, readable_names
+
+# An H100, at rates that large kernels reach. docs/performance.md says where they come from.
+GEMM_FLOPS_PER_S, BYTES_PER_S, CYCLES_PER_S = 680e12, 2.5e12, 132 * 1.755e9
+# A multiprocessor's cycles for one warp's instruction: on the tensor cores, in shared memory, and to issue it.
+MMA_CYCLES, LDMATRIX_CYCLES, ISSUE_CYCLES = 1.6, 4, 0.25
+
+# The mma instructions of one GEMM over a tile of 16 x 64 scores, at head size 64.
+TILE_MMAS = 32
+# The GEMMs in each attention kernel's main loop.
+LOOP_GEMMS = {
+    "tensor_forward_kernel": 2,
+    "tensor_queries_kernel": 3,
+    "tensor_keys_kernel": 4,
+    "short_backward_kernel": 4,
+}
+
+
+@dataclass(frozen=True)
+class Workload:
+    model: str
+    length: int
+    vocabulary: int
+    mask_rate: float
+    emulated_length: int  # long enough to take the same kernels as `length`
+    emulated_layers: int  # one of each kind
+
+
+WORKLOADS = {
+    "BERT-large at 128": Workload("bert-large", 128, 30522, 0.15, 128, 1),
+    "BERT-large at 512": Workload("bert-large", 512, 30522, 0.15, 512, 1),
+    "ModernBERT-large at 8,192": Workload("modernbert-large", 8192, 50368, 0.3, 512, 2),
+}
+EMULATED_TOKENS = 512
+
+
+@dataclass
+class Row:
+    """One kernel, with the sums of its launches in the emulated layers."""
+
+    name: str
+    instructions: int  # of the main loop; in attention, without the masks at the edges
+    shared_loads: int  # likewise
+    registers: int
+    occupancy: float  # the share of a multiprocessor's warps that can be resident
+    bytes_per_token: float = 0  # in one layer, as a mean over the model's layers
+    estimated_us_per_token: float = 0  # in all layers
+
+
+def model_config(name: str) -> dict[str, Any]:
+    config: dict[str, Any] = json.loads((SOURCE / "data/models" / f"{name}.json").read_text())
+    return config
+
+
+def emulate(w: Workload) -> dict[str, Any]:
+    """The last layer is not counted, so the emulated model has one more."""
+    config = model_config(w.model) | {"num_hidden_layers": w.emulated_layers + 1, "vocab_size": 1000}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "config.json"
+        path.write_text(json.dumps(config))
+        command = [SOURCE / "tests/emulator/profile", path, w.emulated_length, EMULATED_TOKENS // w.emulated_length]
+        profile: dict[str, Any] = json.loads(run(command))
+    return profile
+
+
+def cycles_per_mma(kernel: Kernel) -> float:
+    """Shared memory is taken to overlap with the tensor cores, and the other instructions with neither."""
+    opcodes = kernel.count(kernel.usual_pass())
+    mmas = opcodes["HMMA"]
+    busiest = max(mmas * MMA_CYCLES, opcodes["LDSM"] * LDMATRIX_CYCLES)
+    return (busiest + (opcodes.total() - mmas) * ISSUE_CYCLES) / mmas
+
+
+def new_row(kernel: Kernel, launch: dict[str, Any]) -> Row:
+    opcodes = kernel.count(kernel.usual_pass() if launch["mmas"] else kernel.main_loop())
+    occupancy = kernel.resident_warps(launch["threads"], launch["shared_bytes"]) / MAX_WARPS
+    return Row(kernel.name, opcodes.total(), opcodes["LDSM"] + opcodes["LDS"], kernel.registers, occupancy)
+
+
+def layers_like(config: dict[str, Any], window: int) -> int:
+    """Returns how many of the model's layers have this window."""
+    full = len(range(0, config["num_hidden_layers"], config.get("global_attn_every_n_layers", 1)))
+    return config["num_hidden_layers"] - full if window else full
+
+
+def head_us_per_token(w: Workload, hidden: int) -> float:
+    """The MLM head has two GEMMs over the masked tokens, and its loss moves six bytes for each logit."""
+    return (
+        1e6 * w.mask_rate * (6 * hidden * (hidden + w.vocabulary) / GEMM_FLOPS_PER_S + 6 * w.vocabulary / BYTES_PER_S)
+    )
+
+
+def count_workload(w: Workload, kernels: dict[str, Kernel]) -> dict[str, Any]:
+    """A kernel is taken to last as long as its memory traffic or its attention tiles, whichever take longer."""
+    config, profile = model_config(w.model), emulate(w)
+    rows: dict[str, Row] = {}
+    gemm_us = 0.0
+    for layer in profile["layers"]:
+        weight = layers_like(config, layer["window"]) / profile["tokens"]
+        more_scores = 1 if layer["window"] else w.length / w.emulated_length
+        gemm_us += 1e6 * weight * layer["gemm_flops"] / GEMM_FLOPS_PER_S
+        names = readable_names([launch["symbol"] for launch in layer["launches"]])
+        for name, launch in zip(names, layer["launches"], strict=True):
+            row = rows.setdefault(name, new_row(kernels[name], launch))
+            cycles = launch["mmas"] and launch["mmas"] * more_scores * cycles_per_mma(kernels[name])
+            row.bytes_per_token += weight * launch["bytes"] / config["num_hidden_layers"]
+            row.estimated_us_per_token += 1e6 * weight * max(launch["bytes"] / BYTES_PER_S, cycles / CYCLES_PER_S)
+    head_us = head_us_per_token(w, config["hidden_size"])
+    total_us = gemm_us + head_us + sum(row.estimated_us_per_token for row in rows.values())
+    return {
+        "kernels": [asdict(row) for row in rows.values()],
+        "layer_bytes_per_token": round(sum(row.bytes_per_token for row in rows.values())),
+        "estimated_gemm_us_per_token": gemm_us,
+        "estimated_head_us_per_token": head_us,
+        "estimated_step_s": total_us * 1e-6 * 65536,
+        "estimated_tokens_per_s": round(1e6 / total_us),
+    }
+
+
+def per_tile(kernel: Kernel, opcode: str | None = None, *, with_edges: bool = False) -> float:
+    """Returns the main loop's instructions, or those with one opcode, for a tile of 16 x 64 scores."""
+    opcodes = kernel.count(kernel.main_loop() if with_edges else kernel.usual_pass())
+    tiles = opcodes["HMMA"] / (TILE_MMAS * LOOP_GEMMS[kernel.name.split("<")[0]])
+    return (opcodes[opcode] if opcode else opcodes.total()) / tiles
+
+
+def count_tiles(kernels: dict[str, Kernel]) -> dict[str, float]:
+    """The variants are those of cuda/attention_tensor.cuh: 1 has a stored dropout mask, and 2 has windows."""
+    passes = [
+        kernels[f"tensor_{part}_kernel<__nv_bfloat16, 64, (Variant)1>"] for part in ("forward", "queries", "keys")
+    ]
+    windowed = kernels["tensor_forward_kernel<__nv_bfloat16, 64, (Variant)2>"]
+    return {
+        "attention_instructions": sum(per_tile(kernel) for kernel in passes),
+        "attention_instructions_with_edges": sum(per_tile(kernel, with_edges=True) for kernel in passes),
+        "attention_ldmatrix": sum(per_tile(kernel, "LDSM") for kernel in passes),
+        "forward_instructions": per_tile(passes[0]),
+        "windowed_forward_instructions": per_tile(windowed, with_edges=True),
+    }
+
+
+def show_workload(name: str, figures: dict[str, Any]) -> None:
+    print(f"\n{name:<64} Instructions  Shared loads  Registers  Occupancy  Bytes/token  Estimated us/token")
+    for k in figures["kernels"]:
+        print(
+            f"  {k['name'].replace('__nv_bfloat16', 'bf16'):<62} {k['instructions']:12} {k['shared_loads']:13} "
+            f"{k['registers']:10} {k['occupancy']:10.0%} {k['bytes_per_token']:12,.0f} {k['estimated_us_per_token']:19.3f}"
+        )
+    print(f"  {'The GEMMs of the layers':<124} {figures['estimated_gemm_us_per_token']:19.3f}")
+    print(f"  {'The MLM head':<124} {figures['estimated_head_us_per_token']:19.3f}")
+    print(
+        f"  Estimate, not a measurement: {figures['estimated_step_s']:.3f} s for a step of 65,536 tokens, "
+        f"or {round(figures['estimated_tokens_per_s'], -3):,} tokens/s, without the optimizer."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print one JSON object in place of the tables")
+    parser.add_argument("--no-layers", action="store_true", help="count only instructions, without the emulator")
+    args = parser.parse_args()
+
+    kernels = read_kernels(sorted(path.with_suffix(".o") for path in (BUILD / "cuda").glob("*.resources")))
+    totals = count_tiles(kernels) | {"spilling_kernels": sum(kernel.local_bytes > 0 for kernel in kernels.values())}
+    workloads = {} if args.no_layers else {name: count_workload(w, kernels) for name, w in WORKLOADS.items()}
+    if workloads:
+        totals["layer_bytes_per_token"] = workloads["BERT-large at 128"]["layer_bytes_per_token"]
+    if args.json:
+        print(json.dumps(totals | {"workloads": workloads}, indent=2))
+        return
+    for name, value in totals.items():
+        print(f"{name:<36} {value:10,.0f}")
+    for name, figures in workloads.items():
+        show_workload(name, figures)
+
+
+if __name__ == "__main__":
+    run_script(main)
