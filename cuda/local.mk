@@ -28,7 +28,10 @@ CUDA_UNITS = \
     cuda/memory.cu \
     cuda/norm.cu \
     cuda/relative_attention.cu \
-    cuda/relative_gradients.cu \
+    cuda/relative_plain.cu \
+    cuda/relative_plain_gradients.cu \
+    cuda/relative_tensor.cu \
+    cuda/relative_tensor_gradients.cu \
     cuda/resample.cu \
     cuda/rotary.cu \
     cuda/sample.cu \
@@ -52,6 +55,9 @@ cuda_libbackend_a_SOURCES = \
     cuda/tile_gemm.cuh \
     cuda/ptx.cuh \
     cuda/relative_attention.cuh \
+    cuda/relative_band.cuh \
+    cuda/relative_plain.cuh \
+    cuda/relative_tensor.cuh \
     cuda/sweep.cuh \
     cuda/tile.cuh \
     cuda/vector.cuh \

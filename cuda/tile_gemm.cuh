@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "tile.cuh"
-
-constexpr int SIDE = ATTENTION_THREADS / WARP * MMA_ROWS;
+#include "relative_attention.cuh"
 
 using Square = Sums<SIDE>;
 using FloatSquare = float[SIDE][SIDE + QUAD];

@@ -193,7 +193,7 @@ struct relative_attention_args {
     const int32_t *types;         /* of the tokens */
     struct dropout dropout;
     struct weight biases[TERM_COUNT]; /* [heads, head_size] */
-    struct weight kernel;             /* [heads head_size, heads, head_size] */
+    struct weight kernel;             /* [heads head_size, heads, head_size]; in 16 bits, it may lack `value` */
     struct weight segments;           /* [2, heads, head_size] */
     const void *q;                    /* [R, heads, head_size]; kept */
     const void *kv;                   /* [key_rows.count, 2, heads, head_size]; kept */

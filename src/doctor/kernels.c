@@ -47,6 +47,8 @@ static const struct op_case cases[] = {
     {&relative_attention_kind, "two heads of 64", RAGGED, .heads = 2, .head_size = 64, .stride = 1, .dropout = 0.1},
     {&relative_attention_kind, "pooled queries", .lengths = {261, 9}, .heads = 1, .head_size = 32, .stride = 2,
      .pools = true},
+    {&relative_attention_kind, "heads of 24", .lengths = {70, 9}, .heads = 2, .head_size = 24, .stride = 1,
+     .dropout = 0.1},
     {&resample_kind, "pooling", RAGGED, .cols = 1024, .stride = 2, .pools = true},
     {&resample_kind, "upsampling", RAGGED, .cols = 136, .stride = 4, .residual = true},
     {&mean_kind, "1,024 wide", RAGGED, .cols = 1024},

@@ -307,8 +307,8 @@ struct value op_attention(struct graph *g, struct value qkv, struct attention a)
 
 /* Relative attention */
 
-enum { RELATIVE_KERNEL = TERM_COUNT, RELATIVE_SEGMENTS };
-enum { RELATIVE_TOKENS, RELATIVE_TYPES }; /* in a node's `indices` */
+enum { RELATIVE_KERNEL, RELATIVE_SEGMENTS, RELATIVE_BIASES }; /* in a node's `params` */
+enum { RELATIVE_TOKENS, RELATIVE_TYPES };                     /* in a node's `indices` */
 
 static void run_relative_attention(const struct runner *r, const struct node *n, enum direction direction)
 {
@@ -323,7 +323,7 @@ static void run_relative_attention(const struct runner *r, const struct node *n,
         .token_offsets = r->feed->rows[n->indices[RELATIVE_TOKENS]].offsets,
         .types = r->feed->indices[n->indices[RELATIVE_TYPES]],
         .dropout = dropout_of(r, n),
-        .kernel = runner_weight(r, n->params[RELATIVE_KERNEL]),
+        .kernel = runner_working_weight(r, n->params[RELATIVE_KERNEL]),
         .segments = runner_weight(r, n->params[RELATIVE_SEGMENTS]),
         .q = runner_value(r, q),
         .kv = runner_value(r, kv),
@@ -334,7 +334,7 @@ static void run_relative_attention(const struct runner *r, const struct node *n,
         .dkv = runner_gradient(r, kv),
     };
     for (enum term term = 0; term < TERM_COUNT; term++)
-        a.biases[term] = runner_weight(r, n->params[term]);
+        a.biases[term] = runner_weight(r, n->params[RELATIVE_BIASES + term]);
     require(a.rows.sequences == r->feed->rows[n->indices[RELATIVE_TOKENS]].sequences);
     RUN_KERNEL(r, relative_attention, direction, &a);
 }
@@ -346,7 +346,8 @@ struct value op_relative_attention(struct graph *g, struct value q, struct value
                                  .run = run_relative_attention,
                                  .keeps_input = {true, true},
                                  .keeps_output = {true, true},
-                                 .cannot_add = true};
+                                 .cannot_add = true,
+                                 .working_params = 1};
     int64_t width = graph_value(g, q).cols;
     require(graph_value(g, kv).cols == 2 * width && width % a.heads == 0);
     g->relative =
@@ -356,7 +357,7 @@ struct value op_relative_attention(struct graph *g, struct value q, struct value
     struct node n = node_on(g, &op, q);
     n.inputs[1] = kv;
     for (enum term term = 0; term < TERM_COUNT; term++)
-        n.params[term] = a.biases[term];
+        n.params[RELATIVE_BIASES + term] = a.biases[term];
     n.params[RELATIVE_KERNEL] = a.kernel;
     n.params[RELATIVE_SEGMENTS] = a.segments;
     n.indices[RELATIVE_TOKENS] = a.tokens;

@@ -24,10 +24,10 @@
 #define CPU_PACKING 3
 
 /*
- * The throughput of relative attention as a share of ordinary attention's. It is a guess, for kernels that load their
- * operands one element at a time.
+ * The throughput of relative attention as a share of ordinary attention's. It is an estimate from the kernels' code:
+ * they take about twice as many instructions for each FLOP.
  */
-#define GPU_RELATIVE_SHARE 0.25
+#define GPU_RELATIVE_SHARE 0.5
 
 /*
  * Estimates an op's memory traffic. The forward pass moves each input and output once. The backward pass moves their

@@ -116,7 +116,12 @@ const struct op_case op_cases[] = {
      .stride = 1, .pools = true, .dropout = 0.1},
     {&relative_attention_kind, "pooled queries, on a pooled level", .lengths = {18, 141}, .heads = 1, .head_size = 32,
      .stride = 2, .pools = true},
+    /* The kernels for tensor cores hold 256 entries of the table at a time. */
+    {&relative_attention_kind, "pooled queries, heads of 64", .lengths = {261, 1, 2, 67}, .heads = 1, .head_size = 64,
+     .stride = 1, .pools = true, .dropout = 0.1},
     /* The emulator's GPU cannot hold the scores of all these at once. */
+    {&relative_attention_kind, "several rounds, heads of 32", .lengths = {3, 66, 230, 7, 20, 2, 9, 35}, .heads = 2,
+     .head_size = 32, .stride = 1},
     {&relative_attention_kind, "several rounds", .lengths = {3, 193, 7, 20, 2, 9, 5, 33}, .heads = 4, .head_size = 2,
      .stride = 1},
 

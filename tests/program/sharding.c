@@ -112,7 +112,7 @@ START_TEST(gpus_get_the_same_bits_under_every_stream_mask)
 }
 END_TEST
 
-/* Only fp32 agrees closely enough to show a wrong trust ratio. Funnel's kernels read some matrices in fp32. */
+/* Only fp32 agrees closely enough to show a wrong trust ratio. Funnel's attention reads weights in both precisions. */
 static const struct {
     const char *options;
     double tolerance;

@@ -1,10 +1,5 @@
-/*
- * The matrix multiplications that turn the gradients of relative attention's scores into those of its inputs and
- * parameters.
- */
-#include "relative_attention.cuh"
-
-#include "sweep.cuh"
+/* The plain kernels that turn the gradients of relative attention's scores into those of its inputs and parameters. */
+#include "relative_plain.cuh"
 
 template <typename T> __device__ static void store_keys(const Head<T> &h, KeyPart part, Square &gradient)
 {
@@ -15,7 +10,7 @@ template <typename T> __device__ static void store_keys(const Head<T> &h, KeyPar
 }
 
 template <typename T, typename M>
-static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) relative_keys_kernel(Relative a)
+static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) plain_relative_keys_kernel(Relative a)
 {
     auto &tiles = shared<RelativeShared<M>>();
     Head<T> h(a);
@@ -32,10 +27,9 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) rel
     store_keys(h, VALUE, dv);
 }
 
-/* Writes the sums of the square's columns to this row of the partial sums. */
+/* Writes the sums of the square's columns to the head's partial sums. */
 template <typename T>
-__device__ static void store_column_sums(const Head<T> &h, FloatSquare &square, Square &values, float *partials,
-                                         int64_t row)
+__device__ static void store_column_sums(const Head<T> &h, FloatSquare &square, Square &values, float *partials)
 {
     __syncthreads();
     for_each_spot(values, [&](Spot s, float value) { square[s.row][s.col] = value; });
@@ -46,8 +40,7 @@ __device__ static void store_column_sums(const Head<T> &h, FloatSquare &square, 
     float sum = 0;
     for (const auto &line : square)
         sum += line[col];
-    int64_t at = h.at(row, h.first_col + col);
-    partials[at] = sum;
+    partials[h.first_col + col] = sum;
 }
 
 template <typename T> __device__ static float dsegment(const Head<T> &h, int query, int same)
@@ -84,14 +77,13 @@ template <term TERM, typename T, typename M>
 __device__ static void add_query_part(Square &dq, const Head<T> &h, RelativeShared<M> &tiles)
 {
     Square part = query_part<TERM>(h, tiles.operands);
-    store_column_sums(h, tiles.square, part, h.a.bias_partials,
-                      ((int64_t)TERM * h.a.sequences + h.slot) * h.a.tiles + h.tile);
+    store_column_sums(h, tiles.square, part, h.bias_partial(TERM));
     for_each_spot(dq, [&](Spot s, float &sum) { sum += tiles.square[s.row][s.col]; });
 }
 
 /* The blocks past a sequence's end leave partial sums of 0. */
 template <typename T, typename M>
-static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) relative_queries_kernel(Relative a)
+static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) plain_relative_queries_kernel(Relative a)
 {
     auto &tiles = shared<RelativeShared<M>>();
     Head<T> h(a);
@@ -108,13 +100,13 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) rel
             int query = h.first + s.row;
             value = dsegment(h, query, same) * h.biased_query(TERM_SEGMENT, query, h.first_col + s.col);
         });
-        store_column_sums(h, tiles.square, sums, a.segment_partials, 2 * ((int64_t)h.slot * a.tiles + h.tile) + same);
+        store_column_sums(h, tiles.square, sums, h.segment_partial(same));
     }
 }
 
 /* A block owns entries of the table, and visits the queries that have a key among them. */
 template <typename T, typename M>
-static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) relative_entries_kernel(Relative a)
+static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) plain_relative_entries_kernel(Relative a)
 {
     Head<T> h(a);
     int step = a.args.pools ? 2 : 1, distance = h.first_entry(0) - h.first;
@@ -132,17 +124,12 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RELATIVE_BLOCKS) rel
 
 template <typename T, typename M> static void run(Gpu *gpu, const Relative &a)
 {
-    const weight *biases = a.args.biases;
-    int64_t slices = a.sequences * ceil_div(a.args.rows.longest, SIDE);
-    relative_launch<M>(gpu, relative_keys_kernel<T, M>, a, a.args.key_rows.longest, true);
-    relative_launch<M>(gpu, relative_queries_kernel<T, M>, a, a.args.rows.longest, true);
-    relative_launch<M>(gpu, relative_entries_kernel<T, M>, a, a.entries, true);
-    fold(gpu, {a.bias_partials, slices, a.cols, TERM_COUNT, {biases[0].grad, biases[1].grad, biases[2].grad}});
-    fold(gpu, {a.segment_partials, slices, 2 * (int64_t)a.cols, 1, {a.args.segments.grad}});
-    fold(gpu, {a.table_partials, a.sequences, (int64_t)a.entries * a.cols, 1, {a.dtable}});
+    plain_launch<M>(gpu, plain_relative_keys_kernel<T, M>, a, a.args.key_rows.longest, true);
+    plain_launch<M>(gpu, plain_relative_queries_kernel<T, M>, a, a.args.rows.longest, true);
+    plain_launch<M>(gpu, plain_relative_entries_kernel<T, M>, a, a.entries, true);
 }
 
-void relative_gradients(Gpu *gpu, const Relative &a)
+void plain_relative_gradients(Gpu *gpu, const Relative &a)
 {
     BY_MULTIPLIER(gpu, run, a);
 }
