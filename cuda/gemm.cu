@@ -7,6 +7,10 @@
 
 constexpr int CACHED_ALGORITHMS = 1 << 14;
 
+/* DGELU_BGRAD would also sum the bias's gradient, but would round it to 16 bits, where it can overflow. */
+constexpr cublasLtEpilogue_t EPILOGUES[EPILOGUE_COUNT] = {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS,
+                                                          CUBLASLT_EPILOGUE_GELU_AUX_BIAS, CUBLASLT_EPILOGUE_DGELU};
+
 /* All that the choice of an algorithm depends on. */
 struct Problem {
     int64_t m, n, k, form;
@@ -92,9 +96,12 @@ static Descriptors describe(const Gpu *gpu, const Gemm &g)
     LT_CHECK(nvidia.cublasLtMatmulDescCreate(&d.operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
     set<int32_t>(d.operation, CUBLASLT_MATMUL_DESC_TRANSA, g.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set<int32_t>(d.operation, CUBLASLT_MATMUL_DESC_TRANSB, g.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-    if (g.bias) {
-        set<uint32_t>(d.operation, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    set<uint32_t>(d.operation, CUBLASLT_MATMUL_DESC_EPILOGUE, EPILOGUES[g.fused]);
+    if (epilogue_adds_bias(g.fused))
         set<const void *>(d.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, g.bias);
+    if (g.fused == EPILOGUE_GELU || g.fused == EPILOGUE_GELU_GRADIENT) {
+        set<void *>(d.operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, g.gelu_input);
+        set<int64_t>(d.operation, CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, g.n);
     }
     return d;
 }
@@ -130,7 +137,7 @@ static int ask_heuristic(Gemms *gemms, const Gemm &g, const Descriptors &d, int 
 /* Returns NULL if cuBLASLt has no algorithm. */
 static const cublasLtMatmulAlgo_t *default_algorithm(Gemms *gemms, const Gemm &g, const Descriptors &d)
 {
-    Problem problem = {g.m, g.n, g.k, g.a_transposed + 2 * g.b_transposed + 4 * g.c_is_fp32 + 8 * (g.bias != nullptr)};
+    Problem problem = {g.m, g.n, g.k, g.a_transposed + 2 * g.b_transposed + 4 * g.c_is_fp32 + 8 * g.fused};
     uint64_t hash = random_at(random_at(random_at((uint64_t)problem.form, g.m), g.n), g.k);
     Algorithm *slot = &gemms->defaults[hash % CACHED_ALGORITHMS];
     if (memcmp(&slot->problem, &problem, sizeof problem) != 0) {

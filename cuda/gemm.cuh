@@ -5,7 +5,7 @@
 
 constexpr uint64_t GEMM_WORKSPACE_BYTES = uint64_t{32} << 20; /* what the manual asks for on Hopper */
 
-/* c[m, n] = a[m, k] b[k, n] + bias[n]. Matrices are row-major and aligned to BUFFER_ALIGNMENT. */
+/* c[m, n] = a[m, k] b[k, n], followed by an epilogue. Matrices are row-major and aligned to BUFFER_ALIGNMENT. */
 struct Gemm {
     int64_t m, n, k;
     const void *a;     /* in the device's precision, as is b */
@@ -13,15 +13,18 @@ struct Gemm {
     const void *b;
     bool b_transposed; /* stored as [n, k] */
     void *c;
-    bool c_is_fp32;   /* otherwise in the device's precision */
-    bool add;         /* add to c instead of overwriting it */
-    const void *bias; /* optional; of c's type */
+    bool c_is_fp32; /* otherwise in the device's precision */
+    bool add;       /* add to c instead of overwriting it */
+    epilogue fused;
+    const void *bias; /* of c's type, if `fused` adds one */
+    /* Like c. EPILOGUE_GELU stores the sum with the bias here. EPILOGUE_GELU_GRADIENT multiplies by GELU' of it. */
+    void *gelu_input;
 };
 
 void gemms_open(Gpu *gpu);
 void gemms_close(Gpu *gpu);
 
-/* These two read none of g's pointers, but cuBLASLt looks at the alignment of the bias. This address serves for it. */
+/* The next two functions read nothing through g's pointers, but an epilogue's must be aligned, as this one is. */
 void *gemms_aligned_address(const Gpu *gpu);
 
 /* Whether cuBLASLt has an algorithm for `g`. */
@@ -36,5 +39,5 @@ int gemm_list_algorithms(Gpu *gpu, const Gemm &g, cublasLtMatmulAlgo_t *algorith
  */
 bool gemm_try(Gpu *gpu, const Gemm &g, const cublasLtMatmulAlgo_t *algorithm = nullptr);
 
-/* Runs a GEMM without a bias, which every cuBLASLt should support. A missing algorithm is fatal. */
+/* Runs a GEMM without an epilogue, which every cuBLASLt should support. A missing algorithm is fatal. */
 void gemm(Gpu *gpu, const Gemm &g);

@@ -15,14 +15,25 @@ struct ChosenKernel {
 linear_args linear_args_of(const Gpu *gpu, const gemm_shape &shape)
 {
     linear_args a = {.rows = {.count = shape.rows}, .inputs = shape.inputs, .outputs = shape.outputs};
+    void *aligned = gemms_aligned_address(gpu);
     if (shape.epilogue == EPILOGUE_BIAS)
-        a.bias.working = gemms_aligned_address(gpu);
+        a.bias.working = aligned;
+    else if (shape.epilogue != EPILOGUE_NONE)
+        a.gelu = {shape.epilogue == EPILOGUE_GELU ? GELU_AFTER : GELU_BEFORE, {.working = aligned}, aligned};
     return a;
+}
+
+/* cuBLASLt does not say how accurate its GELU is, so fp32 does without it. Its GEMMs would hide the gain anyway. */
+static bool may_fuse(const Gpu *gpu, epilogue whole, epilogue fused)
+{
+    if (fused == EPILOGUE_GELU || fused == EPILOGUE_GELU_GRADIENT)
+        return fused == whole && gpu->base.precision != PRECISION_FP32;
+    return fused == EPILOGUE_NONE || epilogue_adds_bias(whole);
 }
 
 static int list_algorithms(Gpu *gpu, const gemm_shape &shape, epilogue fused, cublasLtMatmulAlgo_t *algorithms)
 {
-    if (fused != EPILOGUE_NONE && fused != shape.epilogue)
+    if (!may_fuse(gpu, shape.epilogue, fused))
         return 0;
     return gemm_list_algorithms(gpu, linear_gemm(gpu, linear_args_of(gpu, shape), shape.role, fused), algorithms);
 }

@@ -2,6 +2,7 @@
 #include "combine.cuh"
 #include "entries.cuh"
 #include "linear.cuh"
+#include "sweep.cuh"
 
 #include <stdlib.h>
 
@@ -13,13 +14,16 @@ struct Findings {
     uint64_t wrong_elements, checksum;
 };
 
-enum TrialBuffer { LEFT, RIGHT, BIAS, WORKING_BIAS, EXPECTED, ACTUAL, FINDINGS, TRIAL_BUFFERS };
+/* With EPILOGUE_GELU, a result is y followed by GELU's input. With its gradient, that input is an operand. */
+enum TrialBuffer { LEFT, RIGHT, BIAS, WORKING_BIAS, GELU_INPUT, EXPECTED, ACTUAL, FINDINGS, SCRATCH, TRIAL_BUFFERS };
 
 struct gemm_trial {
     Gpu *gpu;
     gemm_shape shape;
     char *buffers[TRIAL_BUFFERS]; /* in one allocation */
     cudaEvent_t start, end;
+    char *earlier_scratch;
+    int64_t earlier_scratch_bytes;
 };
 
 static Grid grid_for(int64_t count, size_t shared_bytes)
@@ -122,10 +126,15 @@ static linear_args args_of(const gemm_trial &t, TrialRun run)
     a.x = t.buffers[t.shape.role == GEMM_OUTPUT ? LEFT : RIGHT];
     a.dy = t.buffers[LEFT];
     a.weight = {.working = t.buffers[RIGHT], .grad = as<float>(t.buffers[run.result])};
-    if (a.bias.working)
-        a.bias = {as<float>(t.buffers[BIAS]), t.buffers[WORKING_BIAS]};
     a.y = t.buffers[run.result];
-    a.dx = {t.buffers[run.result], run.adds_to_dx};
+    a.dx = {t.buffers[run.result], run.adds_to_dx && a.gelu.place == GELU_ABSENT};
+    /* No GEMM both reads a bias and adds to its gradient, so one buffer serves as either. */
+    weight bias = {as<float>(t.buffers[BIAS]), t.buffers[WORKING_BIAS], as<float>(t.buffers[BIAS])};
+    char *after_y = t.buffers[run.result] + run.rows * a.outputs * precision_bytes(t.gpu->base.precision);
+    if (t.shape.epilogue == EPILOGUE_BIAS)
+        a.bias = bias;
+    else if (a.gelu.place != GELU_ABSENT)
+        a.gelu = {a.gelu.place, bias, a.gelu.place == GELU_AFTER ? after_y : t.buffers[GELU_INPUT]};
     return a;
 }
 
@@ -134,9 +143,14 @@ static Gemm bare_gemm(const gemm_trial &t, TrialRun run)
     return linear_gemm(t.gpu, args_of(t, run), t.shape.role, EPILOGUE_NONE);
 }
 
+static int64_t result_count(const gemm_trial &t, const Gemm &g)
+{
+    return g.m * g.n * (t.shape.epilogue == EPILOGUE_GELU ? 2 : 1);
+}
+
 static int64_t result_bytes(const gemm_trial &t, const Gemm &g)
 {
-    return g.m * g.n * precision_bytes(g.c_is_fp32 ? PRECISION_FP32 : t.gpu->base.precision);
+    return result_count(t, g) * precision_bytes(g.c_is_fp32 ? PRECISION_FP32 : t.gpu->base.precision);
 }
 
 /* A result that is added to starts as noise. Any other starts as NaN, which shows an element that is left out. */
@@ -144,16 +158,17 @@ static linear_args prepare(const gemm_trial &t, TrialRun run)
 {
     Gemm g = bare_gemm(t, run);
     if (g.add)
-        fill(t.gpu, g.c, g.c_is_fp32, g.m * g.n, ACTUAL, 1);
+        fill(t.gpu, t.buffers[run.result], g.c_is_fp32, g.m * g.n, ACTUAL, 1);
     else
-        CUDA_CHECK(cudaMemsetAsync(g.c, 0xff, (size_t)result_bytes(t, g), t.gpu->stream));
+        CUDA_CHECK(cudaMemsetAsync(t.buffers[run.result], 0xff, (size_t)result_bytes(t, g), t.gpu->stream));
     return args_of(t, run);
 }
 
 static Findings compare(const gemm_trial &t, TrialRun run)
 {
     Gemm g = bare_gemm(t, run);
-    return g.c_is_fp32 ? compare_as<float>(t.gpu, t, g.m * g.n) : BY_PRECISION(&t.gpu->base, compare_as, t, g.m * g.n);
+    int64_t count = result_count(t, g);
+    return g.c_is_fp32 ? compare_as<float>(t.gpu, t, count) : BY_PRECISION(&t.gpu->base, compare_as, t, count);
 }
 
 enum Outcome { PASSED, FAILED, REFUSED };
@@ -198,6 +213,11 @@ static double trial_time_s(gemm_trial *t, gemm_kernel candidate)
     return ms / 1e3;
 }
 
+static int64_t gelu_input_count(const gemm_trial &t, const Gemm &g)
+{
+    return t.shape.epilogue == EPILOGUE_GELU_GRADIENT ? g.m * g.n : 0;
+}
+
 static bool allocate(gemm_trial *t, const Gemm &g)
 {
     device *d = &t->gpu->base;
@@ -205,6 +225,8 @@ static bool allocate(gemm_trial *t, const Gemm &g)
     bytes[LEFT] = g.m * g.k * width;
     bytes[RIGHT] = g.k * g.n * width;
     bytes[BIAS] = bytes[WORKING_BIAS] = g.n * (int64_t)sizeof(float);
+    bytes[GELU_INPUT] = gelu_input_count(*t, g) * width;
+    bytes[SCRATCH] = sweep_scratch_bytes(t->gpu, g.n);
     bytes[EXPECTED] = bytes[ACTUAL] = result_bytes(*t, g);
     bytes[FINDINGS] = sizeof(Findings[MAX_TRIAL_BLOCKS]);
     for (int i = 0; i < TRIAL_BUFFERS; i++)
@@ -220,15 +242,18 @@ static bool allocate(gemm_trial *t, const Gemm &g)
 static gemm_trial *trial_open(device *d, gemm_shape shape)
 {
     Gpu *gpu = gpu_of(d);
-    gemm_trial t = {gpu, shape};
-    Gemm g = bare_gemm(t, {shape.rows, false, ACTUAL});
+    gemm_trial t = {
+        .gpu = gpu, .shape = shape, .earlier_scratch = gpu->scratch, .earlier_scratch_bytes = gpu->scratch_bytes};
+    Gemm g = linear_gemm(gpu, linear_args_of(gpu, shape), shape.role, EPILOGUE_NONE);
     if (!allocate(&t, g))
         return nullptr;
+    d->backend->use_scratch(d, t.buffers[SCRATCH], sweep_scratch_bytes(gpu, g.n));
     float deviation = powf((float)g.k, -0.25F);
     fill(gpu, t.buffers[LEFT], false, g.m * g.k, LEFT, deviation);
     fill(gpu, t.buffers[RIGHT], false, g.k * g.n, RIGHT, deviation);
     fill(gpu, t.buffers[BIAS], true, g.n, BIAS, 0.5F);
     fill(gpu, t.buffers[WORKING_BIAS], false, g.n, BIAS, 0.5F);
+    fill(gpu, t.buffers[GELU_INPUT], false, gelu_input_count(t, g), GELU_INPUT, 2);
     CUDA_CHECK(cudaEventCreateWithFlags(&t.start, cudaEventDefault));
     CUDA_CHECK(cudaEventCreateWithFlags(&t.end, cudaEventDefault));
     return &(*static_cast<gemm_trial *>(memory_alloc(1, sizeof t)) = t);
@@ -238,10 +263,12 @@ static void trial_close(gemm_trial *t)
 {
     if (!t)
         return;
-    gpu_wait(&t->gpu->base);
+    device *d = &t->gpu->base;
+    gpu_wait(d);
+    d->backend->use_scratch(d, t->earlier_scratch, t->earlier_scratch_bytes);
     CUDA_CHECK(cudaEventDestroy(t->start));
     CUDA_CHECK(cudaEventDestroy(t->end));
-    gpu_free(&t->gpu->base, t->buffers[0]);
+    gpu_free(d, t->buffers[0]);
     free(t);
 }
 

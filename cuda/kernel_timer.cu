@@ -98,6 +98,7 @@ static void name_kernel(kernel_time *time, const void *kernel)
 
 static kernel_time time_of(const Launch &l)
 {
+    static const char *const epilogues[EPILOGUE_COUNT] = {"", " + bias", " + bias + GELU", " + GELU gradient"};
     float ms = 0;
     CUDA_CHECK(cudaEventElapsedTime(&ms, l.start, l.end));
     const Gemm &g = l.gemm;
@@ -106,7 +107,7 @@ static kernel_time time_of(const Launch &l)
         name_kernel(&time, l.kernel);
     else
         snprintf(time.name, sizeof time.name, "GEMM %c%c %lld x %lld x %lld%s", g.a_transposed ? 'T' : 'N',
-                 g.b_transposed ? 'T' : 'N', (long long)g.m, (long long)g.n, (long long)g.k, g.bias ? " + bias" : "");
+                 g.b_transposed ? 'T' : 'N', (long long)g.m, (long long)g.n, (long long)g.k, epilogues[g.fused]);
     return time;
 }
 

@@ -22,19 +22,47 @@ template <typename T> struct AddBias {
     }
 };
 
+/* On a GPU, GELU's input includes the bias, as cuBLASLt's epilogues have it. Fused and separate kernels can then mix.
+ */
+static const weight &bias_of(const linear_args &a)
+{
+    return a.gelu.place == GELU_AFTER ? a.gelu.bias : a.bias;
+}
+
+static void *unactivated_output(const linear_args &a)
+{
+    return a.gelu.place == GELU_AFTER ? a.gelu.input : a.y;
+}
+
 template <typename T> static void add_bias(Gpu *gpu, const linear_args &a)
 {
-    sweep(gpu, AddBias<T>{as<T>(a.y)}, {a.rows.count, a.outputs, a.bias.value});
+    sweep(gpu, AddBias<T>{as<T>(unactivated_output(a))}, {a.rows.count, a.outputs, bias_of(a).value});
 }
 
 Gemm linear_gemm(const Gpu *gpu, const linear_args &a, gemm_role role, epilogue fused)
 {
     int64_t R = round_up(a.rows.count, gpu->base.row_multiple), K = a.inputs, N = a.outputs;
-    const void *weight = a.weight.working, *bias = fused == EPILOGUE_BIAS ? a.bias.working : nullptr;
     if (role == GEMM_OUTPUT)
-        return {.m = R, .n = N, .k = K, .a = a.x, .b = weight, .b_transposed = true, .c = a.y, .bias = bias};
+        return {.m = R,
+                .n = N,
+                .k = K,
+                .a = a.x,
+                .b = a.weight.working,
+                .b_transposed = true,
+                .c = fused == EPILOGUE_GELU ? a.y : unactivated_output(a),
+                .fused = fused,
+                .bias = bias_of(a).working,
+                .gelu_input = a.gelu.input};
     if (role == GEMM_INPUT_GRADIENT)
-        return {.m = R, .n = K, .k = N, .a = a.dy, .b = weight, .c = a.dx.data, .add = a.dx.add};
+        return {.m = R,
+                .n = K,
+                .k = N,
+                .a = a.dy,
+                .b = a.weight.working,
+                .c = a.dx.data,
+                .add = a.dx.add,
+                .fused = fused,
+                .gelu_input = a.gelu.input};
     return {.m = N,
             .n = K,
             .k = R,
@@ -48,14 +76,24 @@ Gemm linear_gemm(const Gpu *gpu, const linear_args &a, gemm_role role, epilogue 
 
 static gemm_shape shape_of(const Gpu *gpu, const linear_args &a, gemm_role role)
 {
-    return linear_gemm_shape(&gpu->base, {a.rows.count, a.inputs, a.outputs, a.bias.working != nullptr}, role);
+    return linear_gemm_shape(&gpu->base, {a.rows.count, a.inputs, a.outputs, a.bias.working != nullptr, a.gelu.place},
+                             role);
 }
 
 /* Runs separate kernels for what the GEMM has left of its epilogue. */
 static void finish_epilogue(Gpu *gpu, const linear_args &a, gemm_role role, epilogue fused)
 {
-    if (shape_of(gpu, a, role).epilogue == EPILOGUE_BIAS && fused == EPILOGUE_NONE)
+    epilogue whole = shape_of(gpu, a, role).epilogue;
+    activation_args gelu = linear_gelu_args(&a);
+    gelu.bias.value = nullptr;
+    if (epilogue_adds_bias(whole) && fused == EPILOGUE_NONE)
         BY_PRECISION(&gpu->base, add_bias, a);
+    if (whole == EPILOGUE_GELU && fused != whole)
+        gpu_activation_forward(&gpu->base, &gelu);
+    if (whole == EPILOGUE_GELU_GRADIENT && fused != whole)
+        gpu_activation_backward(&gpu->base, &gelu);
+    if (fused == EPILOGUE_GELU_GRADIENT)
+        add_column_sums(gpu, a.gelu.bias.grad, a.dx.data, a.rows.count, a.inputs);
 }
 
 static bool try_fusing(Gpu *gpu, const linear_args &a, gemm_role role, epilogue fused,
@@ -77,7 +115,7 @@ bool linear_try(Gpu *gpu, const linear_args &a, gemm_role role, const LinearKern
 {
     if (!kernel.is_default)
         return try_fusing(gpu, a, role, kernel.fused, &kernel.algorithm);
-    if (shape_of(gpu, a, role).epilogue != EPILOGUE_BIAS || !try_fusing(gpu, a, role, EPILOGUE_BIAS, nullptr))
+    if (!epilogue_adds_bias(shape_of(gpu, a, role).epilogue) || !try_fusing(gpu, a, role, EPILOGUE_BIAS, nullptr))
         linear_run_unfused(gpu, a, role);
     return true;
 }
@@ -118,7 +156,8 @@ static bool check_rows(Gpu *gpu, const linear_shape &p, int64_t rows, error *err
                              "cuBLASLt has no algorithm in %s for m = %lld, n = %lld and k = %lld: "
                              "use another --precision, or a later CUDA",
                              precision_name(gpu->base.precision), (long long)g.m, (long long)g.n, (long long)g.k);
-    if (p.bias && !gpu->noted_plain_bias && !gemm_exists(gpu, linear_gemm(gpu, a, GEMM_OUTPUT, EPILOGUE_BIAS))) {
+    bool has_bias = p.bias || p.gelu == GELU_AFTER;
+    if (has_bias && !gpu->noted_plain_bias && !gemm_exists(gpu, linear_gemm(gpu, a, GEMM_OUTPUT, EPILOGUE_BIAS))) {
         log_info("cuBLASLt cannot add a bias within the GEMM from %lld to %lld columns, so a kernel of its own will",
                  (long long)p.inputs, (long long)p.outputs);
         gpu->noted_plain_bias = true;

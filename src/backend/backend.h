@@ -71,6 +71,7 @@ struct op_limits {
 struct linear_shape {
     int64_t rows, inputs, outputs;
     bool bias;
+    enum gelu_place gelu;
 };
 
 static inline struct gemm_shape linear_gemm_shape(const struct device *d, struct linear_shape op, enum gemm_role role)
@@ -78,6 +79,10 @@ static inline struct gemm_shape linear_gemm_shape(const struct device *d, struct
     struct gemm_shape shape = {role, EPILOGUE_NONE, round_up(op.rows, d->row_multiple), op.inputs, op.outputs};
     if (role == GEMM_OUTPUT && op.bias)
         shape.epilogue = EPILOGUE_BIAS;
+    if (role == GEMM_OUTPUT && op.gelu == GELU_AFTER)
+        shape.epilogue = EPILOGUE_GELU;
+    if (role == GEMM_INPUT_GRADIENT && op.gelu == GELU_BEFORE)
+        shape.epilogue = EPILOGUE_GELU_GRADIENT;
     return shape;
 }
 

@@ -12,8 +12,13 @@ struct device;
 /* A linear op has three GEMMs, which are named by what they compute. */
 enum gemm_role { GEMM_OUTPUT, GEMM_WEIGHT_GRADIENT, GEMM_INPUT_GRADIENT, GEMM_ROLE_COUNT };
 
-/* The elementwise work that follows a GEMM. */
-enum epilogue { EPILOGUE_NONE, EPILOGUE_BIAS, EPILOGUE_COUNT };
+/* The elementwise work that follows a GEMM. GELU includes a bias: see struct linear_gelu. */
+enum epilogue { EPILOGUE_NONE, EPILOGUE_BIAS, EPILOGUE_GELU, EPILOGUE_GELU_GRADIENT, EPILOGUE_COUNT };
+
+static inline bool epilogue_adds_bias(enum epilogue e)
+{
+    return e == EPILOGUE_BIAS || e == EPILOGUE_GELU;
+}
 
 struct gemm_shape {
     enum gemm_role role;

@@ -57,13 +57,28 @@ struct embed_args {
     const void *dy;
 };
 
+/*
+ * The tanh form of GELU between two linear ops, which a backend may compute within their GEMMs. Both ops get the same
+ * `bias` and `input`, and have no bias of their own.
+ *
+ * In the first, y = GELU(x weight^T + bias), and its dy is the gradient of GELU's input. The second takes that y as its
+ * x. It overwrites its dx with the gradient of GELU's input, and adds to the bias's gradient.
+ */
+enum gelu_place { GELU_ABSENT, GELU_AFTER, GELU_BEFORE };
+struct linear_gelu {
+    enum gelu_place place;
+    struct weight bias;
+    void *input; /* GELU's input, with or without the bias as the backend likes; written by the first op, and kept */
+};
+
 /* y[R, outputs] = x[R, inputs] weight[outputs, inputs]^T + bias. */
 struct linear_args {
     struct rows rows;
     int64_t inputs, outputs;
     struct weight weight;
     struct weight bias; /* optional */
-    const void *x;      /* kept */
+    struct linear_gelu gelu;
+    const void *x; /* kept */
     void *y;
     /* backward */
     const void *dy;
@@ -85,6 +100,25 @@ struct activation_args {
     const void *dy;
     struct gradient dx;
 };
+
+/*
+ * The activation op that computes a linear op's GELU separately. As an exception to the rule against overlaps, its
+ * backward kernel works in place.
+ */
+static inline struct activation_args linear_gelu_args(const struct linear_args *a)
+{
+    struct activation_args gelu = {
+        .rows = a->rows,
+        .cols = a->gelu.place == GELU_AFTER ? a->outputs : a->inputs,
+        .function = ACTIVATION_GELU_TANH,
+        .bias = a->gelu.bias,
+        .x = a->gelu.input,
+        .y = a->y,
+        .dy = a->dx.data,
+        .dx = a->dx,
+    };
+    return gelu;
+}
 
 /* y = dropout(x). */
 struct dropout_args {

@@ -10,7 +10,7 @@
 #define CHOICE_FORMAT "{ss sI sI sI ss ss si}"
 
 static const char *const role_names[GEMM_ROLE_COUNT] = {"output", "weight_gradient", "input_gradient"};
-static const char *const epilogue_names[EPILOGUE_COUNT] = {"none", "bias"};
+static const char *const epilogue_names[EPILOGUE_COUNT] = {"none", "bias", "gelu", "gelu_gradient"};
 
 const struct gemm_choice *tuning_find(const struct tuning *t, struct gemm_shape shape)
 {

@@ -22,6 +22,8 @@ static const struct op_case cases[] = {
     {&linear_kind, "1,024 to 30,528", .lengths = {3}, .cols = 1024, .outputs = 30528},
     {&linear_kind, "1,024 to 8", .lengths = {5}, .cols = 1024, .outputs = 8},
     {&linear_kind, "40 to 136", .lengths = {1021}, .cols = 40, .outputs = 136, .bias = true},
+    {&feed_forward_kind, "GELU within the GEMMs", RAGGED, .cols = 128, .outputs = 512, .fuses = {true, true}},
+    {&feed_forward_kind, "separate GELU", .lengths = {33}, .cols = 40, .outputs = 136},
     {&activation_kind, "GELU, 4,096 wide", RAGGED, .cols = 4096, .bias = true},
     {&activation_kind, "tanh GELU", RAGGED, .cols = 136, .function = ACTIVATION_GELU_TANH, .bias = true},
     {&activation_kind, "tanh", .lengths = {9}, .cols = 1024, .function = ACTIVATION_TANH, .bias = true},
@@ -74,10 +76,12 @@ static int64_t host_bytes(const struct op_case *c)
 /* Running a GEMM that has no algorithm is fatal, so this asks the device first. */
 static bool check_algorithms(const struct op_case *c, struct device *own, struct error *err)
 {
-    struct linear_shape shape = {0, c->cols, c->outputs, c->bias};
+    int64_t rows = 0, count = c->kind == &feed_forward_kind ? 2 : c->kind == &linear_kind;
     for (int i = 0; i < MAX_SEQUENCES; i++)
-        shape.rows += c->lengths[i];
-    return c->kind != &linear_kind || own->backend->check_kernels(own, &(struct op_limits){0}, &shape, 1, err);
+        rows += c->lengths[i];
+    struct linear_shape shapes[] = {{rows, c->cols, c->outputs, .bias = c->bias},
+                                    {rows, c->outputs, c->cols, .bias = false}};
+    return count == 0 || own->backend->check_kernels(own, &(struct op_limits){0}, shapes, count, err);
 }
 
 static bool compare_with_cpu(struct verdict *v, const struct problem *p, const struct results *got, struct device *cpu,

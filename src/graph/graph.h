@@ -27,6 +27,7 @@ struct value_info {
     int row_set;
     int64_t cols;
     bool statistic; /* the value has 32-bit elements in every precision, and no gradient */
+    bool saved;     /* the value is only for backward kernels to read, and has no gradient */
     bool chunked;   /* only one chunk of its rows exists at a time: see graph/chunks.h */
     int last_user;  /* the node that reads it last, and so writes its gradient first; -1 if none does */
     int mask_heads; /* if not 0, the value is the dropout mask of an attention with so many heads, and has no columns */
@@ -66,6 +67,7 @@ struct node {
     struct param params[MAX_PARAMS];
     int indices[MAX_PARAMS];
     struct dropout dropout;
+    enum gelu_place gelu; /* of a linear op */
     union {
         int64_t first_entries[MAX_PARAMS];
         float epsilon;

@@ -59,6 +59,9 @@ struct value op_embed(struct graph *g, int row_set, const struct embedding *tabl
 
 /* Linear */
 
+enum { LINEAR_GELU_BIAS = 2 };  /* in `params` */
+enum { LINEAR_GELU_INPUT = 1 }; /* in the `outputs` of the op before a GELU, and in the `inputs` of the op after it */
+
 static void run_linear(const struct runner *r, const struct node *n, enum direction direction)
 {
     struct linear_args a = {
@@ -74,18 +77,48 @@ static void run_linear(const struct runner *r, const struct node *n, enum direct
     };
     if (n->leaves_bias_gradient)
         a.bias.grad = NULL;
+    if (n->gelu != GELU_ABSENT) {
+        struct value input = (n->gelu == GELU_AFTER ? n->outputs : n->inputs)[LINEAR_GELU_INPUT];
+        a.gelu = (struct linear_gelu){n->gelu, runner_weight(r, n->params[LINEAR_GELU_BIAS]), runner_value(r, input)};
+    }
     RUN_KERNEL(r, linear, direction, &a);
 }
 
 static const struct op linear_op = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true}, .working_params = 1};
 
+static struct node linear_node(const struct graph *g, struct value x, struct param weight)
+{
+    static const struct op op = {"linear", WORK_GEMM, .run = run_linear,
+                                 .keeps_input = {true, [LINEAR_GELU_INPUT] = true}, .working_params = 1};
+    require(graph_value(g, x).cols == weight.cols);
+    struct node n = node_on(g, &op, x);
+    n.params[0] = weight;
+    return n;
+}
+
 struct value op_linear(struct graph *g, struct value x, struct param weight, struct param bias)
 {
-    require(graph_value(g, x).cols == weight.cols && (!bias.rows || bias.rows == weight.rows));
-    struct node n = node_on(g, &linear_op, x);
-    n.params[0] = weight;
+    require(!bias.rows || bias.rows == weight.rows);
+    struct node n = linear_node(g, x, weight);
     n.params[1] = bias;
     return add(g, n, weight.rows);
+}
+
+struct value op_tanh_gelu_feed_forward(struct graph *g, struct value x, struct feed_forward weights)
+{
+    require(weights.bias.rows == weights.up.rows);
+    struct node up = linear_node(g, x, weights.up);
+    struct value gelu_input = graph_add_value(g, up.row_set, weights.up.rows, false);
+    g->values[gelu_input.id].saved = true;
+    up.gelu = GELU_AFTER;
+    up.params[LINEAR_GELU_BIAS] = weights.bias;
+    up.outputs[LINEAR_GELU_INPUT] = gelu_input;
+
+    struct node down = linear_node(g, add(g, up, weights.up.rows), weights.down);
+    down.gelu = GELU_BEFORE;
+    down.params[LINEAR_GELU_BIAS] = weights.bias;
+    down.inputs[LINEAR_GELU_INPUT] = gelu_input;
+    return add(g, down, weights.down.rows);
 }
 
 /* Activation */

@@ -17,6 +17,15 @@ struct value op_embed(struct graph *g, int row_set, const struct embedding *tabl
 /* With a bias of {0}, the next op can add the bias and compute its gradient, which saves a kernel. */
 struct value op_linear(struct graph *g, struct value x, struct param weight, struct param bias);
 
+/*
+ * GELU(x up^T + bias) down^T with the tanh form of GELU, as two linear ops whose GEMMs a backend may fuse the GELU
+ * into.
+ */
+struct feed_forward {
+    struct param up, bias, down;
+};
+struct value op_tanh_gelu_feed_forward(struct graph *g, struct value x, struct feed_forward weights);
+
 struct value op_activation(struct graph *g, struct value x, struct param bias, enum activation function);
 
 /* function(the first half of x) times the second. */

@@ -55,7 +55,7 @@ static void extend_lifetime(const struct lifetimes *l, struct arena_block *b)
 static void add_input_gradients(struct lifetimes *l, const struct node *n)
 {
     for (const struct value *v = n->inputs; v < n->inputs + MAX_INPUTS && v->id; v++)
-        if (!l->gradients[v->id] && !graph_value(l->graph, *v).statistic)
+        if (!l->gradients[v->id] && !graph_value(l->graph, *v).statistic && !graph_value(l->graph, *v).saved)
             l->gradients[v->id] = add_block(l, *v, &l->plan->gradient_offsets[v->id]);
 }
 
@@ -178,7 +178,7 @@ struct linear_shape plan_gemm_shape(const struct graph *g, const struct node *n,
                                     const struct capacity *capacity)
 {
     int64_t rows = chunks_of(g, n->outputs[0], capacity->rows[n->row_set], d->precision).rows;
-    return (struct linear_shape){rows, n->params[0].cols, n->params[0].rows, n->params[1].rows > 0};
+    return (struct linear_shape){rows, n->params[0].cols, n->params[0].rows, n->params[1].rows > 0, n->gelu};
 }
 
 bool plan_check_kernels(const struct graph *g, struct device *d, struct capacity capacity, struct error *err)

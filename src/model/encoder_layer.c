@@ -80,10 +80,11 @@ struct layer layer_add(struct graph *g, const struct model_config *c, struct nam
     return l;
 }
 
+/* `in.normed` has been through the sublayer's last projection, but for its bias. */
 static struct stream end_sublayer(struct graph *g, const struct model_config *c, struct sublayer_output e,
                                   struct stream in, struct dropout dropout)
 {
-    struct branch branch = {project(g, in.normed, e.dense.weight), e.dense.bias, dropout};
+    struct branch branch = {in.normed, e.dense.bias, dropout};
     struct joined out = op_add_norm(g, branch, in.residual, e.norm);
     return (struct stream){out.normed, family_of(c)->pre_norm ? out.sum : out.normed};
 }
@@ -122,13 +123,18 @@ static struct stream attend_relatively(struct graph *g, const struct model_confi
     return (struct stream){op_relative_attention(g, q, dense_apply(g, x, l->kv), a), queries};
 }
 
-static struct value up_project(struct graph *g, const struct model_config *c, const struct layer *l, int64_t index,
-                               struct value x)
+/* Leaves the bias of the down projection to the next op. */
+static struct value feed_forward(struct graph *g, const struct model_config *c, const struct layer *l, int64_t index,
+                                 struct value x)
 {
     const struct family *f = family_of(c);
-    x = f->gated_ffn ? op_gated_activation(g, dense_apply(g, x, l->ffn_up), c->activation)
-                     : dense_activation(g, x, l->ffn_up, c->activation);
-    return op_dropout(g, x, layer_dropout(g, index, "intermediate", f->drops_in_ffn ? c->ffn_dropout : 0));
+    struct dropout dropout = layer_dropout(g, index, "intermediate", f->drops_in_ffn ? c->ffn_dropout : 0);
+    struct dense up = l->ffn_up;
+    if (c->activation == ACTIVATION_GELU_TANH && !f->gated_ffn && !dropout.threshold && up.bias.rows)
+        return op_tanh_gelu_feed_forward(g, x, (struct feed_forward){up.weight, up.bias, l->ffn.dense.weight});
+    x = f->gated_ffn ? op_gated_activation(g, dense_apply(g, x, up), c->activation)
+                     : dense_activation(g, x, up, c->activation);
+    return project(g, op_dropout(g, x, dropout), l->ffn.dense.weight);
 }
 
 struct stream layer_apply(struct graph *g, const struct model_config *c, const struct layer *l, struct layer_use use,
@@ -144,8 +150,9 @@ struct stream layer_apply(struct graph *g, const struct model_config *c, const s
         s.residual = op_gather(g, s.residual, *use.kept);
     }
     double rate = f->one_attention_rate ? c->attention_dropout : f->no_dropout_after_attention ? 0 : c->hidden_dropout;
+    s.normed = project(g, s.normed, l->attention.dense.weight);
     s = end_sublayer(g, c, l->attention, s, layer_dropout(g, use.index, "attention.output", rate));
-    s.normed = up_project(g, c, l, use.index, s.normed);
+    s.normed = feed_forward(g, c, l, use.index, s.normed);
     return end_sublayer(g, c, l->ffn, s,
                         layer_dropout(g, use.index, "output", f->no_dropout_after_ffn ? 0 : c->hidden_dropout));
 }

@@ -17,9 +17,9 @@ struct op_kind {
     int roundings; /* the most times that a value is rounded to 16 bits between the inputs and any result */
 };
 
-extern const struct op_kind embed_kind, linear_kind, activation_kind, dropout_kind, norm_kind, rotary_kind,
-    attention_kind, relative_attention_kind, resample_kind, mean_kind, gather_kind, cross_entropy_kind, sample_kind,
-    task_loss_kind;
+extern const struct op_kind embed_kind, linear_kind, feed_forward_kind, activation_kind, dropout_kind, norm_kind,
+    rotary_kind, attention_kind, relative_attention_kind, resample_kind, mean_kind, gather_kind, cross_entropy_kind,
+    sample_kind, task_loss_kind;
 
 /* The operands of sample_kind. It masks every second token. */
 enum { SAMPLE_LOGITS, SAMPLE_BIAS, SAMPLE_IDS, SAMPLE_REPLACED, SAMPLE_TOTALS };
@@ -41,6 +41,7 @@ struct op_case {
     enum loss_kind loss_kind;
     double dropout;
     bool bias, input_bias, gated, pools, residual, sum_is_used;
+    bool fuses[2];          /* by direction: GELU is computed within a GEMM, on a device that can do that */
     double mean, deviation; /* of the input; a deviation of 0 means 1 */
     /* if a gradient's terms are this many times its size, its 16-bit tolerance is that much wider */
     int cancellation;

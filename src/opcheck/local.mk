@@ -10,6 +10,7 @@ libbertmill_a_SOURCES += \
     %D%/kinds/cross_entropy.c \
     %D%/kinds/dropout.c \
     %D%/kinds/embed.c \
+    %D%/kinds/feed_forward.c \
     %D%/kinds/gather.c \
     %D%/kinds/linear.c \
     %D%/kinds/mean.c \

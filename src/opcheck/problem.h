@@ -11,9 +11,10 @@ enum role {
     INPUT,
     WEIGHT,
     OUTPUT,
-    STATISTIC, /* an output in fp32 */
-    IDS,       /* an output of 32-bit integers */
-    TOTALS,    /* a struct loss_totals, which starts at EARLIER_TOTAL */
+    INTERMEDIATE, /* a matrix between two ops, which is not compared */
+    STATISTIC,    /* an output in fp32 */
+    IDS,          /* an output of 32-bit integers */
+    TOTALS,       /* a struct loss_totals, which starts at EARLIER_TOTAL */
 };
 
 enum { EARLIER_TOTAL = 3 };
@@ -72,6 +73,13 @@ struct operand problem_vector(const char *name, int64_t cols);
 /* Returns dropout's factor for an element: 0 if it is dropped, and otherwise the scale. */
 double problem_dropout(const struct problem *p, int64_t row, int head, int64_t column);
 
+double activation_reference(enum activation function, double x);
+
+static inline bool is_in_device_precision(const struct operand *o)
+{
+    return o->role == INPUT || o->role == OUTPUT || o->role == INTERMEDIATE;
+}
+
 static inline double *row_of(const struct problem *p, int operand, int64_t row)
 {
     return p->operands[operand].value.data + row * p->operands[operand].cols;
@@ -90,5 +98,5 @@ static inline bool has_gradient(const struct operand *o)
 
 static inline bool is_result(const struct operand *o)
 {
-    return o->role != ABSENT && o->role != INPUT && o->role != WEIGHT;
+    return o->role != ABSENT && o->role != INPUT && o->role != WEIGHT && o->role != INTERMEDIATE;
 }

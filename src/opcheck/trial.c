@@ -4,7 +4,7 @@
 
 static enum precision value_type(const struct trial *t, const struct operand *o)
 {
-    return o->role == INPUT || o->role == OUTPUT ? t->device->precision : PRECISION_FP32;
+    return is_in_device_precision(o) ? t->device->precision : PRECISION_FP32;
 }
 
 static int64_t matrix_bytes(const struct trial *t, const struct operand *o)
@@ -119,7 +119,7 @@ static struct op_limits find_limits(const struct problem *p)
         limits.head_size = p->c->head_size;
     }
     for (const struct operand *o = p->operands; o < p->operands + MAX_OPERANDS; o++) {
-        if (o->role == INPUT || o->role == OUTPUT) {
+        if (is_in_device_precision(o)) {
             limits.rows = max64(limits.rows, o->rows);
             limits.cols = max64(limits.cols, o->cols);
         }

@@ -112,7 +112,7 @@ double measure_gemm_flops_per_s(struct device *d, const struct world *world, dou
         .units_per_row = 2.0 * INPUTS * OUTPUTS,
     };
     struct error ignored;
-    struct linear_shape shape = {w.max_rows, INPUTS, OUTPUTS, false};
+    struct linear_shape shape = {w.max_rows, INPUTS, OUTPUTS, false, GELU_ABSENT};
     bool can_multiply = d->backend->check_kernels(d, &(struct op_limits){0}, &shape, 1, &ignored);
     return world_min(world, can_multiply) ? measure(&w, d, world, seconds) : 0;
 }

@@ -37,9 +37,9 @@ static double node_bytes(const struct graph *g, const struct node *n, int64_t ro
 {
     int64_t cols = 0;
     for (int k = 0; k < MAX_INPUTS; k++)
-        cols += n->inputs[k].id ? graph_value(g, n->inputs[k]).cols : 0;
+        cols += n->inputs[k].id && !graph_value(g, n->inputs[k]).saved ? graph_value(g, n->inputs[k]).cols : 0;
     for (int k = 0; k < MAX_OUTPUTS; k++)
-        cols += n->outputs[k].id ? graph_value(g, n->outputs[k]).cols : 0;
+        cols += n->outputs[k].id && !graph_value(g, n->outputs[k]).saved ? graph_value(g, n->outputs[k]).cols : 0;
     return 2.5 * (double)rows * (double)cols * (double)precision_bytes(precision);
 }
 
@@ -75,6 +75,14 @@ static double softmax_s(const struct machine *m, const struct step_shape *s, con
     return 3 * rows * (double)(n->params[0].rows * precision_bytes(m->device.precision)) / m->memory_bandwidth;
 }
 
+/* Estimates the time of a GELU that follows a linear op's GEMM. It assumes separate kernels, which are the default. */
+static double gelu_s(const struct machine *m, const struct step_shape *s, const struct node *n, double samples)
+{
+    double rows = samples / (double)s->typical.samples * (double)s->typical.rows[n->row_set];
+    double matrix_bytes = rows * (double)(n->params[0].rows * precision_bytes(m->device.precision));
+    return n->gelu == GELU_AFTER ? 5 * matrix_bytes / m->memory_bandwidth : 0;
+}
+
 /* Each op's time in one micro-batch, and the part of the flat buffer that it needs. */
 struct pass {
     struct pass_op {
@@ -93,7 +101,8 @@ static struct pass pass_make(const struct machine *m, const struct step_shape *s
     for (int64_t i = 0; i < p.count; i++) {
         for (int k = 0; k < MAX_PARAMS; k++)
             params_end = max64(params_end, param_end(g->nodes[i].params[k]));
-        double both_s = node_s(m, s, i, samples), forward_s = FORWARD_SHARE * both_s;
+        double both_s = node_s(m, s, i, samples) + gelu_s(m, s, &g->nodes[i], samples),
+               forward_s = FORWARD_SHARE * both_s;
         /* Activation checkpointing repeats the forward pass within the backward pass. */
         p.ops[i] = (struct pass_op){forward_s, i < last_segment ? both_s : both_s - forward_s, params_end};
         if (g->nodes[i].op->fuses_backward)

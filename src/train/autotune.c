@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "dist/watchdog.h"
-#include "graph/chunks.h"
 #include "train/gemm_contest.h"
 
 #include <inttypes.h>
@@ -34,8 +33,7 @@ void gemm_list_add_stage(struct gemm_list *list, const struct graph *g, const st
     for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++) {
         if (n->op->work != WORK_GEMM)
             continue;
-        struct linear_shape op = {chunks_of(g, n->outputs[0], capacity.rows[n->row_set], d->precision).rows,
-                                  n->params[0].cols, n->params[0].rows, n->params[1].rows > 0};
+        struct linear_shape op = plan_gemm_shape(g, n, d, &capacity);
         for (enum gemm_role role = 0; op.rows > 0 && role < GEMM_ROLE_COUNT; role++)
             add_gemm(list, linear_gemm_shape(d, op, role));
     }
@@ -107,7 +105,7 @@ static void drop_invalid_choices(struct tuning *tuning, struct device *d)
 }
 
 struct tuning_summary {
-    int gemms, changed, fused, separate; /* the last two count changes of fusion */
+    int gemms, changed, fused, separate; /* the last two divide the changed GEMMs that have an epilogue */
     int rejected, out_of_time, out_of_memory;
     double default_s, chosen_s;
 };
@@ -117,7 +115,7 @@ static void add_to_summary(struct tuning_summary *s, const struct listed_gemm *g
     bool has_changed = r.winner.algorithm > 0;
     s->gemms++;
     s->changed += has_changed;
-    s->fused += has_changed && r.winner.fused != EPILOGUE_NONE;
+    s->fused += has_changed && r.winner.fused == g->shape.epilogue && r.winner.fused != EPILOGUE_NONE;
     s->separate += has_changed && r.winner.fused != g->shape.epilogue;
     s->rejected += r.rejected;
     s->out_of_time += r.ending == CONTEST_OUT_OF_TIME;

@@ -27,7 +27,8 @@ struct contest {
 /* The default takes the place of the first algorithm that fuses the bias, or else of the first that fuses nothing. */
 static void find_contenders(struct contest *c, struct gemm_shape shape)
 {
-    static const enum epilogue fusions[EPILOGUE_COUNT] = {EPILOGUE_BIAS, EPILOGUE_NONE};
+    static const enum epilogue fusions[EPILOGUE_COUNT] = {EPILOGUE_BIAS, EPILOGUE_NONE, EPILOGUE_GELU,
+                                                          EPILOGUE_GELU_GRADIENT};
     struct device *d = c->device;
     for (int i = 0; i < EPILOGUE_COUNT; i++) {
         int64_t algorithms = world_min(d->world, d->backend->tuner->count_algorithms(d, shape, fusions[i]));

@@ -33,6 +33,18 @@ struct Operation {
     int32_t transa = CUBLAS_OP_N, transb = CUBLAS_OP_N;
     uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
     const void *bias = nullptr;
+    void *aux = nullptr; /* GELU's input, of D's type */
+    int64_t aux_ld = 0;
+
+    bool has_bias() const
+    {
+        return epilogue == CUBLASLT_EPILOGUE_BIAS || epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS;
+    }
+
+    bool has_aux() const
+    {
+        return epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS || epilogue == CUBLASLT_EPILOGUE_DGELU;
+    }
 };
 
 struct Preference {
@@ -47,6 +59,11 @@ struct Product {
     uint64_t k() const
     {
         return operation.transa == CUBLAS_OP_N ? a.cols : a.rows;
+    }
+
+    Layout aux() const
+    {
+        return {d.type, d.rows, d.cols, operation.aux_ld};
     }
 
     /* All but the sizes. */
@@ -86,7 +103,7 @@ std::vector<Algorithm> algorithms_for(const Product &p, uint64_t workspace_bytes
     for (std::string item; std::getline(list, item, ',');) {
         char *quirk = nullptr;
         uint64_t percent = strtoull(item.c_str(), &quirk, 10);
-        if (percent == 0 || strlen(quirk) > 1 || !strchr("wrsaenl", *quirk))
+        if (percent == 0 || strlen(quirk) > 1 || !strchr("wrsaexnl", *quirk))
             refuse("\"%s\" in BERTMILL_EMULATOR_ALGORITHMS is no time with an optional quirk", item.c_str());
         all.push_back({p.form(), p.fingerprint(), workspace_bytes, all.size() + 1, percent, (uint64_t)*quirk});
     }
@@ -151,9 +168,12 @@ cublasStatus_t validate(const Product &p, const Layout &c)
         return CUBLAS_STATUS_NOT_SUPPORTED;
     if (p.operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT)
         return CUBLAS_STATUS_SUCCESS;
-    if (p.operation.epilogue != CUBLASLT_EPILOGUE_BIAS || !number_setting("EPILOGUES", 1))
+    const Operation &o = p.operation;
+    if ((!o.has_bias() && !o.has_aux()) || !number_setting("EPILOGUES", 1))
         return CUBLAS_STATUS_NOT_SUPPORTED;
-    return p.operation.bias ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
+    if ((o.has_bias() && !o.bias) || (o.has_aux() && (!o.aux || o.aux_ld % 8 != 0 || o.aux_ld < (int64_t)p.d.rows)))
+        return CUBLAS_STATUS_INVALID_VALUE;
+    return CUBLAS_STATUS_SUCCESS;
 }
 
 /* Unless told otherwise, the heuristic takes every pointer to be aligned to 256 bytes. */
@@ -214,6 +234,42 @@ void narrow(uint16_t *matrix, const Layout &l, const Wide &wide)
     }
 }
 
+constexpr float GELU_SCALE = 0.7978845608F, GELU_CUBIC = 0.044715F;
+
+/* The manual's GELU is the tanh form. */
+float gelu_tanh_term(float x)
+{
+    return tanhf(GELU_SCALE * (x + GELU_CUBIC * x * x * x));
+}
+
+/* The quirk 'x' spoils the last element that is stored as GELU's input, and not the result. */
+void apply_gelu(const Product &p, const Algorithm &algorithm, const Wide &sums)
+{
+    Wide input = widen(p.operation.aux, p.aux());
+    for (uint64_t j = 0; j < p.d.cols; j++) {
+        for (uint64_t i = 0; i < p.d.rows; i++) {
+            float &x = sums.values[j * sums.ld + i];
+            input.values[j * input.ld + i] = x;
+            x *= (1 + gelu_tanh_term(x)) / 2;
+        }
+    }
+    if (algorithm.quirk == 'x')
+        input.values[(p.d.cols - 1) * input.ld + p.d.rows - 1] += 1;
+    if (input.copy)
+        narrow(static_cast<uint16_t *>(p.operation.aux), p.aux(), input);
+}
+
+void apply_gelu_gradient(const Product &p, const Wide &sums)
+{
+    Wide input = widen(p.operation.aux, p.aux());
+    for (uint64_t j = 0; j < p.d.cols; j++) {
+        for (uint64_t i = 0; i < p.d.rows; i++) {
+            float x = input.values[j * input.ld + i], t = gelu_tanh_term(x);
+            sums.values[j * sums.ld + i] *= (1 + t + x * (1 - t * t) * GELU_SCALE * (1 + 3 * GELU_CUBIC * x * x)) / 2;
+        }
+    }
+}
+
 /* Products with neither operand transposed are those that pass a gradient back. */
 bool is_to_overflow(const Product &p)
 {
@@ -260,8 +316,12 @@ void multiply(const Product &p, const Algorithm &algorithm, float alpha, const v
     sum_in_pieces(p, algorithm.pieces, alpha, widen(a, p.a), widen(b, p.b), beta, sums);
     if (is_to_overflow(p))
         sums.values[0] = 1e5F;
-    if (p.operation.epilogue == CUBLASLT_EPILOGUE_BIAS)
+    if (p.operation.has_bias())
         add_bias(sums, p.d, widen(p.operation.bias, {p.d.type, p.d.rows, 1, 0}));
+    if (p.operation.epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS)
+        apply_gelu(p, algorithm, sums);
+    if (p.operation.epilogue == CUBLASLT_EPILOGUE_DGELU)
+        apply_gelu_gradient(p, sums);
     apply_quirk(p, algorithm, beta, sums);
     if (sums.copy)
         narrow(static_cast<uint16_t *>(d), p.d, sums);
@@ -333,6 +393,10 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t operation, cu
         return assign(own<Operation>(operation).epilogue, value, bytes);
     case CUBLASLT_MATMUL_DESC_BIAS_POINTER:
         return assign(own<Operation>(operation).bias, value, bytes);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER:
+        return assign(own<Operation>(operation).aux, value, bytes);
+    case CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD:
+        return assign(own<Operation>(operation).aux_ld, value, bytes);
     default:
         refuse("it lacks attribute %d of a product", (int)attribute);
     }
@@ -428,7 +492,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     check_apart(d, p.d.bytes(), b, p.b.bytes(), "cuBLASLt's B");
     if (workspace_bytes > 0)
         check_apart(d, p.d.bytes(), workspace, workspace_bytes, "cuBLASLt's workspace");
-    if (p.operation.epilogue == CUBLASLT_EPILOGUE_BIAS)
+    if (p.operation.has_aux())
+        check_apart(d, p.d.bytes(), p.operation.aux, p.aux().bytes(), "cuBLASLt's auxiliary matrix");
+    if (p.operation.has_bias())
         check_apart(d, p.d.bytes(), p.operation.bias, Layout{p.d.type, p.d.rows, 1, 0}.bytes(), "cuBLASLt's bias");
     auto work = [=, alpha = *static_cast<const float *>(alpha), beta = *static_cast<const float *>(beta)] {
         multiply(p, algorithm, alpha, a, b, beta, d);

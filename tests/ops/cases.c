@@ -20,6 +20,12 @@ const struct op_case op_cases[] = {
     {&linear_kind, "ragged", RAGGED, .cols = 40, .outputs = 136, .bias = true},
     {&linear_kind, "large", .lengths = {3}, .cols = 1024, .outputs = 4096, .bias = true},
 
+    {&feed_forward_kind, "no rows", .cols = 24, .outputs = 40, .fuses = {true, true}},
+    {&feed_forward_kind, "separate", .lengths = {65, 64}, .cols = 24, .outputs = 72},
+    {&feed_forward_kind, "fused", .lengths = {65, 64}, .cols = 40, .outputs = 136, .fuses = {true, true}},
+    {&feed_forward_kind, "fused forward", .lengths = {33}, .cols = 24, .outputs = 40, .fuses = {true, false}},
+    {&feed_forward_kind, "fused backward", .lengths = {128}, .cols = 40, .outputs = 24, .fuses = {false, true}},
+
     {&activation_kind, "no rows", .cols = 24, .bias = true},
     {&activation_kind, "one row", .lengths = {1}, .cols = 8, .bias = true},
     {&activation_kind, "erf GELU", RAGGED, .cols = 136, .bias = true},

@@ -14,6 +14,7 @@
 
 #define SECOND_WINS " env BERTMILL_EMULATOR_ALGORITHMS=100,50,70 "
 #define THIRD_WINS " env BERTMILL_EMULATOR_ALGORITHMS=100,70,50 "
+#define FUSION_WINS " env BERTMILL_EMULATOR_FUSED_TIME=50 "
 #define UNTIMED " BERTMILL_EMULATOR_TIMING=0 "
 
 /* Every choice in the run's checkpoint of that step is for this algorithm. Returns how many there are. */
@@ -133,6 +134,54 @@ START_TEST(bench_tunes_too)
 }
 END_TEST
 
+#define FUNNEL \
+    "\"model_type\": \"funnel\", \"block_sizes\": [1, 1], \"d_model\": 64, \"n_head\": 2, \"d_head\": 32, " \
+    "\"d_inner\": 128, \"vocab_size\": 1000, \"activation_dropout\": "
+
+static const struct {
+    const char *config, *options;
+    bool is_fused;
+} gelus[] = {
+    {"\"hidden_act\": \"gelu_new\"", "", true},
+    {"\"hidden_act\": \"gelu_new\"", "--no-autotune", false},
+    {"\"hidden_act\": \"gelu\"", "", false},
+    {"\"model_type\": \"modernbert\", \"hidden_activation\": \"gelu_new\", \"mlp_bias\": true, \"mlp_dropout\": 0", "",
+     false},
+    {FUNNEL "0", "", true},
+    {FUNNEL "0.1", "", false},
+};
+
+START_TEST(only_a_tanh_gelu_directly_between_two_gemms_is_fused)
+{
+    char *config = string_format("{%s%s}", strstr(gelus[_i].config, "funnel") ? "" : SIZES ", \"vocab_size\": 1000, ",
+                                 gelus[_i].config);
+    scratch_file("gelu.json", config);
+    free(config);
+    struct outcome o = shell(
+        FUSION_WINS "bertmill-emulated bench --model gelu.json --objective mlm --seq-len 32 --steps 1 --batch 2 %s",
+        gelus[_i].options);
+    ck_assert_msg(o.status == 0, "%s", tail(o.err));
+    ck_assert_int_eq(strstr(o.out, " + bias + GELU\n") != NULL, gelus[_i].is_fused);
+    ck_assert_int_eq(strstr(o.out, " + GELU gradient\n") != NULL, gelus[_i].is_fused);
+}
+END_TEST
+
+START_TEST(a_run_with_a_fused_gelu_agrees_with_the_cpu_and_resumes_exactly)
+{
+    const char *recipe = "pretrain small.ini --model gelu.json --seq-len 32 --steps 24 --batch 8 --lr 4e-3 --warmup 3";
+    make_inputs();
+    scratch_file("gelu.json", "{" SIZES ", \"hidden_act\": \"gelu_new\"}");
+    assert_status(0, "bertmill %s --device cpu --out cpu", recipe);
+    assert_logs(shell(FUSION_WINS "bertmill-emulated %s --keep-every 22 --out whole", recipe), 0,
+                "got another kernel (4 with a fused");
+    assert_agree("whole", "cpu", BF16_TOLERANCE);
+    assert_status(0, "cp -R whole broken && rm broken/checkpoints/step-00000024.h5 &&\n"
+                     "BERTMILL_EMULATOR_FUSED_TIME=900" RESUME "--recompute --out broken &&\n"
+                     "bertmill export broken --out a && bertmill export whole --out b && same_model a b");
+    assert_state("broken", "finished", 24, 2);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("autotune");
@@ -147,5 +196,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_resume_tunes_again_when_the_choices_no_longer_hold, 0, COUNT_OF(changes));
     tcase_add_test(c, tuning_ends_within_its_budget_and_is_not_taken_up_again);
     tcase_add_test(c, bench_tunes_too);
+    c = test_case(suite, "gelu");
+    tcase_add_loop_test(c, only_a_tanh_gelu_directly_between_two_gemms_is_fused, 0, COUNT_OF(gelus));
+    tcase_add_test(c, a_run_with_a_fused_gelu_agrees_with_the_cpu_and_resumes_exactly);
     return suite;
 }

@@ -12,7 +12,7 @@ static void describe(struct problem *p)
     problem_declare(p, Y, problem_output(p, p->c->cols));
 }
 
-static double evaluate(enum activation function, double x)
+double activation_reference(enum activation function, double x)
 {
     if (function == ACTIVATION_GELU)
         return x * (1 + erf(x / sqrt(2))) / 2;
@@ -25,8 +25,9 @@ static void reference(const struct problem *p)
 {
     for (int64_t r = 0; r < p->rows.count; r++)
         for (int64_t c = 0; c < p->c->cols; c++)
-            row_of(p, Y, r)[c] = evaluate(p->c->function, row_of(p, X, r)[c] + element_or_zero(p, BIAS, c)) *
-                                 (p->c->gated ? row_of(p, X, r)[p->c->cols + c] : 1);
+            row_of(p, Y, r)[c] =
+                activation_reference(p->c->function, row_of(p, X, r)[c] + element_or_zero(p, BIAS, c)) *
+                (p->c->gated ? row_of(p, X, r)[p->c->cols + c] : 1);
 }
 
 static void call(const struct trial *t, enum direction direction)

@@ -3,6 +3,7 @@
 #include "data/synthetic.h"
 #include "emulator/counts/counter.h"
 #include "support/support.h"
+#include "train/autotune.h"
 #include "train/step.h"
 
 #include <stdio.h>
@@ -19,7 +20,7 @@ struct rig {
 };
 
 /* The model has two layers, since the last layer does less work than the others. */
-static void rig_open(struct rig *r, int64_t hidden, int64_t micro_batches)
+static void rig_open(struct rig *r, int64_t hidden, int64_t micro_batches, enum activation activation)
 {
     struct error err;
     struct model_config model = {
@@ -30,7 +31,7 @@ static void rig_open(struct rig *r, int64_t hidden, int64_t micro_batches)
         .vocabulary = 1000,
         .positions = LENGTH,
         .token_types = 2,
-        .activation = ACTIVATION_GELU,
+        .activation = activation,
         .norm_epsilon = 1e-12,
         .init_deviation = 0.02,
         .hidden_dropout = 0.1,
@@ -92,17 +93,16 @@ static const struct node *next_attention(const struct node *n)
 }
 
 /*
- * The nodes from one attention to the next hold each of a layer's ops once. The earlier nodes run to fill their inputs.
+ * Prints a layer's counts under that label, after those of each op if asked to, and returns its bytes per token. The
+ * nodes from one attention to the next hold each of a layer's ops once. The earlier nodes run to fill their inputs.
  */
-START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
+static double count_layer(struct rig *r, const char *label, bool prints_ops)
 {
-    static struct rig r;
-    rig_open(&r, 1024, 1);
-    struct runner *runner = &r.trainer.executor.runner;
+    struct runner *runner = &r->trainer.executor.runner;
     const struct graph *g = runner->graph;
     const struct node *first = next_attention(g->nodes), *end = next_attention(first + 1);
-    runner->feed = loader_next(r.trainer.loader)->feeds;
-    r.job.device->backend->use_scratch(r.job.device, runner->arena, runner->plan.scratch_bytes);
+    runner->feed = loader_next(r->trainer.loader)->feeds;
+    r->job.device->backend->use_scratch(r->job.device, runner->arena, runner->plan.scratch_bytes);
     const struct visit *forward = runner->plan.graph_schedule.visits;
     for (int64_t i = 0; i < first - g->nodes; i++)
         runner_visit(runner, &forward[i]);
@@ -110,8 +110,9 @@ START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
     double tokens = (double)runner->feed->rows[ROWS_TOKENS].count;
     struct counts start = counter_read();
     int64_t least = 0;
-    printf("%-20s %8s %8s %11s %8s %13s %9s\n", "", "kernels", "GEMMs", "bytes/token", "least", "transactions",
-           "conflicts");
+    if (prints_ops)
+        printf("%-20s %8s %8s %11s %8s %13s %9s\n", "", "kernels", "GEMMs", "bytes/token", "least", "transactions",
+               "conflicts");
     for (int64_t i = 0; i < 2 * (end - first); i++) {
         enum direction direction = i < end - first ? FORWARD : BACKWARD;
         const struct node *n = direction == FORWARD ? first + i : end - 1 - (i - (end - first));
@@ -121,9 +122,11 @@ START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
         runner_visit(runner, &visit);
         struct counts c = since(before);
         least += min_bytes(g, n, direction);
-        printf("%-11s %-8s %8ld %8ld %11.0f %8ld %13ld %9ld\n", n->op->name,
-               direction == FORWARD ? "forward" : "backward", (long)c.launches, (long)c.gemms, (double)c.bytes / tokens,
-               (long)min_bytes(g, n, direction), (long)c.shared_transactions, (long)c.conflicts);
+        if (prints_ops)
+            printf("%-11s %-8s %8ld %8ld %11.0f %8ld %13ld %9ld\n", n->op->name,
+                   direction == FORWARD ? "forward" : "backward", (long)c.launches, (long)c.gemms,
+                   (double)c.bytes / tokens, (long)min_bytes(g, n, direction), (long)c.shared_transactions,
+                   (long)c.conflicts);
         /* Each 128 bytes of Q, K and V take one transaction on their way in, and another for ldmatrix. */
         if (n->op->work == WORK_ATTENTION)
             ck_assert_double_ge((double)c.shared_transactions,
@@ -131,10 +134,40 @@ START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
         ck_assert_double_ge((double)c.bytes / tokens, (double)min_bytes(g, n, direction));
     }
     struct counts all = since(start);
-    printf("%-20s %8ld %8ld %11.0f %8ld %13ld %9ld\n", "a layer", (long)all.launches, (long)all.gemms,
+    printf("%-20s %8ld %8ld %11.0f %8ld %13ld %9ld\n", label, (long)all.launches, (long)all.gemms,
            (double)all.bytes / tokens, (long)least, (long)all.shared_transactions, (long)all.conflicts);
-    ck_assert_double_le((double)all.bytes / tokens, MAX_BYTES_A_TOKEN);
     ck_assert_int_eq(all.conflicts, 0);
+    return (double)all.bytes / tokens;
+}
+
+START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
+{
+    static struct rig r;
+    rig_open(&r, 1024, 1, ACTIVATION_GELU);
+    ck_assert_double_le(count_layer(&r, "a layer", true), MAX_BYTES_A_TOKEN);
+}
+END_TEST
+
+/* Makes the choices that autotuning would make if every fused epilogue were the faster. */
+static void fuse_epilogues(struct rig *r)
+{
+    struct device *d = r->job.device;
+    struct capacity capacity = r->trainer.executor.runner.plan.capacity;
+    struct gemm_list gemms = {0};
+    gemm_list_add_stage(&gemms, &r->trainer.graph, d, capacity);
+    for (int64_t i = 0; i < gemms.count; i++)
+        tuning_add(&r->state.tuning, (struct gemm_choice){gemms.items[i].shape, {gemms.items[i].shape.epilogue, 1}});
+    autotune_use(&r->state.tuning, d, &r->trainer.graph, capacity);
+    gemm_list_free(&gemms);
+}
+
+/* Of the five matrices that GELU's kernels read or write, one is still read for the bias's gradient. */
+START_TEST(a_fused_gelu_takes_four_matrices_out_of_that)
+{
+    static struct rig r;
+    rig_open(&r, 1024, 1, ACTIVATION_GELU_TANH);
+    fuse_epilogues(&r);
+    ck_assert_double_le(count_layer(&r, "a layer, fused", false), MAX_BYTES_A_TOKEN - 4 * 4096 * 2);
 }
 END_TEST
 
@@ -169,7 +202,7 @@ END_TEST
 START_TEST(a_step_waits_once_and_allocates_nothing)
 {
     static struct rig r;
-    rig_open(&r, 128, _i);
+    rig_open(&r, 128, _i, ACTIVATION_GELU);
     for (int step = 1; step <= 2; step++) {
         struct counts before = counter_read();
         step_train(&r.trainer, (struct requester){0});
@@ -189,6 +222,7 @@ Suite *test_suite(void)
     setvbuf(stdout, NULL, _IOLBF, 0);
     Suite *suite = suite_create("counts");
     tcase_add_test(test_case(suite, "layer"), a_layer_moves_at_most_120_kB_a_token_outside_gemms);
+    tcase_add_test(test_case(suite, "fused"), a_fused_gelu_takes_four_matrices_out_of_that);
     tcase_add_loop_test(test_case(suite, "step"), a_step_waits_once_and_allocates_nothing, 1, 3);
     tcase_add_test(test_case(suite, "rotary"), rotary_moves_only_the_queries_and_keys);
     add_counter_tests(suite);

@@ -19,6 +19,8 @@ enum { ROWS = 1024, INPUTS = 40, OUTPUTS = 72 };
 #define BIASED SHAPE(GEMM_OUTPUT, EPILOGUE_BIAS)
 #define DWEIGHT SHAPE(GEMM_WEIGHT_GRADIENT, EPILOGUE_NONE)
 #define DX SHAPE(GEMM_INPUT_GRADIENT, EPILOGUE_NONE)
+#define GELU SHAPE(GEMM_OUTPUT, EPILOGUE_GELU)
+#define DGELU SHAPE(GEMM_INPUT_GRADIENT, EPILOGUE_GELU_GRADIENT)
 
 static struct device *open_gpu(enum precision precision, const char *algorithms)
 {
@@ -56,13 +58,20 @@ static const struct {
     /* These are right, but cuBLASLt would refuse them for fewer rows. */
     {PLAIN, "100,10n", {EPILOGUE_NONE, 2}, .rejected = 0},
     {PLAIN, "100,10l", {EPILOGUE_NONE, 2}, .rejected = 0},
+    {GELU, "100", {EPILOGUE_GELU, 1}, .rejected = 0},
+    {DGELU, "100,50", {EPILOGUE_GELU_GRADIENT, 2}, .fused_time = "90"},
+    {GELU, "100", {EPILOGUE_NONE, 1}, .fused_time = "300"},
+    {DGELU, "100", {0}, .fused_time = "300"},
+    {GELU, "100,10x", {EPILOGUE_BIAS, 2}, .rejected = 1},
+    {DGELU, "100e", {0}, .rejected = 1, .fused_time = "50"},
 };
 
 START_TEST(the_fastest_kernel_that_is_right_wins)
 {
     if (contests[_i].fused_time)
         setenv("BERTMILL_EMULATOR_FUSED_TIME", contests[_i].fused_time, 1);
-    for (enum precision p = PRECISION_FP32; p <= PRECISION_FP16; p++) {
+    bool has_gelu = contests[_i].shape.epilogue >= EPILOGUE_GELU;
+    for (enum precision p = has_gelu ? PRECISION_BF16 : PRECISION_FP32; p <= PRECISION_FP16; p++) {
         struct device *d = open_gpu(p, contests[_i].algorithms);
         int64_t used_bytes = d->backend->used_bytes(d);
         struct contest_result r = gemm_contest(d, contests[_i].shape, INFINITY);
@@ -73,6 +82,16 @@ START_TEST(the_fastest_kernel_that_is_right_wins)
         ck_assert_int_eq(d->backend->used_bytes(d), used_bytes);
         d->backend->close(d);
     }
+}
+END_TEST
+
+START_TEST(gelu_is_not_fused_in_fp32)
+{
+    setenv("BERTMILL_EMULATOR_FUSED_TIME", "50", 1);
+    struct device *d = open_gpu(PRECISION_FP32, "100,50");
+    ck_assert_int_eq(gemm_contest(d, (struct gemm_shape)GELU, INFINITY).winner.fused, EPILOGUE_BIAS);
+    ck_assert_int_eq(gemm_contest(d, (struct gemm_shape)DGELU, INFINITY).winner.fused, EPILOGUE_NONE);
+    d->backend->close(d);
 }
 END_TEST
 
@@ -185,6 +204,7 @@ void add_tuning_tests(Suite *suite)
 {
     TCase *c = test_case(suite, "tuning");
     tcase_add_loop_test(c, the_fastest_kernel_that_is_right_wins, 0, COUNT_OF(contests));
+    tcase_add_test(c, gelu_is_not_fused_in_fp32);
     tcase_add_test(c, a_time_is_that_of_one_run);
     tcase_add_test(c, without_time_or_memory_the_default_stays);
     tcase_add_loop_test(c, a_gain_counts_only_beyond_the_noise, 0, COUNT_OF(noises));
