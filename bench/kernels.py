@@ -158,7 +158,8 @@ def show_workload(name: str, figures: dict[str, Any]) -> None:
     for k in figures["kernels"]:
         print(
             f"  {k['name'].replace('__nv_bfloat16', 'bf16'):<62} {k['instructions']:12} {k['shared_loads']:13} "
-            f"{k['registers']:10} {k['occupancy']:10.0%} {k['bytes_per_token']:12,.0f} {k['estimated_us_per_token']:19.3f}"
+            f"{k['registers']:10} {k['occupancy']:10.0%} {k['bytes_per_token']:12,.0f} "
+            f"{k['estimated_us_per_token']:19.3f}"
         )
     print(f"  {'The GEMMs of the layers':<124} {figures['estimated_gemm_us_per_token']:19.3f}")
     print(f"  {'The MLM head':<124} {figures['estimated_head_us_per_token']:19.3f}")

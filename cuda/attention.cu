@@ -46,9 +46,22 @@ bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err)
     return true;
 }
 
+/* The scratch area holds the queries' facts, and then the tiles' column sums. */
+static int64_t facts_bytes(int64_t rows, int heads)
+{
+    return round_up(rows * heads * (int64_t)sizeof(QueryFacts), BUFFER_ALIGNMENT);
+}
+
+static int64_t tensor_tiles(int64_t sequences, int64_t longest, int head_size)
+{
+    return sequences * ceil_div(longest, tensor_tile_rows(head_size));
+}
+
 int64_t attention_scratch_bytes(const op_limits *limits)
 {
-    return max64(limits->rows * limits->heads * (int64_t)sizeof(QueryFacts), short_attention_scratch_bytes(limits));
+    int64_t tiles = tensor_tiles(limits->sequences, limits->longest, limits->head_size);
+    return facts_bytes(limits->rows, limits->heads) +
+           tiles * PARTS * limits->heads * limits->head_size * (int64_t)sizeof(float);
 }
 
 /* The parts from `first` to `last` lie side by side in these matrices. */
@@ -100,13 +113,18 @@ static void run_round(Gpu *gpu, const Attention &a, Direction direction)
         plain_attention(gpu, a, direction);
     else if (direction == FORWARD)
         tensor_attention_forward(gpu, a);
+    else if (short_attention_takes(gpu, a))
+        short_attention_backward(gpu, a);
     else
         tensor_attention_backward(gpu, a);
 }
 
-static void attend(Gpu *gpu, const attention_args &a, Direction direction)
+/* The first round writes all of dqkv, and so all of the column sums, if those are wanted. */
+static void attend(Gpu *gpu, const attention_args &a, Direction direction, float *column_sums = nullptr)
 {
-    run_round(gpu, local_round(gpu, a), direction);
+    Attention first = local_round(gpu, a);
+    first.column_sums = column_sums;
+    run_round(gpu, first, direction);
     if (a.global.q)
         run_round(gpu, global_round(gpu, a), direction);
 }
@@ -119,10 +137,18 @@ void gpu_attention_forward(device *d, const attention_args *a)
 void gpu_attention_backward(device *d, const attention_args *a)
 {
     Gpu *gpu = gpu_of(d);
-    Attention round = local_round(gpu, *a);
-    if (has_mma(gpu) && short_attention_takes(gpu, round))
-        return short_attention_backward(gpu, round);
+    int64_t cols = (int64_t)PARTS * a->heads * a->head_size;
+    if (a->qkv_bias_grad && uses_tensor_cores(gpu, a->head_size)) {
+        int64_t tiles = tensor_tiles(a->rows.sequences, a->rows.longest, a->head_size);
+        int64_t start = facts_bytes(a->rows.count, a->heads) / (int64_t)sizeof(float);
+        float *column_sums = scratch_as<float>(gpu, start + tiles * cols) + start;
+        /* The spare blocks of a short sequence write nothing. */
+        if (tiles > a->rows.sequences)
+            gpu_zero(d, column_sums, tiles * cols * (int64_t)sizeof(float));
+        attend(gpu, *a, BACKWARD, column_sums);
+        return fold(gpu, {column_sums, tiles, cols, 1, {a->qkv_bias_grad}});
+    }
     attend(gpu, *a, BACKWARD);
     if (a->qkv_bias_grad)
-        add_column_sums(gpu, a->qkv_bias_grad, a->dqkv, a->rows.count, (int64_t)PARTS * a->heads * a->head_size);
+        add_column_sums(gpu, a->qkv_bias_grad, a->dqkv, a->rows.count, cols);
 }

@@ -39,20 +39,24 @@ struct Attention {
     int radius;
     int max_queries; /* of a sequence */
     QueryFacts *facts;
-    int tiles;            /* that blocks own, in the longest sequence */
-    int mask_tiles;       /* along one side of a sequence's dropout mask */
-    float log2_scale;     /* from q . k to a score */
+    float *column_sums; /* optional: [sequences, tiles, 3, heads, head_size], each tile's part of the bias's gradient */
+    int tiles;          /* that blocks own, in the longest sequence */
+    int mask_tiles;     /* along one side of a sequence's dropout mask */
+    float log2_scale;   /* from q . k to a score */
     float gradient_scale; /* of dq and dk: dropout's scale over sqrt(head_size) */
 };
 
-/* On tensor cores: in 16 bits, on sm_80 and later, for heads of size 32, 64 and 128. */
+/* On tensor cores: in 16 bits, on sm_80 and later, for heads of size 32, 64 and 128. Only these fill `column_sums`. */
 void tensor_attention_forward(const Gpu *gpu, const Attention &a);
 void tensor_attention_backward(const Gpu *gpu, const Attention &a);
-
-/* attention_short.cu, also on tensor cores. This backward pass includes the gradient of the bias. */
 bool short_attention_takes(const Gpu *gpu, const Attention &a);
-int64_t short_attention_scratch_bytes(const op_limits *limits);
 void short_attention_backward(const Gpu *gpu, const Attention &a);
+
+/* The rows that a block of those kernels owns. The registers bound them. */
+constexpr int tensor_tile_rows(int head_size)
+{
+    return head_size <= 64 ? 128 : 64;
+}
 
 /* attention_plain.cu, for any precision and GPU, and any head size that its shared memory has room for. */
 int plain_attention_max_head_size(const Gpu *gpu);

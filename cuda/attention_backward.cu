@@ -69,6 +69,8 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
     }
     dq.scale(a.gradient_scale);
     store_rows<T>(gradient_of<Bits>(a, p, QUERIES), first, dq, tiles.q + row);
+    __syncthreads(); /* all the queries' gradients are there */
+    save_column_sums<T, D>(a, p, QUERIES, [&](int i) { return tiles.q + i; });
 }
 
 /* For the keys and values */
@@ -138,6 +140,9 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
     }
     own.store_dk(a, p);
     own.store_dv(a, p);
+    __syncthreads(); /* all the keys' and values' gradients are there */
+    save_column_sums<T, D>(a, p, KEYS, [&](int i) { return tiles.k + i; });
+    save_column_sums<T, D>(a, p, VALUES, [&](int i) { return tiles.v + i; });
 }
 
 template <typename T, int D, Variant VARIANT> struct Backward {

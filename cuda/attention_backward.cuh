@@ -91,3 +91,37 @@ template <typename T, int D, Variant VARIANT> struct KeyGradients {
         store_rows<T, PAIRED>(gradient_of<Bits>(a, p, VALUES), first, dv, v);
     }
 };
+
+/* A left operand whose elements are all 1. */
+template <typename T> struct Ones {
+    __device__ Fragment fragment(int, int) const
+    {
+        uint32_t ones = pack<T>(1, 1);
+        return {{ones, ones, ones, ones}};
+    }
+};
+
+/*
+ * By the whole block: sums the columns of its tile of one gradient, on the tensor cores. rows_at(row) points to a
+ * warp's rows in shared memory, with zeros past the sequence's end.
+ */
+template <typename T, int D, typename RowsAt>
+__device__ inline void save_column_sums(const Attention &a, const Place &p, Part part, RowsAt rows_at)
+{
+    constexpr int WARP_ROWS = Tiling<D>::WARP_ROWS, BLOCK_ROWS = Tiling<D>::BLOCK_ROWS;
+    if (!a.column_sums)
+        return;
+    int64_t tile = (int64_t)(p.sequence_head / a.args.heads) * a.tiles + p.first / BLOCK_ROWS;
+    float *own = a.column_sums + ((tile * PARTS + part) * a.args.heads + p.head) * D + lane_t();
+    constexpr int COLS = D <= 64 ? 16 : 32; /* of a warp */
+    int col = (int)(threadIdx.x / WARP) * COLS;
+    if (col >= D)
+        return;
+    Sums<COLS> sums = {};
+    unrolled<BLOCK_ROWS / WARP_ROWS>(
+        [&](int i) { multiply_add<T, WARP_ROWS>(sums, Ones<T>{}, rows_at(i * WARP_ROWS), col); });
+    if (lane_g() == 0)
+        unrolled<COLS / 8>([&](int j) {
+            *reinterpret_cast<float2 *>(&own[col + 8 * j]) = {sums(0, j, 0), sums(0, j, 1)};
+        });
+}

@@ -4,7 +4,6 @@
  * scores in shared memory. It then owns 32 queries, and multiplies those gradients with the keys.
  */
 #include "attention_backward.cuh"
-#include "sweep.cuh"
 
 constexpr int D = 64, M = Tiling<D>::M, LENGTH = Tiling<D>::BLOCK_ROWS, WARP_ROWS = Tiling<D>::WARP_ROWS;
 constexpr int GROUPS = LENGTH / WARP_ROWS;
@@ -62,43 +61,8 @@ __device__ static void load_head(ShortShared &tiles, const Attention &a, const P
     await_tiles();
 }
 
-/* A left operand whose elements are all 1. */
-template <typename T> struct Ones {
-    __device__ Fragment fragment(int, int) const
-    {
-        uint32_t ones = pack<T>(1, 1);
-        return {{ones, ones, ones, ones}};
-    }
-};
-
-/*
- * Sums the columns of the three gradients, which lie in shared memory with zeros past the sequence's end. Each warp
- * takes 16 columns, and the tensor cores add them up. `sums` is [sequences, 3, heads, D].
- */
-template <typename T>
-__device__ static void sum_columns(float *sums, ShortShared &tiles, const Attention &a, const Place &p)
-{
-    int col = warp_row();
-    Sums<MMA_ROWS> of_part[PARTS] = {};
-    for (int first = 0; first < p.keys; first += WARP_ROWS) {
-        multiply_add<T, WARP_ROWS>(of_part[QUERIES], Ones<T>{}, tiles.groups[first / WARP_ROWS].q(), col);
-        multiply_add<T, WARP_ROWS>(of_part[KEYS], Ones<T>{}, tiles.k + first, col);
-        multiply_add<T, WARP_ROWS>(of_part[VALUES], Ones<T>{}, tiles.v + first, col);
-    }
-    if (lane_g() != 0)
-        return;
-    int64_t width = (int64_t)a.args.heads * D, sequence = p.sequence_head / a.args.heads;
-    float *own = sums + sequence * PARTS * width + (p.head * D + col + lane_t());
-    unrolled<PARTS * 2>([&](int i) {
-        int part = i / 2, j = i % 2;
-        *reinterpret_cast<float2 *>(own + part * width + ptrdiff_t{8} * j) =
-            make_float2(of_part[part](0, j, 0), of_part[part](0, j, 1));
-    });
-}
-
 template <typename T, Variant VARIANT>
-static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS)
-    short_backward_kernel(Attention a, float *column_sums)
+static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) short_backward_kernel(Attention a)
 {
     auto &tiles = shared<ShortShared>();
     Place p = own_place(a, LENGTH, false);
@@ -129,10 +93,10 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS)
     store_rows<T>(gradient_of<Bits>(a, p, QUERIES), first, dq, group.q());
     __syncthreads(); /* no warp still reads the keys */
     own.store_dk(a, p);
-    if (!column_sums)
-        return;
     __syncthreads(); /* all three gradients are there */
-    sum_columns<T>(column_sums, tiles, a, p);
+    save_column_sums<T, D>(a, p, QUERIES, [&](int row) { return tiles.groups[row / WARP_ROWS].q(); });
+    save_column_sums<T, D>(a, p, KEYS, [&](int row) { return tiles.k + row; });
+    save_column_sums<T, D>(a, p, VALUES, [&](int row) { return tiles.v + row; });
 }
 
 bool short_attention_takes(const Gpu *gpu, const Attention &a)
@@ -140,21 +104,11 @@ bool short_attention_takes(const Gpu *gpu, const Attention &a)
     return a.args.head_size == D && a.args.rows.longest <= LENGTH && variant_of(gpu, a, true) != GENERAL;
 }
 
-int64_t short_attention_scratch_bytes(const op_limits *limits)
+template <typename T> static void run(const Gpu *gpu, const Attention &a)
 {
-    return limits->sequences * PARTS * limits->heads * D * (int64_t)sizeof(float);
-}
-
-template <typename T> static void run(const Gpu *gpu, Attention a)
-{
-    int64_t sequences = a.args.rows.sequences, cols = (int64_t)PARTS * a.args.heads * D;
-    float *column_sums = a.args.qkv_bias_grad ? scratch_as<float>(gpu, sequences * cols) : nullptr;
     auto *kernel = variant_of(gpu, a, true) == STORED_MASK ? short_backward_kernel<T, STORED_MASK>
                                                            : short_backward_kernel<T, NO_DROPOUT>;
-    a.tiles = 1;
-    launch(gpu, kernel, {sequences * a.args.heads, ATTENTION_THREADS, sizeof(ShortShared)}, a, column_sums);
-    if (column_sums)
-        fold(gpu, {column_sums, sequences, cols, 1, {a.args.qkv_bias_grad}});
+    attention_launch(gpu, kernel, sizeof(ShortShared), LENGTH, KEYS, a);
 }
 
 void short_attention_backward(const Gpu *gpu, const Attention &a)

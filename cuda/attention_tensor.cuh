@@ -13,10 +13,10 @@ enum Variant {
     GENERAL,     /* any window and global tokens, and dropout that every kernel draws for itself */
 };
 
-/* How the work is divided for a head size. The registers bound all of these. */
+/* How the work is divided for a head size. */
 template <int D> struct Tiling {
-    static constexpr int M = D <= 64 ? 2 : 1;
-    static constexpr int WARP_ROWS = M * MMA_ROWS, BLOCK_ROWS = ATTENTION_THREADS / WARP * WARP_ROWS;
+    static constexpr int BLOCK_ROWS = tensor_tile_rows(D), WARP_ROWS = BLOCK_ROWS / (ATTENTION_THREADS / WARP);
+    static constexpr int M = WARP_ROWS / MMA_ROWS;
     static constexpr int STEP = D <= 64 ? 64 : 32; /* the rows that are streamed between two barriers */
     static constexpr bool CAN_STORE_MASK = WARP_ROWS == MASK_TILE_SIDE;
 };
