@@ -40,7 +40,8 @@ __device__ static void store_column_sums(const Head<T> &h, FloatSquare &square, 
     float sum = 0;
     for (const auto &line : square)
         sum += line[col];
-    partials[h.first_col + col] = sum;
+    float *own = partials + col;
+    own[h.first_col] = sum;
 }
 
 template <typename T> __device__ static float dsegment(const Head<T> &h, int query, int same)

@@ -303,7 +303,7 @@ template <int D> __device__ static void share_columns(int vector, const Sums<D> 
 {
     float *row = shared<ScoresShared<D>>().shares[vector][threadIdx.x / QUAD];
     unrolled<D / 8>([&](int j) {
-        *reinterpret_cast<float2 *>(row + 8 * j + lane_t()) =
+        *reinterpret_cast<float2 *>(&row[8 * j + lane_t()]) =
             make_float2(v(0, j, 0) + v(1, j, 0), v(0, j, 1) + v(1, j, 1));
     });
 }

@@ -26,7 +26,7 @@ template <int D> __device__ inline Sums<D> in_every_line(const float *vector)
 {
     Sums<D> v;
     unrolled<D / 8>([&](int j) {
-        float2 pair = *reinterpret_cast<const float2 *>(vector + 8 * j + lane_t());
+        float2 pair = *reinterpret_cast<const float2 *>(&vector[8 * j + lane_t()]);
         v(0, j, 0) = v(1, j, 0) = pair.x;
         v(0, j, 1) = v(1, j, 1) = pair.y;
     });
@@ -38,8 +38,11 @@ template <int D> __device__ inline Sums<D> bias_of(const HeadPlace &h, term term
     return in_every_line<D>(h.a.args.biases[term].value + h.at(0, 0));
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a template's name takes none */
+#define BY_HEAD_SIZE(T, gpu, function, a) ((a).args.head_size == 32 ? function<T, 32>(gpu, a) : function<T, 64>(gpu, a))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Calls the instance of a function template for the device's 16-bit type and the head size of `a`. */
 #define BY_TYPE_AND_HEAD_SIZE(gpu, function, a) \
-    ((gpu)->base.precision == PRECISION_BF16 \
-         ? ((a).args.head_size == 32 ? function<bf16, 32> : function<bf16, 64>) \
-         : ((a).args.head_size == 32 ? function<fp16, 32> : function<fp16, 64>))(gpu, a)
+    ((gpu)->base.precision == PRECISION_BF16 ? BY_HEAD_SIZE(bf16, gpu, function, a) \
+                                             : BY_HEAD_SIZE(fp16, gpu, function, a))

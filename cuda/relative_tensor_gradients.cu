@@ -23,7 +23,7 @@ template <typename T, int D> struct BiasedQuerySums {
     {
         Sums<D> sums = bias_of<D>(h, term);
         sums.for_each([&](int line, int j, int c) {
-            sums(line, j, c) = of_queries(line, j, c) + row_sums[2 * line] * sums(line, j, c);
+            sums(line, j, c) = of_queries(line, j, c) + row_sums[line ? 2 : 0] * sums(line, j, c);
         });
         return sums;
     }
