@@ -20,14 +20,15 @@ static bool uses_tensor_cores(const Gpu *gpu, int head_size)
 
 void attention_note_kernel(Gpu *gpu, const op_limits *limits)
 {
-    bool is_plain =
-        (limits->head_size && !uses_tensor_cores(gpu, limits->head_size)) || (limits->relative.heads && !has_mma(gpu));
-    if (gpu->noted_plain_attention || !is_plain)
+    bool is_plain = limits->head_size && !uses_tensor_cores(gpu, limits->head_size);
+    bool is_plain_relative = limits->relative.heads && !relative_uses_tensor_cores(gpu, limits->relative.head_size);
+    if (gpu->noted_plain_attention || !(is_plain || is_plain_relative))
         return;
     log_info("attention uses the plain tiled kernel, which is slower: the one for tensor cores needs %s",
              !gpu->has_ampere_code                   ? "sm_80 or later"
              : gpu->base.precision == PRECISION_FP32 ? "bf16 or fp16"
-                                                     : "heads of size 32, 64 or 128");
+             : is_plain                              ? "heads of size 32, 64 or 128"
+                                                     : "heads of size 32 or 64");
     gpu->noted_plain_attention = true;
 }
 
@@ -39,7 +40,8 @@ bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err)
                          limits->head_size, max_size);
     /* The kernels count blocks, queries' facts and the 16-byte pieces of the dropout mask in 32 bits. */
     int64_t blocks = limits->sequences * limits->heads * ceil_div(limits->longest, PLAIN_TILE_ROWS);
-    int64_t mask_bytes = attention_mask_bytes(&gpu->base, limits->sequences, limits->longest, limits->heads);
+    int64_t mask_bytes =
+        attention_mask_bytes(&gpu->base, limits->rows, limits->sequences, limits->longest, limits->heads);
     if (blocks > INT32_MAX || limits->rows * limits->heads > INT32_MAX || mask_bytes / 16 > INT32_MAX)
         return error_set(err, "%lld sequences in one pass are too many for the GPU: lower the micro-batch",
                          (long long)limits->sequences);
@@ -52,16 +54,20 @@ static int64_t facts_bytes(int64_t rows, int heads)
     return round_up(rows * heads * (int64_t)sizeof(QueryFacts), BUFFER_ALIGNMENT);
 }
 
-static int64_t tensor_tiles(int64_t sequences, int64_t longest, int head_size)
+/*
+ * A tile's slice is its sequence's number, plus its first row over the tile's height if any sequence has several tiles.
+ * Some slices then belong to no tile.
+ */
+static int64_t sum_slices(int64_t rows, int64_t sequences, int64_t longest, int head_size)
 {
-    return sequences * ceil_div(longest, tensor_tile_rows(head_size));
+    return sequences + (longest > tensor_tile_rows(head_size) ? rows / tensor_tile_rows(head_size) : 0);
 }
 
 int64_t attention_scratch_bytes(const op_limits *limits)
 {
-    int64_t tiles = tensor_tiles(limits->sequences, limits->longest, limits->head_size);
+    int64_t slices = sum_slices(limits->rows, limits->sequences, limits->longest, limits->head_size);
     return facts_bytes(limits->rows, limits->heads) +
-           tiles * PARTS * limits->heads * limits->head_size * (int64_t)sizeof(float);
+           slices * PARTS * limits->heads * limits->head_size * (int64_t)sizeof(float);
 }
 
 /* The parts from `first` to `last` lie side by side in these matrices. */
@@ -139,14 +145,13 @@ void gpu_attention_backward(device *d, const attention_args *a)
     Gpu *gpu = gpu_of(d);
     int64_t cols = (int64_t)PARTS * a->heads * a->head_size;
     if (a->qkv_bias_grad && uses_tensor_cores(gpu, a->head_size)) {
-        int64_t tiles = tensor_tiles(a->rows.sequences, a->rows.longest, a->head_size);
+        int64_t slices = sum_slices(a->rows.count, a->rows.sequences, a->rows.longest, a->head_size);
         int64_t start = facts_bytes(a->rows.count, a->heads) / (int64_t)sizeof(float);
-        float *column_sums = scratch_as<float>(gpu, start + tiles * cols) + start;
-        /* The spare blocks of a short sequence write nothing. */
-        if (tiles > a->rows.sequences)
-            gpu_zero(d, column_sums, tiles * cols * (int64_t)sizeof(float));
+        float *column_sums = scratch_as<float>(gpu, start + slices * cols) + start;
+        if (slices > a->rows.sequences)
+            gpu_zero(d, column_sums, slices * cols * (int64_t)sizeof(float));
         attend(gpu, *a, BACKWARD, column_sums);
-        return fold(gpu, {column_sums, tiles, cols, 1, {a->qkv_bias_grad}});
+        return fold(gpu, {column_sums, slices, cols, 1, {a->qkv_bias_grad}});
     }
     attend(gpu, *a, BACKWARD);
     if (a->qkv_bias_grad)

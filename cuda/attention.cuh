@@ -39,10 +39,11 @@ struct Attention {
     int radius;
     int max_queries; /* of a sequence */
     QueryFacts *facts;
-    float *column_sums; /* optional: [sequences, tiles, 3, heads, head_size], each tile's part of the bias's gradient */
-    int tiles;          /* that blocks own, in the longest sequence */
-    int mask_tiles;     /* along one side of a sequence's dropout mask */
-    float log2_scale;   /* from q . k to a score */
+    float
+        *column_sums; /* optional: [slices, 3, heads, head_size], a slice for each tile's part of the bias's gradient */
+    int tiles;        /* that blocks own, in the longest sequence */
+    int mask_tiles;   /* along one side of the longest sequence's dropout mask */
+    float log2_scale; /* from q . k to a score */
     float gradient_scale; /* of dq and dk: dropout's scale over sqrt(head_size) */
 };
 
@@ -70,8 +71,7 @@ void attention_launch(const Gpu *gpu, void (*kernel)(Attention), size_t shared_b
 struct Place : Window {
     int start, query_start; /* the sequence's first row, among the tokens and in inputs[QUERIES] */
     int first;              /* the tile's first row within it; past the end in the spare blocks of a short sequence */
-    int head;
-    int sequence_head; /* sequence * heads + head */
+    int head, sequence;
 };
 
 __device__ inline Place own_place(const Attention &a, int tile_rows, bool is_limited)
@@ -84,7 +84,7 @@ __device__ inline Place own_place(const Attention &a, int tile_rows, bool is_lim
             queries[0],
             (int)tile * tile_rows,
             (int)(pair % a.args.heads),
-            (int)pair};
+            (int)sequence};
 }
 
 /* One head's columns in the rows of one sequence. */

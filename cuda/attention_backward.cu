@@ -9,14 +9,6 @@ template <int D> struct QueriesShared {
     MaskTile masks[2][Tiling<D>::BLOCK_ROWS / MASK_TILE_SIDE][Tiling<D>::STEP / MASK_TILE_SIDE];
 };
 
-template <Variant VARIANT, int D>
-__device__ static void stream_keys(QueriesShared<D> &tiles, int turn, const Attention &a, const Place &p, int first)
-{
-    copy_keys(tiles.streamed[turn], a, p, first);
-    if (VARIANT == STORED_MASK)
-        copy_mask(tiles.masks[turn], a, p, p.first, first);
-}
-
 /* A warp holds its queries and their dy in registers. The kernel also saves the facts that the next one needs. */
 template <typename T, int D, Variant VARIANT>
 static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) tensor_queries_kernel(Attention a)
@@ -30,7 +22,13 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
     auto walk = p.keys_seen_by<STEP>({p.first, BLOCK_ROWS});
     copy_tile<D, BLOCK_ROWS>(tiles.q, input<Bits>(a, p, QUERIES), p.first);
     copy_tile<D, BLOCK_ROWS>(tiles.dy, strip(as<Bits>(a.args.dy), a, p), p.first);
-    stream_keys<VARIANT>(tiles, 0, a, p, walk.first());
+    MaskCopier<KEYS, BLOCK_ROWS / MASK_TILE_SIDE, STEP / MASK_TILE_SIDE> masks(a, p);
+    auto stream_keys = [&](int turn, int first_key) {
+        copy_keys(tiles.streamed[turn], a, p, first_key);
+        if (VARIANT == STORED_MASK)
+            masks.copy_next(tiles.masks[turn], a);
+    };
+    stream_keys(0, walk.first());
     int first = p.first + row, query = first + lane_g();
     QueryFacts facts[2 * M];
     unrolled<2 * M>([&](int line) { facts[line] = find_facts<T, D>(a, p, query + 8 * line); });
@@ -41,7 +39,7 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
     Sums<D, M> dq = {};
     for (int step = walk.first(), turn = 0; step < walk.end; step = walk.after(step), turn ^= 1) {
         if (walk.after(step) < walk.end)
-            stream_keys<VARIANT>(tiles, turn ^ 1, a, p, walk.after(step));
+            stream_keys(turn ^ 1, walk.after(step));
         UNROLL
         for (int part = 0; part < STEP / SCORE_COLS; part++) {
             int offset = part * SCORE_COLS, key = step + offset;
@@ -52,7 +50,7 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
             const TileRow<D> *k = tiles.streamed[turn].k + offset, *v = tiles.streamed[turn].v + offset;
             QueryMask mask = {UINT32_MAX};
             if (VARIANT == STORED_MASK)
-                mask = QueryMask::read(tiles.masks[turn][threadIdx.x / WARP][part]);
+                mask.kept = QueryMask::word(tiles.masks[turn][threadIdx.x / WARP][part]);
             if (VARIANT == GENERAL)
                 mask = QueryMask::draw(a.args.dropout, facts, key);
             Sums<SCORE_COLS, M> s = {}, d = {};
@@ -86,8 +84,8 @@ template <int D> struct KeysShared {
     QueryTiles<D> streamed[2];
 };
 
-template <Variant VARIANT, int D>
-__device__ static void stream_queries(QueryTiles<D> &tiles, const Attention &a, const Place &p, int first)
+template <int D>
+__device__ static void copy_queries(QueryTiles<D> &tiles, const Attention &a, const Place &p, int first)
 {
     constexpr int STEP = Tiling<D>::STEP;
     copy_tile<D, STEP>(tiles.q, input<Bits>(a, p, QUERIES), first);
@@ -95,8 +93,6 @@ __device__ static void stream_queries(QueryTiles<D> &tiles, const Attention &a, 
     int query = first + (int)threadIdx.x;
     if (threadIdx.x < STEP)
         copy_async(&tiles.facts[threadIdx.x], &facts_of(a, p, query < p.queries ? query : 0), query < p.queries);
-    if (VARIANT == STORED_MASK)
-        copy_mask(tiles.masks, a, p, first, p.first);
 }
 
 /* Two sets of sums leave no registers for the keys and values, so the GEMMs read them from shared memory. */
@@ -112,14 +108,20 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
     auto walk = p.queries_that_see<STEP>({p.first, BLOCK_ROWS});
     copy_tile<D, BLOCK_ROWS, PAIRED>(tiles.k, input<Bits>(a, p, KEYS), p.first);
     copy_tile<D, BLOCK_ROWS, PAIRED>(tiles.v, input<Bits>(a, p, VALUES), p.first);
-    stream_queries<VARIANT>(tiles.streamed[0], a, p, walk.first());
+    MaskCopier<QUERIES, STEP / MASK_TILE_SIDE, BLOCK_ROWS / MASK_TILE_SIDE> masks(a, p);
+    auto stream_queries = [&](int turn, int first_query) {
+        copy_queries(tiles.streamed[turn], a, p, first_query);
+        if (VARIANT == STORED_MASK)
+            masks.copy_next(tiles.streamed[turn].masks, a);
+    };
+    stream_queries(0, walk.first());
     await_tiles();
 
     KeyGradients<T, D, VARIANT> own = {tiles.k + row, tiles.v + row, p.first + row};
     Span keys = {own.first, M * MMA_ROWS};
     for (int step = walk.first(), turn = 0; step < walk.end; step += STEP, turn ^= 1) {
         if (step + STEP < walk.end)
-            stream_queries<VARIANT>(tiles.streamed[turn ^ 1], a, p, step + STEP);
+            stream_queries(turn ^ 1, step + STEP);
         UNROLL
         for (int part = 0; part < STEP / SCORE_COLS; part++) {
             const QueryTiles<D> &streamed = tiles.streamed[turn];

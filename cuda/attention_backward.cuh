@@ -111,8 +111,8 @@ __device__ inline void save_column_sums(const Attention &a, const Place &p, Part
     constexpr int WARP_ROWS = Tiling<D>::WARP_ROWS, BLOCK_ROWS = Tiling<D>::BLOCK_ROWS;
     if (!a.column_sums)
         return;
-    int64_t tile = (int64_t)(p.sequence_head / a.args.heads) * a.tiles + p.first / BLOCK_ROWS;
-    float *own = a.column_sums + ((tile * PARTS + part) * a.args.heads + p.head) * D + lane_t();
+    int64_t slice = p.sequence + (a.tiles > 1 ? (p.start + p.first) / BLOCK_ROWS : 0); /* see sum_slices() */
+    float *own = a.column_sums + ((slice * PARTS + part) * a.args.heads + p.head) * D + lane_t();
     constexpr int COLS = D <= 64 ? 16 : 32; /* of a warp */
     int col = (int)(threadIdx.x / WARP) * COLS;
     if (col >= D)

@@ -2,8 +2,9 @@
  * Dropout in the attention kernels for tensor cores. Drawing a decision takes more instructions than the rest of a
  * score's softmax, so the forward kernel stores its decisions, one bit each, and the backward kernels read them.
  *
- * The mask is [sequences, heads, tiles of queries, tiles of keys], in tiles of 32 x 32 scores. A tile has one word for
- * each lane of the warp that owns its queries. Tiles that start past a sequence's end are neither written nor read.
+ * A sequence's mask is [heads, tiles of queries, tiles of keys], in tiles of 32 x 32 scores. It starts where the room
+ * that attention_mask_bytes() leaves for the earlier sequences ends. A tile has one word for each lane of the warp that
+ * owns its queries.
  */
 #pragma once
 
@@ -12,31 +13,60 @@
 constexpr int MASK_BLOCKS = MASK_TILE_SIDE / 8; /* of eight columns, in a tile */
 
 struct alignas(16) MaskTile {
-    uint32_t words[QUAD][WARP / QUAD]; /* [t / 2][g] */
+    uint32_t words[QUAD][WARP / QUAD]; /* by the lane's place in its quad, and by the quad */
 };
 
-/* Returns the number of the tile whose first score is that of this query and key. */
-__device__ inline unsigned mask_tile_number(const Attention &a, const Place &p, unsigned query, unsigned key)
-{
-    return (p.sequence_head * a.mask_tiles + query / MASK_TILE_SIDE) * a.mask_tiles + key / MASK_TILE_SIDE;
-}
+/* Where the mask of a block's head and sequence lies. */
+struct MaskPlace {
+    unsigned first_tile, side;
 
-/* By the whole block: starts copying the tiles that begin at this query and key. */
-template <int QUERY_TILES, int KEY_TILES>
-__device__ inline void copy_mask(MaskTile (&to)[QUERY_TILES][KEY_TILES], const Attention &a, const Place &p,
-                                 int first_query, int first_key)
+    __device__ MaskPlace(const Attention &a, const Place &p) : side((p.keys + MASK_TILE_SIDE - 1U) / MASK_TILE_SIDE)
+    {
+        auto earlier = (unsigned)((uint64_t)p.start * (a.mask_tiles + 1) / MASK_TILE_SIDE) + p.sequence;
+        first_tile = earlier * a.args.heads + p.head * side * side;
+    }
+
+    /* Returns the number of the tile whose first score is that of this query and key. */
+    __device__ unsigned tile(unsigned query, unsigned key) const
+    {
+        return first_tile + query / MASK_TILE_SIDE * side + key / MASK_TILE_SIDE;
+    }
+};
+
+/*
+ * Copies the mask to shared memory, for a block that streams the queries or the keys past its own rows. Each thread has
+ * one piece of 16 bytes in each step's tiles.
+ */
+template <Part STREAMED, int QUERY_TILES, int KEY_TILES> class MaskCopier
 {
-    constexpr unsigned PIECES = sizeof(MaskTile) / sizeof(uint4);
+  public:
+    __device__ MaskCopier(const Attention &a, const Place &p)
+    {
+        MaskPlace place(a, p);
+        unsigned tile = threadIdx.x / PIECES;
+        int query = (STREAMED == QUERIES ? 0 : p.first) + (int)(tile / KEY_TILES) * MASK_TILE_SIDE;
+        int key = (STREAMED == KEYS ? 0 : p.first) + (int)(tile % KEY_TILES) * MASK_TILE_SIDE;
+        piece = place.tile(query, key) * PIECES + threadIdx.x % PIECES;
+        stride = (STREAMED == KEYS ? KEY_TILES : QUERY_TILES * place.side) * PIECES;
+        rows_left = query < p.queries && key < p.keys ? p.keys - (STREAMED == KEYS ? key : query) : 0;
+    }
+
+    /* By the whole block: starts copying the next step's tiles. */
+    __device__ void copy_next(MaskTile (&to)[QUERY_TILES][KEY_TILES], const Attention &a)
+    {
+        const uint4 *from = as<uint4>(a.args.dropout_mask) + (rows_left > 0 ? piece : 0);
+        if (threadIdx.x < QUERY_TILES * KEY_TILES * PIECES)
+            copy_async(reinterpret_cast<uint4 *>(&to) + threadIdx.x, from, rows_left > 0);
+        piece += stride;
+        rows_left -= (STREAMED == KEYS ? KEY_TILES : QUERY_TILES) * MASK_TILE_SIDE;
+    }
+
+  private:
+    static constexpr unsigned PIECES = sizeof(MaskTile) / sizeof(uint4);
     static_assert(QUERY_TILES * KEY_TILES * PIECES <= ATTENTION_THREADS);
-    unsigned tile = threadIdx.x / PIECES, down = tile / KEY_TILES, across = tile % KEY_TILES;
-    bool present =
-        first_query + (int)down * MASK_TILE_SIDE < p.queries && first_key + (int)across * MASK_TILE_SIDE < p.keys;
-    unsigned piece = mask_tile_number(a, p, first_query, first_key) * PIECES +
-                     ((down * a.mask_tiles + across) * PIECES + threadIdx.x % PIECES);
-    if (tile < QUERY_TILES * KEY_TILES)
-        copy_async(reinterpret_cast<uint4 *>(&to) + threadIdx.x, as<uint4>(a.args.dropout_mask) + (present ? piece : 0),
-                   present);
-}
+    unsigned piece, stride;
+    int rows_left; /* of those streamed, from this thread's tile on */
+};
 
 /*
  * dropout_keeps() for both halves of a word at once. Each half of the result is all ones if its element is kept, so
@@ -59,14 +89,10 @@ struct QueryMask {
         return 1U << (16 * c + 8 * (j % 2) + 4 * (j / 2) + line);
     }
 
-    __device__ static QueryMask read(const MaskTile &tile)
+    /* The thread's word in a tile. */
+    __device__ static uint32_t &word(MaskTile &tile)
     {
-        return {tile.words[threadIdx.x % QUAD][lane_g()]};
-    }
-
-    __device__ void write(MaskTile &tile) const
-    {
-        tile.words[threadIdx.x % QUAD][lane_g()] = kept;
+        return tile.words[threadIdx.x % QUAD][lane_g()];
     }
 
     /* Draws and notes the decisions for the pair in block j of a line. Returns them as kept_pair() does. */

@@ -1,31 +1,16 @@
 /* Attention's forward pass on tensor cores. A warp holds its queries in registers, and streams the keys past them. */
 #include "attention_dropout.cuh"
 
-/* Turns a line of the scores into unnormalised weights. Returns the factor by which earlier weights shrink. */
-template <int COLS, int M>
-__device__ static float exponentiate(Sums<COLS, M> &s, int line, Softmax &softmax, float log2_scale)
-{
-    float highest = s(line, 0, 0);
-    UNROLL
-    for (int i = 1; i < 2 * s.BLOCKS; i++)
-        highest = fmaxf(highest, s(line, i / 2, i % 2));
-    float shrink = softmax.raise(highest * log2_scale);
-    UNROLL
-    for (int i = 0; i < 2 * s.BLOCKS; i++) {
-        float &weight = s(line, i / 2, i % 2);
-        weight = fast_exp2(weight * log2_scale - softmax.max);
-        softmax.sum += weight;
-    }
-    return shrink;
-}
-
 /*
- * Zeroes the dropped weights of the keys from `first_key` on. The warp's queries start at `first`. Each lane of a quad
- * holds the stream of one line. That spares registers, also because no word can be drawn before the shuffles.
+ * Zeroes the dropped weights of the keys from `first_key` on. `stored` is the thread's word in the mask's next tile.
+ *
+ * `stream` is the dropout stream of one of the thread's lines, and the other lanes of its quad have the others.
+ * Fetching them here also keeps the compiler from drawing all the words early, and holding them in registers that it
+ * lacks.
  */
 template <Variant VARIANT, int COLS, int M>
 __device__ static void drop_weights(HeldRows<COLS, M> &weights, const Attention &a, const Place &p, uint32_t stream,
-                                    int first, int first_key)
+                                    int first_key, uint32_t *&stored)
 {
     uint32_t streams[2 * M];
     unrolled<2 * M>([&](int line) { streams[line] = __shfl_sync(WHOLE_WARP, stream, line, QUAD); });
@@ -36,8 +21,11 @@ __device__ static void drop_weights(HeldRows<COLS, M> &weights, const Attention 
             int line = i % (2 * M), j = i / (2 * M);
             weights.pair(line, tile * MASK_BLOCKS + j) &= mask.draw_pair(a.args.dropout, streams[line], key, line, j);
         });
-        if (VARIANT == STORED_MASK && key < p.keys)
-            mask.write(as<MaskTile>(a.args.dropout_mask)[mask_tile_number(a, p, first, first_key) + tile]);
+        if (VARIANT != STORED_MASK)
+            return;
+        if (tile == 0 || key < p.keys)
+            *stored = mask.kept;
+        stored += sizeof(MaskTile) / sizeof *stored;
     });
 }
 
@@ -69,6 +57,9 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
     copy_keys(tiles.streamed[0], a, p, walk.first());
     int first = p.first + row, query = first + lane_g();
     uint32_t stream = query_stream(a, p, query + 8 * (lane_t() / 2));
+    uint32_t *stored = nullptr;
+    if (VARIANT == STORED_MASK)
+        stored = &QueryMask::word(as<MaskTile>(a.args.dropout_mask)[MaskPlace(a, p).tile(first, 0)]);
     await_tiles();
 
     auto q = own_queries<D, VARIANT>(tiles.q + row);
@@ -84,7 +75,7 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, RESIDENT_BLOCKS) ten
             unrolled<2 * M>([&](int line) { y.scale_line(line, exponentiate(s, line, softmax[line], a.log2_scale)); });
             auto weights = rounded<T>(s);
             if (VARIANT == STORED_MASK || (VARIANT == GENERAL && a.args.dropout.threshold))
-                drop_weights<VARIANT>(weights, a, p, stream, first, key);
+                drop_weights<VARIANT>(weights, a, p, stream, key, stored);
             multiply_add<T, STEP>(y, weights, tiles.streamed[turn].v);
         }
         await_tiles();

@@ -52,7 +52,7 @@ __device__ static void load_head(ShortShared &tiles, const Attention &a, const P
         copy_tile<D, WARP_ROWS>(tiles.groups[i].dy(), strip(as<Bits>(a.args.dy), a, p), i * WARP_ROWS);
     });
     if (VARIANT == STORED_MASK)
-        copy_mask(tiles.masks, a, p, 0, 0);
+        MaskCopier<KEYS, GROUPS, GROUPS>(a, p).copy_next(tiles.masks, a);
     int query = warp_row<M>() + lane_g();
     QueryFacts facts[2 * M];
     unrolled<2 * M>([&](int line) { facts[line] = find_facts<T, D>(a, p, query + 8 * line); });

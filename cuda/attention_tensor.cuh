@@ -21,7 +21,7 @@ template <int D> struct Tiling {
     static constexpr bool CAN_STORE_MASK = WARP_ROWS == MASK_TILE_SIDE;
 };
 
-constexpr int RESIDENT_BLOCKS = 2; /* of a multiprocessor, which leaves a thread 255 registers */
+constexpr int RESIDENT_BLOCKS = 2; /* that a multiprocessor's registers must hold, which leaves 255 for a thread */
 
 inline Variant variant_of(const Gpu *gpu, const Attention &a, bool can_store_mask)
 {

@@ -128,7 +128,7 @@ static Relative lay_out(const Gpu *gpu, const relative_attention_args &args)
 
 /* The two passes */
 
-static bool uses_tensor_cores(const Gpu *gpu, int head_size)
+bool relative_uses_tensor_cores(const Gpu *gpu, int head_size)
 {
     return has_mma(gpu) && (head_size == 32 || head_size == 64);
 }
@@ -141,13 +141,13 @@ void gpu_relative_attention_forward(device *d, const relative_attention_args *ar
     Relative a = lay_out(gpu, *args);
     a.sequences = (int)args->rows.sequences;
     BY_PRECISION(d, make_table, a);
-    (uses_tensor_cores(gpu, args->head_size) ? tensor_relative_forward : plain_relative_forward)(gpu, a);
+    (relative_uses_tensor_cores(gpu, args->head_size) ? tensor_relative_forward : plain_relative_forward)(gpu, a);
 }
 
 /* Writes the current group's dq and dkv, and adds to the gradients of the biases, the segments and the table. */
 static void backward_group(Gpu *gpu, Relative a)
 {
-    if (uses_tensor_cores(gpu, a.args.head_size)) {
+    if (relative_uses_tensor_cores(gpu, a.args.head_size)) {
         int64_t blocks = (int64_t)gpu->multiprocessors * TABLE_BLOCKS_PER_MULTIPROCESSOR;
         a.table_slices = (int)min64(a.sequences, ceil_div(blocks, a.args.heads * ceil_div(a.entries, SIDE)));
         tensor_relative_scores(gpu, a);

@@ -172,18 +172,6 @@ __device__ static Sums<SIDE> make_scores(const HeadPlace &h, const WarpQueries &
 
 /* Forward */
 
-/* Turns a line of the scores into unnormalised weights. Returns the factor by which earlier weights shrink. */
-__device__ static float exponentiate(Sums<SIDE> &s, int line, Softmax &softmax, float log2_scale)
-{
-    float highest = s(line, 0, 0);
-    unrolled<SIDE / QUAD>([&](int i) { highest = fmaxf(highest, s(line, i / 2, i % 2)); });
-    float shrink = softmax.raise(highest * log2_scale);
-    unrolled<SIDE / QUAD>([&](int i) {
-        softmax.sum += s(line, i / 2, i % 2) = fast_exp2(s(line, i / 2, i % 2) * log2_scale - softmax.max);
-    });
-    return shrink;
-}
-
 template <typename T, int D>
 static __global__ void __launch_bounds__(ATTENTION_THREADS, SCORE_BLOCKS) relative_forward_kernel(Relative a)
 {

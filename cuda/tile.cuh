@@ -21,11 +21,13 @@ __device__ inline unsigned own_lane()
     return threadIdx.x % WARP;
 }
 
+/* The g of ptx.cuh: the number of the lane's quad, and the first of its rows in a fragment. */
 __device__ inline int lane_g()
 {
     return (int)(own_lane() / QUAD);
 }
 
+/* The t of ptx.cuh: twice the lane's place in its quad, which is the first of its columns in a fragment. */
 __device__ inline int lane_t()
 {
     return (int)(threadIdx.x % QUAD * 2);
@@ -90,6 +92,24 @@ template <int COLS, int M = 1> struct Sums {
         unrolled<LINES>([&](int line) { scale_line(line, factor); });
     }
 };
+
+/* Turns a line of the scores into unnormalised weights. Returns the factor by which earlier weights shrink. */
+template <int COLS, int M>
+__device__ inline float exponentiate(Sums<COLS, M> &s, int line, Softmax &softmax, float log2_scale)
+{
+    float highest = s(line, 0, 0);
+    UNROLL
+    for (int i = 1; i < 2 * s.BLOCKS; i++)
+        highest = fmaxf(highest, s(line, i / 2, i % 2));
+    float shrink = softmax.raise(highest * log2_scale);
+    UNROLL
+    for (int i = 0; i < 2 * s.BLOCKS; i++) {
+        float &weight = s(line, i / 2, i % 2);
+        weight = fast_exp2(weight * log2_scale - softmax.max);
+        softmax.sum += weight;
+    }
+    return shrink;
+}
 
 /* The left operand of a GEMM is one of the next three structs. fragment(m, k) is its part at row 16 m and column k. */
 struct Fragment {

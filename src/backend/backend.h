@@ -45,14 +45,17 @@ struct device {
 };
 
 /*
- * The size of attention's dropout mask, which has a bit for each score, in square tiles. As the length is bounded, so
- * is the memory for each token.
+ * The size of attention's dropout mask, which has a bit for each score, in square tiles. If the longest sequence spans
+ * N tiles, any sequence fits in N + 1 tiles for each 32 of its rows, and one more. As N is bounded, the size is linear
+ * in the rows.
  */
-enum { MASK_TILE_SIDE = 32, GPU_MAX_MASK_LENGTH = 512 };
-static inline int64_t attention_mask_bytes(const struct device *d, int64_t sequences, int64_t longest, int heads)
+enum { MASK_TILE_SIDE = 32, MAX_MASK_HEAD_SIZE = 64, GPU_MAX_MASK_LENGTH = 512 };
+static inline int64_t attention_mask_bytes(const struct device *d, int64_t rows, int64_t sequences, int64_t longest,
+                                           int heads)
 {
-    int64_t side = round_up(min64(longest, d->max_mask_length), MASK_TILE_SIDE);
-    return sequences * heads * side * side / 8;
+    int64_t side = ceil_div(min64(longest, d->max_mask_length), MASK_TILE_SIDE);
+    int64_t tiles = side ? rows * (side + 1) / MASK_TILE_SIDE + sequences : 0;
+    return tiles * heads * MASK_TILE_SIDE * MASK_TILE_SIDE / 8;
 }
 
 /* Upper bounds over all the ops that will run with one scratch area. */

@@ -84,14 +84,13 @@ static void run_linear(const struct runner *r, const struct node *n, enum direct
     RUN_KERNEL(r, linear, direction, &a);
 }
 
-static const struct op linear_op = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true}, .working_params = 1};
+static const struct op linear_op = {"linear", WORK_GEMM, .run = run_linear,
+                                    .keeps_input = {true, [LINEAR_GELU_INPUT] = true}, .working_params = 1};
 
 static struct node linear_node(const struct graph *g, struct value x, struct param weight)
 {
-    static const struct op op = {"linear", WORK_GEMM, .run = run_linear,
-                                 .keeps_input = {true, [LINEAR_GELU_INPUT] = true}, .working_params = 1};
     require(graph_value(g, x).cols == weight.cols);
-    struct node n = node_on(g, &op, x);
+    struct node n = node_on(g, &linear_op, x);
     n.params[0] = weight;
     return n;
 }
@@ -331,7 +330,7 @@ struct value op_attention(struct graph *g, struct value qkv, struct attention a)
     n.dropout = a.dropout;
     n.params[0] = take_bias_gradient(g, qkv);
     n.outputs[1] = graph_add_value(g, n.row_set, a.heads, true);
-    if (a.dropout.threshold && !a.window && !a.global_q.id) {
+    if (a.dropout.threshold && !a.window && !a.global_q.id && width / a.heads <= MAX_MASK_HEAD_SIZE) {
         n.outputs[2] = graph_add_value(g, n.row_set, 0, true);
         g->values[n.outputs[2].id].mask_heads = a.heads;
     }

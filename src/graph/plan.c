@@ -28,7 +28,7 @@ static int64_t value_bytes(const struct lifetimes *l, struct value value)
     const struct capacity *capacity = &l->plan->capacity;
     struct value_info v = graph_value(l->graph, value);
     if (v.mask_heads)
-        return attention_mask_bytes(d, capacity->sequences, capacity->longest, v.mask_heads);
+        return attention_mask_bytes(d, capacity->rows[v.row_set], capacity->sequences, capacity->longest, v.mask_heads);
     int64_t rows = chunks_of(l->graph, value, capacity->rows[v.row_set], d->precision).max_rows;
     rows = round_up(max64(rows, 1), d->row_multiple);
     return rows * v.cols * precision_bytes(v.statistic ? PRECISION_FP32 : d->precision);
@@ -177,7 +177,7 @@ void plan_free(struct plan *p)
 struct linear_shape plan_gemm_shape(const struct graph *g, const struct node *n, const struct device *d,
                                     const struct capacity *capacity)
 {
-    int64_t rows = chunks_of(g, n->outputs[0], capacity->rows[n->row_set], d->precision).rows;
+    int64_t rows = chunks_of(g, n->outputs[0], capacity->rows[n->row_set], d->precision).max_rows;
     return (struct linear_shape){rows, n->params[0].cols, n->params[0].rows, n->params[1].rows > 0, n->gelu};
 }
 

@@ -177,7 +177,8 @@ bool trial_run(const struct problem *p, struct device *d, unsigned adding, struc
     for (int i = 0; i < MAX_OPERANDS; i++)
         place_operand(&t, i);
     if (p->c->kind == &attention_kind)
-        t.dropout_mask = pool_alloc(&t.pool, attention_mask_bytes(d, p->rows.sequences, p->rows.longest, p->c->heads));
+        t.dropout_mask = pool_alloc(
+            &t.pool, attention_mask_bytes(d, p->rows.count, p->rows.sequences, p->rows.longest, p->c->heads));
 
     p->c->kind->call(&t, FORWARD);
     for (int i = 0; i < MAX_OPERANDS; i++) {

@@ -215,6 +215,17 @@ static double planned(const char *key, const char *options, int nodes)
     return figure;
 }
 
+/* A rank then has far more samples than a micro-batch, and nothing may be sized as if all of them were of full length.
+ */
+START_TEST(accumulating_gradients_takes_hardly_more_memory)
+{
+    const char *const options[] = {"--model bert-large --seq-len 512 --gpu h100 --batch 1024",
+                                   "--model bert-large --seq-len 512 --gpu h100 --batch 32768"};
+    ck_assert_double_eq(planned("micro_batch", options[1], 1), 128);
+    assert_near(planned("memory_bytes", options[1], 1), planned("memory_bytes", options[0], 1), 0.02);
+}
+END_TEST
+
 #define LARGE "--model bert-large --objective mlm+nsp --optimizer lamb "
 
 /* NVIDIA's sequences per second for BERT-large on DGX A100s. */
@@ -419,6 +430,7 @@ Suite *test_suite(void)
     tcase_add_test(c, the_plan_for_bert_large_needs_no_gpu_and_little_memory);
     tcase_add_loop_test(c, a_vocabulary_of_256000_keeps_an_h100s_micro_batch_and_has_at_most_2_GB_of_logits, 0,
                         COUNT_OF(large_models));
+    tcase_add_test(c, accumulating_gradients_takes_hardly_more_memory);
     tcase_add_test(c, the_plan_knows_the_gh200_and_the_b200);
     tcase_add_loop_test(c, the_plan_scales_within_10_percent_of_nvidias_published_runs, 0, COUNT_OF(published));
     tcase_add_loop_test(c, the_plan_names_what_limits_a_layout, 0, COUNT_OF(limits));

@@ -33,13 +33,16 @@ static const struct check {
     enum precision precision;
     int head_size, status;
     const char *says; /* NULL for nothing */
+    bool is_relative;
 } checks[] = {
-    {"BERTMILL_EMULATOR_SM", "90", PRECISION_BF16, 64, 0, NULL},
-    {"BERTMILL_EMULATOR_SM", "70", PRECISION_FP16, 64, 0, "needs sm_80 or later"},
-    {"BERTMILL_EMULATOR_SM", "90", PRECISION_FP32, 64, 0, "needs bf16 or fp16"},
-    {"BERTMILL_EMULATOR_SM", "90", PRECISION_BF16, 26, 0, "needs heads of size 32, 64 or 128"},
-    {"BERTMILL_EMULATOR_EPILOGUES", "0", PRECISION_BF16, 64, 0, "cannot add a bias"},
-    {"BERTMILL_EMULATOR_NO_ALGORITHM", "40", PRECISION_BF16, 64, STATUS_FAILED, "use another --precision"},
+    {"BERTMILL_EMULATOR_SM", "90", PRECISION_BF16, 64, 0, .says = NULL},
+    {"BERTMILL_EMULATOR_SM", "70", PRECISION_FP16, 64, 0, .says = "needs sm_80 or later"},
+    {"BERTMILL_EMULATOR_SM", "90", PRECISION_FP32, 64, 0, .says = "needs bf16 or fp16"},
+    {"BERTMILL_EMULATOR_SM", "90", PRECISION_BF16, 26, 0, .says = "needs heads of size 32, 64 or 128"},
+    {"BERTMILL_EMULATOR_SM", "90", PRECISION_BF16, 64, 0, NULL, .is_relative = true},
+    {"BERTMILL_EMULATOR_SM", "90", PRECISION_BF16, 128, 0, .says = "needs heads of size 32 or 64", .is_relative = true},
+    {"BERTMILL_EMULATOR_EPILOGUES", "0", PRECISION_BF16, 64, 0, .says = "cannot add a bias"},
+    {"BERTMILL_EMULATOR_NO_ALGORITHM", "40", PRECISION_BF16, 64, STATUS_FAILED, .says = "use another --precision"},
 };
 
 static const struct check *chosen;
@@ -49,6 +52,8 @@ static void check_kernels_twice(void)
     struct error err;
     struct device *d = open_gpu(chosen->precision, &err);
     struct op_limits limits = {.heads = 1, .head_size = chosen->head_size};
+    if (chosen->is_relative)
+        limits = (struct op_limits){.relative = {.heads = 1, .head_size = chosen->head_size}};
     struct linear_shape shape = {.rows = 300, .inputs = 24, .outputs = 40, .bias = true};
     for (int i = 0; i < 2; i++)
         if (!d->backend->check_kernels(d, &limits, &shape, 1, &err))
