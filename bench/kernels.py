@@ -7,6 +7,7 @@ come from a layer or two on the emulator, in bf16. Nothing here is a measured sp
 import argparse
 import json
 import tempfile
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,13 @@ GEMM_FLOPS_PER_S, BYTES_PER_S, CYCLES_PER_S = 680e12, 2.5e12, 132 * 1.755e9
 # A multiprocessor's cycles for one warp's instruction: on the tensor cores, in shared memory, and to issue it.
 MMA_CYCLES, LDMATRIX_CYCLES, ISSUE_CYCLES = 1.6, 4, 0.25
 
-# The mma instructions of one GEMM over a tile of 16 x 64 scores, at head size 64.
-TILE_MMAS = 32
-# The GEMMs in each attention kernel's main loop.
-LOOP_GEMMS = {
-    "tensor_forward_kernel": 2,
-    "tensor_queries_kernel": 3,
-    "tensor_keys_kernel": 4,
-    "short_backward_kernel": 4,
+# The mma instructions in each attention kernel's main loop for a tile of 16 x 64 scores. At head size 64, one GEMM over
+# such a tile has 32. Funnel's GEMM for the distances spans 96 columns.
+TILE_MMAS = {
+    "tensor_forward_kernel": 2 * 32,
+    "tensor_queries_kernel": 3 * 32,
+    "tensor_keys_kernel": 4 * 32,
+    "relative_forward_kernel": 2 * 32 + 48,
 }
 
 
@@ -38,10 +38,12 @@ class Workload:
     mask_rate: float
     emulated_length: int  # long enough to take the same kernels as `length`
     emulated_layers: int  # one of each kind
+    has_tanh_gelu: bool = False  # which the emulated GEMMs then compute in their epilogues
 
 
 WORKLOADS = {
     "BERT-large at 128": Workload("bert-large", 128, 30522, 0.15, 128, 1),
+    "BERT-large at 128, fused GELU": Workload("bert-large", 128, 30522, 0.15, 128, 1, has_tanh_gelu=True),
     "BERT-large at 512": Workload("bert-large", 512, 30522, 0.15, 512, 1),
     "ModernBERT-large at 8,192": Workload("modernbert-large", 8192, 50368, 0.3, 512, 2),
 }
@@ -53,7 +55,7 @@ class Row:
     """One kernel, with the sums of its launches in the emulated layers."""
 
     name: str
-    instructions: int  # of the main loop; in attention, without the masks at the edges
+    instructions: int  # of the main loop
     shared_loads: int  # likewise
     registers: int
     occupancy: float  # the share of a multiprocessor's warps that can be resident
@@ -69,6 +71,8 @@ def model_config(name: str) -> dict[str, Any]:
 def emulate(w: Workload) -> dict[str, Any]:
     """The last layer is not counted, so the emulated model has one more."""
     config = model_config(w.model) | {"num_hidden_layers": w.emulated_layers + 1, "vocab_size": 1000}
+    if w.has_tanh_gelu:
+        config["hidden_act"] = "gelu_new"
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "config.json"
         path.write_text(json.dumps(config))
@@ -77,16 +81,22 @@ def emulate(w: Workload) -> dict[str, Any]:
     return profile
 
 
+def loop_opcodes(kernel: Kernel) -> Counter[str]:
+    """Counts a main loop. Only full attention has a usual pass: most tiles of a window lie at its edges."""
+    is_full_attention = kernel.name.endswith(("(Variant)0>", "(Variant)1>"))
+    return kernel.count(kernel.usual_pass() if is_full_attention else kernel.main_loop())
+
+
 def cycles_per_mma(kernel: Kernel) -> float:
     """Shared memory is taken to overlap with the tensor cores, and the other instructions with neither."""
-    opcodes = kernel.count(kernel.usual_pass())
+    opcodes = loop_opcodes(kernel)
     mmas = opcodes["HMMA"]
     busiest = max(mmas * MMA_CYCLES, opcodes["LDSM"] * LDMATRIX_CYCLES)
     return (busiest + (opcodes.total() - mmas) * ISSUE_CYCLES) / mmas
 
 
 def new_row(kernel: Kernel, launch: dict[str, Any]) -> Row:
-    opcodes = kernel.count(kernel.usual_pass() if launch["mmas"] else kernel.main_loop())
+    opcodes = loop_opcodes(kernel)
     occupancy = kernel.resident_warps(launch["threads"], launch["shared_bytes"]) / MAX_WARPS
     return Row(kernel.name, opcodes.total(), opcodes["LDSM"] + opcodes["LDS"], kernel.registers, occupancy)
 
@@ -134,7 +144,7 @@ def count_workload(w: Workload, kernels: dict[str, Kernel]) -> dict[str, Any]:
 def per_tile(kernel: Kernel, opcode: str | None = None, *, with_edges: bool = False) -> float:
     """Returns the main loop's instructions, or those with one opcode, for a tile of 16 x 64 scores."""
     opcodes = kernel.count(kernel.main_loop() if with_edges else kernel.usual_pass())
-    tiles = opcodes["HMMA"] / (TILE_MMAS * LOOP_GEMMS[kernel.name.split("<")[0]])
+    tiles = opcodes["HMMA"] / TILE_MMAS[kernel.name.split("<")[0]]
     return (opcodes[opcode] if opcode else opcodes.total()) / tiles
 
 
@@ -150,6 +160,7 @@ def count_tiles(kernels: dict[str, Kernel]) -> dict[str, float]:
         "attention_ldmatrix": sum(per_tile(kernel, "LDSM") for kernel in passes),
         "forward_instructions": per_tile(passes[0]),
         "windowed_forward_instructions": per_tile(windowed, with_edges=True),
+        "funnel_forward_instructions": per_tile(kernels["relative_forward_kernel<__nv_bfloat16, 64>"], with_edges=True),
     }
 
 
@@ -165,7 +176,7 @@ def show_workload(name: str, figures: dict[str, Any]) -> None:
     print(f"  {'The MLM head':<124} {figures['estimated_head_us_per_token']:19.3f}")
     print(
         f"  Estimate, not a measurement: {figures['estimated_step_s']:.3f} s for a step of 65,536 tokens, "
-        f"or {round(figures['estimated_tokens_per_s'], -3):,} tokens/s, without the optimizer."
+        f"or {round(figures['estimated_tokens_per_s'], -3):,} tokens/s. It is optimistic: see docs/performance.md."
     )
 
 
@@ -175,11 +186,13 @@ def main() -> None:
     parser.add_argument("--no-layers", action="store_true", help="count only instructions, without the emulator")
     args = parser.parse_args()
 
-    kernels = read_kernels(sorted(path.with_suffix(".o") for path in (BUILD / "cuda").glob("*.resources")))
+    objects = [BUILD / "cuda" / f"{source.stem}.o" for source in sorted((SOURCE / "cuda").glob("*.cu"))]
+    kernels = read_kernels([path for path in objects if path.exists()])
     totals = count_tiles(kernels) | {"spilling_kernels": sum(kernel.local_bytes > 0 for kernel in kernels.values())}
     workloads = {} if args.no_layers else {name: count_workload(w, kernels) for name, w in WORKLOADS.items()}
     if workloads:
         totals["layer_bytes_per_token"] = workloads["BERT-large at 128"]["layer_bytes_per_token"]
+        totals["fused_layer_bytes_per_token"] = workloads["BERT-large at 128, fused GELU"]["layer_bytes_per_token"]
     if args.json:
         print(json.dumps(totals | {"workloads": workloads}, indent=2))
         return

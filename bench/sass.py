@@ -42,18 +42,19 @@ class Kernel:
         return Counter(self.code[address].opcode for address in addresses)
 
     def usual_pass(self) -> list[int]:
-        """Returns the shortest way through the main loop that does all of its copies and tensor-core work.
+        """Returns the shortest way through the main loop that does all of its copies, stores and tensor-core work.
 
-        That is the way of a tile within a sequence: it leaves out only the masks that are applied at the edges.
+        That way skips any other code that lies behind a branch. In full attention, that is only the masking of keys
+        past a sequence's end. The kernels for windows also have their dropout behind a branch.
         """
         loop = self.main_loop()
-        ways = {min(loop): (0, 0, [min(loop)])}  # for each address: the work left out, the length, and the way
+        ways = {min(loop): (0, 0, [min(loop)])}  # for each address: minus the work done, the length, and the way
         for address in sorted(loop):
-            undone, length, way = ways[address]
-            undone -= self.code[address].opcode in ("HMMA", "LDGSTS")
+            minus_work, length, way = ways[address]
+            minus_work -= self.code[address].opcode in ("HMMA", "LDGSTS", "STG")
             for successor in self.code[address].successors:
                 if successor in loop and successor > address:
-                    longer = (undone, length + 1, [*way, successor])
+                    longer = (minus_work, length + 1, [*way, successor])
                     ways[successor] = min(ways.get(successor, longer), longer)
         return ways[max(loop)][2]
 

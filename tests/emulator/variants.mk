@@ -20,7 +20,8 @@ $(VARIANT)/first.hpp.gch: $(srcdir)/tests/emulator/variants.mk $(srcdir)/tests/e
 	touch $(@:.gch=)
 	$(variant_compile) -o $@ -x c++-header $(@:.gch=)
 
-$(VARIANT)/%.o: private DEFS += -include $(VARIANT)/first.hpp
+$(variant_objects) $(VARIANT)/tests/emulator/tests/sanitizers.o $(VARIANT)/tests/emulator/counts/known.o: \
+    private DEFS += -include $(VARIANT)/first.hpp
 $(VARIANT)/%.o: $(VARIANT_SOURCE)/%.cu $(VARIANT)/first.hpp.gch
 	@$(MKDIR_P) $(@D)
 	$(variant_compile) -c -o $@ -x c++ $<

@@ -15,6 +15,7 @@ EXTRA_DIST += \
     %D%/test_funnel.py \
     %D%/test_gradients.py \
     %D%/test_import.py \
+    %D%/test_kernel_counts.py \
     %D%/test_long.py \
     %D%/test_manual.py \
     %D%/test_settings.py \

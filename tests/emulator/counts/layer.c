@@ -1,28 +1,16 @@
 /* Counts what a layer of BERT-large, and a whole step, ask of a GPU in bf16, and compares that with the minimum. */
 #include "cuda_backend.h"
-#include "data/synthetic.h"
 #include "emulator/counts/counter.h"
+#include "emulator/counts/rig.h"
 #include "support/support.h"
-#include "train/autotune.h"
-#include "train/step.h"
 
 #include <stdio.h>
 
-enum { LENGTH = 128, BATCH = 4, MAX_BYTES_A_TOKEN = 120000 };
-
-struct rig {
-    struct world world;
-    struct corpus corpus;
-    struct job job;
-    struct model_info model;
-    struct train_state state;
-    struct trainer trainer;
-};
+enum { LENGTH = 128, BATCH = 4, MAX_BYTES_A_TOKEN = 104000 };
 
 /* The model has two layers, since the last layer does less work than the others. */
-static void rig_open(struct rig *r, int64_t hidden, int64_t micro_batches, enum activation activation)
+static void open_bert(struct rig *r, int64_t hidden, int64_t micro_batches, enum activation activation)
 {
-    struct error err;
     struct model_config model = {
         .layers = 2,
         .hidden = hidden,
@@ -37,23 +25,7 @@ static void rig_open(struct rig *r, int64_t hidden, int64_t micro_batches, enum 
         .hidden_dropout = 0.1,
         .attention_dropout = 0.1,
     };
-    *r = (struct rig){.world = world_alone(), .model.config = model};
-    r->job = (struct job){
-        .world = &r->world,
-        .device = cuda_backend()->open(&(struct device_request){&r->world, PRECISION_BF16, 1}, &err),
-        .stage_count = 1,
-        .stages[0] = {.corpus = &r->corpus, .batch = BATCH, .accumulate = micro_batches, .last_step = 2},
-        .optimizer = {OPTIMIZER_LAMB, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .clip = 1},
-        .bucket_length = 1 << 16,
-    };
-    struct stage *s = r->job.stages;
-    s->schedule = (struct lr_schedule){.decay = DECAY_CONSTANT, .peak = 1e-4, .steps = 2};
-    s->rules = (struct sample_rules){LENGTH, PAIRS_NEXT, .mask_rate = 0.15, .vocabulary = 1000,
-                                     .shuffle = DEFAULT_SHUFFLE_SIZES};
-    synthetic_open(&r->corpus, &s->rules);
-    assert_ok(r->job.device && trainer_open(&r->trainer, &r->job, &r->model, &r->state, &err) &&
-                  trainer_open_stage(&r->trainer, 0, &err),
-              &err);
+    rig_open(r, &model, (struct rig_batch){LENGTH, BATCH, micro_batches});
 }
 
 static struct counts since(struct counts before)
@@ -85,27 +57,17 @@ static int64_t min_bytes(const struct graph *g, const struct node *n, enum direc
     return n->op->work == WORK_GEMM ? 0 : bytes;
 }
 
-static const struct node *next_attention(const struct node *n)
-{
-    while (n->op->work != WORK_ATTENTION)
-        n++;
-    return n;
-}
-
 /*
  * Prints a layer's counts under that label, after those of each op if asked to, and returns its bytes per token. The
  * nodes from one attention to the next hold each of a layer's ops once. The earlier nodes run to fill their inputs.
  */
 static double count_layer(struct rig *r, const char *label, bool prints_ops)
 {
-    struct runner *runner = &r->trainer.executor.runner;
+    const struct runner *runner = rig_feed(r);
     const struct graph *g = runner->graph;
-    const struct node *first = next_attention(g->nodes), *end = next_attention(first + 1);
-    runner->feed = loader_next(r->trainer.loader)->feeds;
-    r->job.device->backend->use_scratch(r->job.device, runner->arena, runner->plan.scratch_bytes);
-    const struct visit *forward = runner->plan.graph_schedule.visits;
-    for (int64_t i = 0; i < first - g->nodes; i++)
-        runner_visit(runner, &forward[i]);
+    const struct node *first = next_attention(g, g->nodes), *end = next_attention(g, first + 1);
+    for (const struct node *n = g->nodes; n < first; n++)
+        rig_visit(runner, n, FORWARD);
 
     double tokens = (double)runner->feed->rows[ROWS_TOKENS].count;
     struct counts start = counter_read();
@@ -117,9 +79,7 @@ static double count_layer(struct rig *r, const char *label, bool prints_ops)
         enum direction direction = i < end - first ? FORWARD : BACKWARD;
         const struct node *n = direction == FORWARD ? first + i : end - 1 - (i - (end - first));
         struct counts before = counter_read();
-        struct visit visit = forward[n - g->nodes];
-        visit.direction = direction;
-        runner_visit(runner, &visit);
+        rig_visit(runner, n, direction);
         struct counts c = since(before);
         least += min_bytes(g, n, direction);
         if (prints_ops)
@@ -140,33 +100,20 @@ static double count_layer(struct rig *r, const char *label, bool prints_ops)
     return (double)all.bytes / tokens;
 }
 
-START_TEST(a_layer_moves_at_most_120_kB_a_token_outside_gemms)
+START_TEST(a_layer_moves_at_most_104_kB_a_token_outside_gemms)
 {
     static struct rig r;
-    rig_open(&r, 1024, 1, ACTIVATION_GELU);
+    open_bert(&r, 1024, 1, ACTIVATION_GELU);
     ck_assert_double_le(count_layer(&r, "a layer", true), MAX_BYTES_A_TOKEN);
 }
 END_TEST
-
-/* Makes the choices that autotuning would make if every fused epilogue were the faster. */
-static void fuse_epilogues(struct rig *r)
-{
-    struct device *d = r->job.device;
-    struct capacity capacity = r->trainer.executor.runner.plan.capacity;
-    struct gemm_list gemms = {0};
-    gemm_list_add_stage(&gemms, &r->trainer.graph, d, capacity);
-    for (int64_t i = 0; i < gemms.count; i++)
-        tuning_add(&r->state.tuning, (struct gemm_choice){gemms.items[i].shape, {gemms.items[i].shape.epilogue, 1}});
-    autotune_use(&r->state.tuning, d, &r->trainer.graph, capacity);
-    gemm_list_free(&gemms);
-}
 
 /* Of the five matrices that GELU's kernels read or write, one is still read for the bias's gradient. */
 START_TEST(a_fused_gelu_takes_four_matrices_out_of_that)
 {
     static struct rig r;
-    rig_open(&r, 1024, 1, ACTIVATION_GELU_TANH);
-    fuse_epilogues(&r);
+    open_bert(&r, 1024, 1, ACTIVATION_GELU_TANH);
+    rig_fuse_epilogues(&r);
     ck_assert_double_le(count_layer(&r, "a layer, fused", false), MAX_BYTES_A_TOKEN - 4 * 4096 * 2);
 }
 END_TEST
@@ -202,7 +149,7 @@ END_TEST
 START_TEST(a_step_waits_once_and_allocates_nothing)
 {
     static struct rig r;
-    rig_open(&r, 128, _i, ACTIVATION_GELU);
+    open_bert(&r, 128, _i, ACTIVATION_GELU);
     for (int step = 1; step <= 2; step++) {
         struct counts before = counter_read();
         step_train(&r.trainer, (struct requester){0});
@@ -221,7 +168,7 @@ Suite *test_suite(void)
 {
     setvbuf(stdout, NULL, _IOLBF, 0);
     Suite *suite = suite_create("counts");
-    tcase_add_test(test_case(suite, "layer"), a_layer_moves_at_most_120_kB_a_token_outside_gemms);
+    tcase_add_test(test_case(suite, "layer"), a_layer_moves_at_most_104_kB_a_token_outside_gemms);
     tcase_add_test(test_case(suite, "fused"), a_fused_gelu_takes_four_matrices_out_of_that);
     tcase_add_loop_test(test_case(suite, "step"), a_step_waits_once_and_allocates_nothing, 1, 3);
     tcase_add_test(test_case(suite, "rotary"), rotary_moves_only_the_queries_and_keys);

@@ -3,7 +3,8 @@
  *
  *     profile CONFIG.json LENGTH SAMPLES
  *
- * A layer runs from one attention to the next. The last is left out, since it does less work than the others.
+ * A layer runs from one attention to the next. The last is left out, since it does less work than the others. Every
+ * GEMM that has a fused epilogue uses it.
  */
 #include "emulator/counts/counter.h"
 #include "emulator/counts/rig.h"
@@ -50,6 +51,7 @@ int main(int argc, char **argv)
         fatal("%s", err.message);
     static struct rig r;
     rig_open(&r, &model, (struct rig_batch){strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10), 1});
+    rig_fuse_epilogues(&r);
     const struct runner *runner = rig_feed(&r);
     const struct graph *g = runner->graph;
 

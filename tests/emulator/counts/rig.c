@@ -3,6 +3,7 @@
 #include "cuda_backend.h"
 #include "data/synthetic.h"
 #include "model/family.h"
+#include "train/autotune.h"
 
 void rig_open(struct rig *r, const struct model_config *model, struct rig_batch batch)
 {
@@ -25,6 +26,18 @@ void rig_open(struct rig *r, const struct model_config *model, struct rig_batch 
     if (!r->job.device || !trainer_open(&r->trainer, &r->job, &r->model, &r->state, &err) ||
         !trainer_open_stage(&r->trainer, 0, &err))
         fatal("%s", err.message);
+}
+
+void rig_fuse_epilogues(struct rig *r)
+{
+    struct device *d = r->job.device;
+    struct capacity capacity = r->trainer.executor.runner.plan.capacity;
+    struct gemm_list gemms = {0};
+    gemm_list_add_stage(&gemms, &r->trainer.graph, d, capacity);
+    for (int64_t i = 0; i < gemms.count; i++)
+        tuning_add(&r->state.tuning, (struct gemm_choice){gemms.items[i].shape, {gemms.items[i].shape.epilogue, 1}});
+    autotune_use(&r->state.tuning, d, &r->trainer.graph, capacity);
+    gemm_list_free(&gemms);
 }
 
 struct runner *rig_feed(struct rig *r)

@@ -19,6 +19,9 @@ struct rig_batch {
 /* Failing to open is fatal. */
 void rig_open(struct rig *r, const struct model_config *model, struct rig_batch batch);
 
+/* Makes the choices that autotuning would make if every fused epilogue were the faster. */
+void rig_fuse_epilogues(struct rig *r);
+
 /* Feeds the trainer's runner its next micro-batch, so that single nodes can be run with rig_visit. */
 struct runner *rig_feed(struct rig *r);
 void rig_visit(const struct runner *runner, const struct node *n, enum direction direction);
