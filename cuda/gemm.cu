@@ -114,6 +114,13 @@ static void release(const Descriptors &d)
     LT_CHECK(nvidia.cublasLtMatrixLayoutDestroy(d.c));
 }
 
+/* cuBLASLt has several ways to say no. Those that may also mean a bug count only where another kernel can step in. */
+static bool is_refusal(cublasStatus_t status, bool is_optional)
+{
+    return status == CUBLAS_STATUS_NOT_SUPPORTED ||
+           (is_optional && (status == CUBLAS_STATUS_INVALID_VALUE || status == CUBLAS_STATUS_ARCH_MISMATCH));
+}
+
 /* Fills algorithms[wanted] from cuBLASLt's heuristic, the best first, and returns their count. */
 static int ask_heuristic(Gemms *gemms, const Gemm &g, const Descriptors &d, int wanted,
                          cublasLtMatmulAlgo_t *algorithms)
@@ -125,7 +132,7 @@ static int ask_heuristic(Gemms *gemms, const Gemm &g, const Descriptors &d, int 
     int found = 0, usable = 0;
     cublasStatus_t heuristic = nvidia.cublasLtMatmulAlgoGetHeuristic(gemms->handle, d.operation, d.b, d.a, d.c, d.c,
                                                                      gemms->preference, wanted, results, &found);
-    if (heuristic == CUBLAS_STATUS_NOT_SUPPORTED)
+    if (is_refusal(heuristic, g.fused != EPILOGUE_NONE))
         return 0;
     LT_CHECK(heuristic);
     for (int i = 0; i < found; i++)
@@ -180,6 +187,7 @@ bool gemm_try(Gpu *gpu, const Gemm &g, const cublasLtMatmulAlgo_t *algorithm)
 {
     Gemms *gemms = gpu->gemms;
     Descriptors d = describe(gpu, g);
+    bool is_optional = algorithm || g.fused != EPILOGUE_NONE;
     if (!algorithm)
         algorithm = default_algorithm(gemms, g, d);
     else if (!can_run(gemms, d, algorithm))
@@ -193,7 +201,7 @@ bool gemm_try(Gpu *gpu, const Gemm &g, const cublasLtMatmulAlgo_t *algorithm)
     if (matmul == CUBLAS_STATUS_SUCCESS)
         timer_end_gemm(gpu, g);
     release(d);
-    if (matmul != CUBLAS_STATUS_NOT_SUPPORTED)
+    if (!is_refusal(matmul, is_optional))
         LT_CHECK(matmul);
     return matmul == CUBLAS_STATUS_SUCCESS;
 }

@@ -58,6 +58,7 @@ struct op {
     bool fuses_backward;
     /* its kernels read only the working copy of so many of its first parameters, and the master copy of the others */
     int working_params;
+    enum gelu_place gelu; /* of a linear op */
 };
 
 struct node {
@@ -67,7 +68,6 @@ struct node {
     struct param params[MAX_PARAMS];
     int indices[MAX_PARAMS];
     struct dropout dropout;
-    enum gelu_place gelu; /* of a linear op */
     union {
         int64_t first_entries[MAX_PARAMS];
         float epsilon;

@@ -77,20 +77,26 @@ static void run_linear(const struct runner *r, const struct node *n, enum direct
     };
     if (n->leaves_bias_gradient)
         a.bias.grad = NULL;
-    if (n->gelu != GELU_ABSENT) {
-        struct value input = (n->gelu == GELU_AFTER ? n->outputs : n->inputs)[LINEAR_GELU_INPUT];
-        a.gelu = (struct linear_gelu){n->gelu, runner_weight(r, n->params[LINEAR_GELU_BIAS]), runner_value(r, input)};
+    if (n->op->gelu != GELU_ABSENT) {
+        struct value input = (n->op->gelu == GELU_AFTER ? n->outputs : n->inputs)[LINEAR_GELU_INPUT];
+        a.gelu =
+            (struct linear_gelu){n->op->gelu, runner_weight(r, n->params[LINEAR_GELU_BIAS]), runner_value(r, input)};
     }
     RUN_KERNEL(r, linear, direction, &a);
 }
 
-static const struct op linear_op = {"linear", WORK_GEMM, .run = run_linear,
-                                    .keeps_input = {true, [LINEAR_GELU_INPUT] = true}, .working_params = 1};
+static const struct op linear_ops[] = {
+    [GELU_ABSENT] = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true}, .working_params = 1},
+    [GELU_AFTER] = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true}, .working_params = 1,
+                    .gelu = GELU_AFTER},
+    [GELU_BEFORE] = {"linear", WORK_GEMM, .run = run_linear, .keeps_input = {true, [LINEAR_GELU_INPUT] = true},
+                     .working_params = 1, .gelu = GELU_BEFORE},
+};
 
-static struct node linear_node(const struct graph *g, struct value x, struct param weight)
+static struct node linear_node(const struct graph *g, struct value x, struct param weight, enum gelu_place gelu)
 {
     require(graph_value(g, x).cols == weight.cols);
-    struct node n = node_on(g, &linear_op, x);
+    struct node n = node_on(g, &linear_ops[gelu], x);
     n.params[0] = weight;
     return n;
 }
@@ -98,7 +104,7 @@ static struct node linear_node(const struct graph *g, struct value x, struct par
 struct value op_linear(struct graph *g, struct value x, struct param weight, struct param bias)
 {
     require(!bias.rows || bias.rows == weight.rows);
-    struct node n = linear_node(g, x, weight);
+    struct node n = linear_node(g, x, weight, GELU_ABSENT);
     n.params[1] = bias;
     return add(g, n, weight.rows);
 }
@@ -106,15 +112,13 @@ struct value op_linear(struct graph *g, struct value x, struct param weight, str
 struct value op_tanh_gelu_feed_forward(struct graph *g, struct value x, struct feed_forward weights)
 {
     require(weights.bias.rows == weights.up.rows);
-    struct node up = linear_node(g, x, weights.up);
+    struct node up = linear_node(g, x, weights.up, GELU_AFTER);
     struct value gelu_input = graph_add_value(g, up.row_set, weights.up.rows, false);
     g->values[gelu_input.id].saved = true;
-    up.gelu = GELU_AFTER;
     up.params[LINEAR_GELU_BIAS] = weights.bias;
     up.outputs[LINEAR_GELU_INPUT] = gelu_input;
 
-    struct node down = linear_node(g, add(g, up, weights.up.rows), weights.down);
-    down.gelu = GELU_BEFORE;
+    struct node down = linear_node(g, add(g, up, weights.up.rows), weights.down, GELU_BEFORE);
     down.params[LINEAR_GELU_BIAS] = weights.bias;
     down.inputs[LINEAR_GELU_INPUT] = gelu_input;
     return add(g, down, weights.down.rows);
@@ -302,7 +306,7 @@ static void run_attention(const struct runner *r, const struct node *n, enum dir
 static struct param take_bias_gradient(struct graph *g, struct value qkv)
 {
     struct node *maker = g->nodes + g->node_count - 1;
-    if (maker->op != &linear_op || maker->outputs[0].id != qkv.id)
+    if (maker->op != &linear_ops[GELU_ABSENT] || maker->outputs[0].id != qkv.id)
         return (struct param){0};
     maker->leaves_bias_gradient = true;
     return maker->params[1];

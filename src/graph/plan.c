@@ -178,7 +178,7 @@ struct linear_shape plan_gemm_shape(const struct graph *g, const struct node *n,
                                     const struct capacity *capacity)
 {
     int64_t rows = chunks_of(g, n->outputs[0], capacity->rows[n->row_set], d->precision).max_rows;
-    return (struct linear_shape){rows, n->params[0].cols, n->params[0].rows, n->params[1].rows > 0, n->gelu};
+    return (struct linear_shape){rows, n->params[0].cols, n->params[0].rows, n->params[1].rows > 0, n->op->gelu};
 }
 
 bool plan_check_kernels(const struct graph *g, struct device *d, struct capacity capacity, struct error *err)

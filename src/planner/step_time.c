@@ -80,7 +80,7 @@ static double gelu_s(const struct machine *m, const struct step_shape *s, const 
 {
     double rows = samples / (double)s->typical.samples * (double)s->typical.rows[n->row_set];
     double matrix_bytes = rows * (double)(n->params[0].rows * precision_bytes(m->device.precision));
-    return n->gelu == GELU_AFTER ? 5 * matrix_bytes / m->memory_bandwidth : 0;
+    return n->op->gelu == GELU_AFTER ? 5 * matrix_bytes / m->memory_bandwidth : 0;
 }
 
 /* Each op's time in one micro-batch, and the part of the flat buffer that it needs. */

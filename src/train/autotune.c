@@ -143,7 +143,8 @@ static void print_summary(const struct tuning_summary *s, bool is_addition, doub
     log_info("%s", line.data);
     buffer_free(&line);
     if (s->rejected)
-        log_warning("autotuning left out %d kernel%s whose results were wrong or not repeatable: check this machine "
+        log_warning("autotuning left out %d kernel%s that did not run, or whose results were wrong or not repeatable: "
+                    "check this machine "
                     "with bertmill doctor",
                     s->rejected, s->rejected == 1 ? "" : "s");
 }

@@ -103,7 +103,7 @@ std::vector<Algorithm> algorithms_for(const Product &p, uint64_t workspace_bytes
     for (std::string item; std::getline(list, item, ',');) {
         char *quirk = nullptr;
         uint64_t percent = strtoull(item.c_str(), &quirk, 10);
-        if (percent == 0 || strlen(quirk) > 1 || !strchr("wrsaexnl", *quirk))
+        if (percent == 0 || strlen(quirk) > 1 || !strchr("wrsaexnli", *quirk))
             refuse("\"%s\" in BERTMILL_EMULATOR_ALGORITHMS is no time with an optional quirk", item.c_str());
         all.push_back({p.form(), p.fingerprint(), workspace_bytes, all.size() + 1, percent, (uint64_t)*quirk});
     }
@@ -485,6 +485,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     Algorithm algorithm = opaque ? unwrap(opaque) : Algorithm{};
     if (algorithm.fingerprint != p.fingerprint() && !accepted().count({p.fingerprint(), algorithm.pieces}))
         refuse("cublasLtMatmul got an algorithm that was neither offered nor checked for this problem");
+    if (algorithm.quirk == 'i')
+        return CUBLAS_STATUS_INVALID_VALUE;
     if (workspace_needed(p, algorithm) > workspace_bytes)
         refuse("cublasLtMatmul got too little workspace for its algorithm");
     check_operand(d, p.d.bytes(), "cuBLASLt's D");

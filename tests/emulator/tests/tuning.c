@@ -1,9 +1,11 @@
 /* Autotuning of single GEMMs, under the emulator's nominal times. tests/program/autotune.c has whole runs. */
 #include "emulator/tests/tuning.h"
 
+#include "base/clock.h"
 #include "cuda_backend.h"
 #include "opcheck/pool.h"
 #include "ops/target.h"
+#include "train/autotune.h"
 #include "train/gemm_contest.h"
 
 #include <math.h>
@@ -51,6 +53,7 @@ static const struct {
     {PLAIN, "100,10r,80", {EPILOGUE_NONE, 3}, .rejected = 1},
     {DWEIGHT, "100,10r,80", {EPILOGUE_NONE, 3}, .rejected = 1},
     {PLAIN, "100,10s,80", {EPILOGUE_NONE, 3}, .rejected = 1},
+    {PLAIN, "100,10i,80", {EPILOGUE_NONE, 3}, .rejected = 1},
     {DX, "100,10a,80", {EPILOGUE_NONE, 3}, .rejected = 1},
     {BIASED, "100,10e,80", {EPILOGUE_NONE, 2}, .rejected = 1},
     /* The default's epilogue is wrong. */
@@ -115,6 +118,22 @@ START_TEST(without_time_or_memory_the_default_stays)
     r = gemm_contest(d, (struct gemm_shape)PLAIN, INFINITY);
     ck_assert(r.ending == CONTEST_OUT_OF_MEMORY && r.winner.algorithm == 0);
     d->backend->free(d, taken);
+    d->backend->close(d);
+}
+END_TEST
+
+START_TEST(a_deadline_leaves_the_default_and_a_signal_leaves_the_choice_open)
+{
+    struct device *d = open_gpu(PRECISION_BF16, "100,70");
+    struct gemm_list list = {&(struct listed_gemm){PLAIN, 1}, .count = 1};
+    struct tuning late = {0}, interrupted = {0};
+    autotune_run(&late, d, &list, &(struct deadline){.at_s = clock_now_s()});
+    ck_assert(late.count == 1 && late.choices[0].kernel.algorithm == 0);
+    stopping_raise(CAUSE_TERM);
+    autotune_run(&interrupted, d, &list, &(struct deadline){.at_s = INFINITY});
+    ck_assert_int_eq(interrupted.count, 0);
+    tuning_free(&late);
+    tuning_free(&interrupted);
     d->backend->close(d);
 }
 END_TEST
@@ -207,6 +226,7 @@ void add_tuning_tests(Suite *suite)
     tcase_add_test(c, gelu_is_not_fused_in_fp32);
     tcase_add_test(c, a_time_is_that_of_one_run);
     tcase_add_test(c, without_time_or_memory_the_default_stays);
+    tcase_add_test(c, a_deadline_leaves_the_default_and_a_signal_leaves_the_choice_open);
     tcase_add_loop_test(c, a_gain_counts_only_beyond_the_noise, 0, COUNT_OF(noises));
     tcase_add_test(c, a_choice_serves_the_rows_above_half_of_its_own);
 }
