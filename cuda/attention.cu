@@ -55,8 +55,8 @@ static int64_t facts_bytes(int64_t rows, int heads)
 }
 
 /*
- * A tile's slice is its sequence's number, plus its first row over the tile's height if any sequence has several tiles.
- * Some slices then belong to no tile.
+ * Each tile has a slice of column sums. If every sequence is one tile, the slice's number is the sequence's. Otherwise
+ * it is that plus the index of the tile's first token divided by the tile's height, and some slices belong to no tile.
  */
 static int64_t sum_slices(int64_t rows, int64_t sequences, int64_t longest, int head_size)
 {

@@ -146,7 +146,7 @@ static device describe(const Choice *choice, precision precision, bool uses_nccl
         .precision = precision,
         .row_multiple = ROW_MULTIPLE,
         .max_useful_tokens = min64(ENOUGH_TOKENS, (int64_t)ENOUGH_TOKENS_PER_MULTIPROCESSOR * p->multiProcessorCount),
-        .max_mask_length = precision == PRECISION_FP32 ? 0 : GPU_MAX_MASK_LENGTH,
+        .max_mask_length = choice->has_ampere_code && precision != PRECISION_FP32 ? GPU_MAX_MASK_LENGTH : 0,
     };
     char nccl[32] = "";
     if (uses_nccl)

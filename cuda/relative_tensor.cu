@@ -31,7 +31,8 @@ template <int D> struct ScoresShared {
     };
 };
 
-/* The backward kernel has no registers left for dy. */
+/* The backward kernel has no registers left for dy. This takes all that a block may have on some GPUs, and an A100's
+ * multiprocessor holds only one such block. */
 template <int D> struct QueriesShared : ScoresShared<D> {
     TileRow<D> dy[SIDE];
 };

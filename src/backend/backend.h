@@ -44,12 +44,19 @@ struct device {
     char libraries[128];       /* the libraries' names and versions */
 };
 
+enum { MASK_TILE_SIDE = 32, GPU_MAX_MASK_LENGTH = 512 };
+
+/* Whether a GPU's attention kernels for this head size can store their dropout mask. */
+static inline bool attention_stores_mask(int64_t head_size)
+{
+    return head_size == 32 || head_size == 64;
+}
+
 /*
- * The size of attention's dropout mask, which has a bit for each score, in square tiles. If the longest sequence spans
- * N tiles, any sequence fits in N + 1 tiles for each 32 of its rows, and one more. As N is bounded, the size is linear
- * in the rows.
+ * The size of attention's dropout mask, which has a bit for each score, in tiles of 32 x 32. A sequence of L rows needs
+ * ceil(L / 32)^2 tiles. That is at most L (N + 1) / 32 + 1, where the longest sequence spans N tiles. As N is bounded,
+ * the size is linear in the rows.
  */
-enum { MASK_TILE_SIDE = 32, MAX_MASK_HEAD_SIZE = 64, GPU_MAX_MASK_LENGTH = 512 };
 static inline int64_t attention_mask_bytes(const struct device *d, int64_t rows, int64_t sequences, int64_t longest,
                                            int heads)
 {

@@ -334,7 +334,7 @@ struct value op_attention(struct graph *g, struct value qkv, struct attention a)
     n.dropout = a.dropout;
     n.params[0] = take_bias_gradient(g, qkv);
     n.outputs[1] = graph_add_value(g, n.row_set, a.heads, true);
-    if (a.dropout.threshold && !a.window && !a.global_q.id && width / a.heads <= MAX_MASK_HEAD_SIZE) {
+    if (a.dropout.threshold && !a.window && !a.global_q.id && attention_stores_mask(width / a.heads)) {
         n.outputs[2] = graph_add_value(g, n.row_set, 0, true);
         g->values[n.outputs[2].id].mask_heads = a.heads;
     }

@@ -84,9 +84,16 @@ static struct machine make_machine(bool is_gpu, enum precision precision, int64_
     struct device device = {.backend = &stub,
                             .precision = precision,
                             .row_multiple = is_gpu ? 128 : 1,
-                            .max_useful_tokens = max_useful_tokens,
-                            .max_mask_length = is_gpu && precision != PRECISION_FP32 ? GPU_MAX_MASK_LENGTH : 0};
+                            .max_useful_tokens = max_useful_tokens};
     return (struct machine){.device = device, .is_gpu = is_gpu, .nodes = 1, .node_size = 1};
+}
+
+/* Only the attention kernels for tensor cores store their dropout mask. */
+static void set_architecture(struct machine *m, int architecture)
+{
+    m->architecture = architecture;
+    if (m->is_gpu && architecture >= AMPERE && m->device.precision != PRECISION_FP32)
+        m->device.max_mask_length = GPU_MAX_MASK_LENGTH;
 }
 
 bool machine_from_data_sheet(struct machine *m, int gpu, enum precision precision, double network_bits,
@@ -99,7 +106,7 @@ bool machine_from_data_sheet(struct machine *m, int gpu, enum precision precisio
     if (precision == PRECISION_BF16 && !has_bf16)
         return error_set(err, "the %s has no bf16: use --precision fp16, or auto", s->name);
     *m = make_machine(true, precision, min64(65536, 512L * s->multiprocessors));
-    m->architecture = s->architecture;
+    set_architecture(m, s->architecture);
     m->memory_bytes = (int64_t)s->gibibytes << 30;
     m->library_bytes = NOMINAL_LIBRARY_BYTES;
     m->gemm_flops = SUSTAINED_SHARE * data_sheet_flops_per_s(s, precision);
@@ -165,7 +172,7 @@ bool machine_from_doctor(struct machine *m, const json_t *json, double network_b
     m->memory_bytes = available + used;
     m->gemm_flops = gemm;
     const char *sm = strstr(description, "(sm_");
-    m->architecture = sm ? (int)strtol(sm + strlen("(sm_"), NULL, 10) : AMPERE;
+    set_architecture(m, sm ? (int)strtol(sm + strlen("(sm_"), NULL, 10) : AMPERE);
     /* Before sm_80, attention runs without the tensor cores, which make a GEMM eight times as fast. */
     bool lacks_tensor_cores = m->device.precision == PRECISION_FP16 && m->architecture < AMPERE;
     m->attention_flops =
