@@ -155,10 +155,10 @@ static device describe(const Choice *choice, precision precision, bool uses_nccl
              p->minor, (double)p->totalGlobalMem / 1e9, CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, nccl);
     snprintf(d.place, sizeof d.place, "GPU %d at %04x:%02x:%02x", choice->index, p->pciDomainID, p->pciBusID,
              p->pciDeviceID);
-    int driver = 0, cublaslt = (int)nvidia.cublasLtGetVersion();
+    int driver = 0;
     CUDA_CHECK(cudaDriverGetVersion(&driver));
-    snprintf(d.libraries, sizeof d.libraries, "driver for CUDA %d.%d, cuBLASLt %d.%d.%d%s", driver / 1000,
-             driver % 1000 / 10, cublaslt / 10000, cublaslt % 10000 / 100, cublaslt % 100, nccl);
+    snprintf(d.libraries, sizeof d.libraries, "driver for CUDA %d.%d, cuBLASLt %s%s", driver / 1000, driver % 1000 / 10,
+             libraries_cublaslt_version().text, nccl);
     return d;
 }
 
@@ -179,6 +179,7 @@ device *gpu_open(const device_request *request, error *err)
     gpu->base = describe(&choice, precision, uses_nccl);
     gpu->base.world = w;
     snprintf(gpu->name, sizeof gpu->name, "%.127s", choice.properties.name);
+    gpu->capability = 10 * choice.properties.major + choice.properties.minor;
     gpu->multiprocessors = choice.properties.multiProcessorCount;
     gpu->max_shared_bytes = choice.properties.sharedMemPerBlockOptin;
     gpu->has_ampere_code = choice.has_ampere_code;

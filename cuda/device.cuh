@@ -20,6 +20,7 @@ using fp16 = __half;
 struct Gpu {
     device base;
     char name[128];
+    int capability; /* 90 for sm_90 */
     int multiprocessors;
     size_t max_shared_bytes;                      /* of a block */
     bool has_ampere_code;                         /* the kernels for this GPU were built with bf16, mma and cp.async */

@@ -2,6 +2,7 @@
 
 #include "libraries.cuh"
 
+#include <initializer_list>
 #include <stdlib.h>
 #include <string.h>
 
@@ -181,6 +182,29 @@ int gemm_list_algorithms(Gpu *gpu, const Gemm &g, cublasLtMatmulAlgo_t *algorith
     int count = ask_heuristic(gpu->gemms, g, d, MAX_GEMM_ALGORITHMS, algorithms);
     release(d);
     return count;
+}
+
+/* An attribute that this cuBLASLt does not report counts as 0. Each must be asked for with its own size. */
+template <typename Value>
+static uint64_t attribute_of(const cublasLtMatmulAlgo_t &algorithm, cublasLtMatmulAlgoConfigAttributes_t attribute)
+{
+    Value value = 0;
+    size_t written = 0;
+    cublasStatus_t status =
+        nvidia.cublasLtMatmulAlgoConfigGetAttribute(&algorithm, attribute, &value, sizeof value, &written);
+    return status == CUBLAS_STATUS_SUCCESS ? value : 0;
+}
+
+uint32_t gemm_fingerprint(const cublasLtMatmulAlgo_t &algorithm)
+{
+    uint64_t hash = 0;
+    for (auto attribute : {CUBLASLT_ALGO_CONFIG_ID, CUBLASLT_ALGO_CONFIG_TILE_ID, CUBLASLT_ALGO_CONFIG_STAGES_ID,
+                           CUBLASLT_ALGO_CONFIG_SPLITK_NUM, CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME,
+                           CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING, CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION})
+        hash = random_at(hash, attribute_of<uint32_t>(algorithm, attribute));
+    for (auto attribute : {CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID})
+        hash = random_at(hash, attribute_of<uint16_t>(algorithm, attribute));
+    return (uint32_t)hash | 1;
 }
 
 bool gemm_try(Gpu *gpu, const Gemm &g, const cublasLtMatmulAlgo_t *algorithm)

@@ -33,6 +33,9 @@ bool gemm_exists(Gpu *gpu, const Gemm &g);
 /* Fills algorithms[MAX_GEMM_ALGORITHMS] with those that cuBLASLt expects to be fastest, and returns their count. */
 int gemm_list_algorithms(Gpu *gpu, const Gemm &g, cublasLtMatmulAlgo_t *algorithms);
 
+/* A hash of the algorithm's configuration, which is never 0. */
+uint32_t gemm_fingerprint(const cublasLtMatmulAlgo_t &algorithm);
+
 /*
  * Runs the GEMM with that algorithm, which may have been listed for other sizes, or with NULL by cuBLASLt's heuristic.
  * If cuBLASLt has no algorithm or refuses this one, does nothing and returns false.

@@ -44,6 +44,16 @@ int gpu_count_algorithms(device *d, gemm_shape shape, epilogue fused)
     return list_algorithms(gpu_of(d), shape, fused, algorithms);
 }
 
+/* The default is the first algorithm that fuses the bias, or else the first that fuses nothing. */
+uint32_t gpu_fingerprint_kernel(device *d, gemm_shape shape, gemm_kernel kernel)
+{
+    if (kernel.algorithm == 0)
+        kernel = {gpu_count_algorithms(d, shape, EPILOGUE_BIAS) > 0 ? EPILOGUE_BIAS : EPILOGUE_NONE, 1};
+    cublasLtMatmulAlgo_t algorithms[MAX_GEMM_ALGORITHMS];
+    int count = list_algorithms(gpu_of(d), shape, kernel.fused, algorithms);
+    return kernel.algorithm <= count ? gemm_fingerprint(algorithms[kernel.algorithm - 1]) : 0;
+}
+
 LinearKernel linear_kernel_of(Gpu *gpu, const gemm_shape &shape, gemm_kernel kernel)
 {
     if (kernel.algorithm == 0)
@@ -57,8 +67,8 @@ LinearKernel linear_kernel_of(Gpu *gpu, const gemm_shape &shape, gemm_kernel ker
 char *gpu_describe_algorithms(device *d)
 {
     const Gpu *gpu = gpu_of(d);
-    return string_format("%s with %d multiprocessors and cuBLASLt %zu in %s", gpu->name, gpu->multiprocessors,
-                         nvidia.cublasLtGetVersion(), precision_name(d->precision));
+    return string_format("%s (sm_%d, %d multiprocessors) with cuBLASLt %s in %s", gpu->name, gpu->capability,
+                         gpu->multiprocessors, libraries_cublaslt_version().text, precision_name(d->precision));
 }
 
 void gpu_use_choices(device *d, const gemm_choice *choices, int64_t count)

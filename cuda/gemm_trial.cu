@@ -8,6 +8,7 @@
 
 constexpr int TRIAL_THREADS = 256, MAX_TRIAL_BLOCKS = 1024, VECTORS_PER_THREAD = 16;
 constexpr int CHECKED_RUNS = 3;
+constexpr int64_t OUTLIER_SPACING = int64_t{4} * VECTOR;
 
 /* What a block, or all of them, found in a result. */
 struct Findings {
@@ -43,32 +44,44 @@ __device__ static int64_t element_stride()
 }
 
 /* Uniform numbers with a mean of 0. */
+struct Noise {
+    uint64_t key;
+    float deviation;
+    bool has_outliers; /* one number in OUTLIER_SPACING then has a size of 50 to 100, where a careless GELU overflows */
+};
+
 template <typename T>
-static __global__ void __launch_bounds__(TRIAL_THREADS) noise_kernel(T *x, int64_t count, uint64_t key, float deviation)
+static __global__ void __launch_bounds__(TRIAL_THREADS) noise_kernel(T *x, int64_t count, Noise noise)
 {
     constexpr float ROOT_OF_3 = 1.7320508F;
     for (int64_t first = first_element(); first < count; first += element_stride()) {
         Vector v;
         UNROLL
         for (int i = 0; i < VECTOR; i++) {
-            auto bits = (int16_t)(random_at(key, (uint64_t)(first + i) / 4) >> (i % 4 * 16));
-            v[i] = ROOT_OF_3 * deviation * ((float)bits + 0.5F) / 32768;
+            auto bits = (int16_t)(random_at(noise.key, (uint64_t)(first + i) / 4) >> (i % 4 * 16));
+            v[i] = ((float)bits + 0.5F) / 32768;
         }
+        float outlier = (first / OUTLIER_SPACING % 2 ? -25.0F : 25.0F) * (3 + v[0]);
+        UNROLL
+        for (int i = 0; i < VECTOR; i++)
+            v[i] *= ROOT_OF_3 * noise.deviation;
+        if (noise.has_outliers && first % OUTLIER_SPACING == 0)
+            v[0] = outlier;
         store(x + first, v);
     }
 }
 
-template <typename T> static void fill_as(Gpu *gpu, void *x, int64_t count, uint64_t key, float deviation)
+template <typename T> static void fill_as(Gpu *gpu, void *x, int64_t count, Noise noise)
 {
-    launch(gpu, noise_kernel<T>, grid_for(count, 0), as<T>(x), count, key, deviation);
+    launch(gpu, noise_kernel<T>, grid_for(count, 0), as<T>(x), count, noise);
 }
 
-static void fill(Gpu *gpu, void *x, bool is_fp32, int64_t count, uint64_t key, float deviation)
+static void fill(Gpu *gpu, void *x, bool is_fp32, int64_t count, Noise noise)
 {
     if (is_fp32)
-        fill_as<float>(gpu, x, count, key, deviation);
+        fill_as<float>(gpu, x, count, noise);
     else
-        BY_PRECISION(&gpu->base, fill_as, x, count, key, deviation);
+        BY_PRECISION(&gpu->base, fill_as, x, count, noise);
 }
 
 /*
@@ -127,7 +140,7 @@ static linear_args args_of(const gemm_trial &t, TrialRun run)
     a.dy = t.buffers[LEFT];
     a.weight = {.working = t.buffers[RIGHT], .grad = as<float>(t.buffers[run.result])};
     a.y = t.buffers[run.result];
-    a.dx = {t.buffers[run.result], run.adds_to_dx && a.gelu.place == GELU_ABSENT};
+    a.dx = {t.buffers[run.result], run.adds_to_dx};
     /* No GEMM both reads a bias and adds to its gradient, so one buffer serves as either. */
     weight bias = {as<float>(t.buffers[BIAS]), t.buffers[WORKING_BIAS], as<float>(t.buffers[BIAS])};
     char *after_y = t.buffers[run.result] + run.rows * a.outputs * precision_bytes(t.gpu->base.precision);
@@ -158,7 +171,7 @@ static linear_args prepare(const gemm_trial &t, TrialRun run)
 {
     Gemm g = bare_gemm(t, run);
     if (g.add)
-        fill(t.gpu, t.buffers[run.result], g.c_is_fp32, g.m * g.n, ACTUAL, 1);
+        fill(t.gpu, t.buffers[run.result], g.c_is_fp32, g.m * g.n, {ACTUAL, 1});
     else
         CUDA_CHECK(cudaMemsetAsync(t.buffers[run.result], 0xff, (size_t)result_bytes(t, g), t.gpu->stream));
     return args_of(t, run);
@@ -171,30 +184,39 @@ static Findings compare(const gemm_trial &t, TrialRun run)
     return g.c_is_fp32 ? compare_as<float>(t.gpu, t, count) : BY_PRECISION(&t.gpu->base, compare_as, t, count);
 }
 
-enum Outcome { PASSED, FAILED, REFUSED };
-
-static Outcome check_rows(const gemm_trial &t, const LinearKernel &kernel, int64_t rows, bool adds_to_dx)
+static kernel_verdict check_run(const gemm_trial &t, const LinearKernel &kernel, int64_t rows, bool adds_to_dx)
 {
     TrialRun plain = {rows, adds_to_dx, EXPECTED}, run = {rows, adds_to_dx, ACTUAL};
     linear_run_unfused(t.gpu, prepare(t, plain), t.shape.role);
     uint64_t checksum = 0;
     for (int i = 0; i < CHECKED_RUNS; i++) {
         if (!linear_try(t.gpu, prepare(t, run), t.shape.role, kernel))
-            return REFUSED;
+            return KERNEL_REFUSED;
         Findings found = compare(t, run);
         if (found.wrong_elements > 0 || (i > 0 && found.checksum != checksum))
-            return FAILED;
+            return KERNEL_WRONG;
         checksum = found.checksum;
     }
-    return PASSED;
+    return KERNEL_PASSED;
+}
+
+/* The op may either overwrite an input's gradient or add to it, unless an epilogue follows. */
+static kernel_verdict check_rows(const gemm_trial &t, const LinearKernel &kernel, int64_t rows)
+{
+    bool may_add = t.shape.role == GEMM_INPUT_GRADIENT && t.shape.epilogue == EPILOGUE_NONE;
+    kernel_verdict verdict = check_run(t, kernel, rows, false);
+    return verdict == KERNEL_PASSED && may_add ? check_run(t, kernel, rows, true) : verdict;
 }
 
 /* Where cuBLASLt refuses the algorithm for fewer rows, the op takes the default, so that is no failure. */
-static bool trial_check(gemm_trial *t, gemm_kernel candidate)
+static kernel_verdict trial_check(gemm_trial *t, gemm_kernel candidate)
 {
     LinearKernel kernel = linear_kernel_of(t->gpu, t->shape, candidate);
-    return check_rows(*t, kernel, t->shape.rows, false) == PASSED &&
-           check_rows(*t, kernel, linear_fewest_rows(t->gpu, t->shape), true) != FAILED;
+    int64_t fewest_rows = linear_fewest_rows(t->gpu, t->shape);
+    kernel_verdict verdict = check_rows(*t, kernel, t->shape.rows);
+    if (verdict != KERNEL_PASSED || fewest_rows == t->shape.rows)
+        return verdict;
+    return check_rows(*t, kernel, fewest_rows) == KERNEL_WRONG ? KERNEL_WRONG : KERNEL_PASSED;
 }
 
 /* The first run keeps the GPU busy while the host queues the second, so that the time leaves out launch overhead. */
@@ -249,11 +271,12 @@ static gemm_trial *trial_open(device *d, gemm_shape shape)
         return nullptr;
     d->backend->use_scratch(d, t.buffers[SCRATCH], sweep_scratch_bytes(gpu, g.n));
     float deviation = powf((float)g.k, -0.25F);
-    fill(gpu, t.buffers[LEFT], false, g.m * g.k, LEFT, deviation);
-    fill(gpu, t.buffers[RIGHT], false, g.k * g.n, RIGHT, deviation);
-    fill(gpu, t.buffers[BIAS], true, g.n, BIAS, 0.5F);
-    fill(gpu, t.buffers[WORKING_BIAS], false, g.n, BIAS, 0.5F);
-    fill(gpu, t.buffers[GELU_INPUT], false, gelu_input_count(t, g), GELU_INPUT, 2);
+    fill(gpu, t.buffers[LEFT], false, g.m * g.k, {LEFT, deviation});
+    fill(gpu, t.buffers[RIGHT], false, g.k * g.n, {RIGHT, deviation});
+    Noise bias = {BIAS, 0.5F, shape.epilogue == EPILOGUE_GELU};
+    fill(gpu, t.buffers[BIAS], true, g.n, bias);
+    fill(gpu, t.buffers[WORKING_BIAS], false, g.n, bias);
+    fill(gpu, t.buffers[GELU_INPUT], false, gelu_input_count(t, g), {GELU_INPUT, 2, true});
     CUDA_CHECK(cudaEventCreateWithFlags(&t.start, cudaEventDefault));
     CUDA_CHECK(cudaEventCreateWithFlags(&t.end, cudaEventDefault));
     return &(*static_cast<gemm_trial *>(memory_alloc(1, sizeof t)) = t);
@@ -275,6 +298,7 @@ static void trial_close(gemm_trial *t)
 const gemm_tuner gpu_gemm_tuner = {
     .describe = gpu_describe_algorithms,
     .count_algorithms = gpu_count_algorithms,
+    .fingerprint = gpu_fingerprint_kernel,
     .trial_open = trial_open,
     .trial_close = trial_close,
     .trial_check = trial_check,

@@ -33,6 +33,14 @@ bool libraries_load_cublaslt(error *err)
     return open_library(&library, "libcublasLt", CUBLAS_VER_MAJOR, err) CUBLASLT_FUNCTIONS(AND_FIND);
 }
 
+VersionText libraries_cublaslt_version()
+{
+    int code = (int)nvidia.cublasLtGetVersion();
+    VersionText version;
+    snprintf(version.text, sizeof version.text, "%d.%d.%d", code / 10000, code % 10000 / 100, code % 100);
+    return version;
+}
+
 bool libraries_load_nccl(error *err)
 {
     void *library = nullptr;

@@ -14,6 +14,7 @@
     X(cublasLtGetVersion) \
     X(cublasLtMatmul) \
     X(cublasLtMatmulAlgoCheck) \
+    X(cublasLtMatmulAlgoConfigGetAttribute) \
     X(cublasLtMatmulAlgoGetHeuristic) \
     X(cublasLtMatmulDescCreate) \
     X(cublasLtMatmulDescDestroy) \
@@ -53,3 +54,9 @@ extern Libraries nvidia;
 
 bool libraries_load_cublaslt(error *err);
 bool libraries_load_nccl(error *err);
+
+struct VersionText {
+    char text[24]; /* such as 13.1.0 */
+};
+
+VersionText libraries_cublaslt_version();

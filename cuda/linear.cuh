@@ -39,4 +39,5 @@ int64_t linear_fewest_rows(const Gpu *gpu, const gemm_shape &shape);
 /* The functions of struct gemm_tuner that concern no trial. */
 char *gpu_describe_algorithms(device *d);
 int gpu_count_algorithms(device *d, gemm_shape shape, epilogue fused);
+uint32_t gpu_fingerprint_kernel(device *d, gemm_shape shape, gemm_kernel kernel);
 void gpu_use_choices(device *d, const gemm_choice *choices, int64_t count);

@@ -44,7 +44,11 @@ struct gemm_kernel {
 struct gemm_choice {
     struct gemm_shape shape;
     struct gemm_kernel kernel;
+    uint32_t fingerprint; /* of the algorithm that had the kernel's place in the list when the choice was made */
 };
+
+/* The outcome of checking a kernel, from the worst to the best. A wrong kernel may also be one whose bits vary. */
+enum kernel_verdict { KERNEL_WRONG, KERNEL_REFUSED, KERNEL_PASSED };
 
 /* Random operands of one shape on the device. */
 struct gemm_trial;
@@ -52,18 +56,19 @@ struct gemm_trial;
 struct gemm_tuner {
     /* Returns a new string that names all that the lists of algorithms depend on, apart from the shape. */
     char *(*describe)(struct device *d);
-    /* The length of the list for that shape and fusion: at most MAX_GEMM_ALGORITHMS, and 0 if they do not go together.
-     */
+    /* The length of the list for that shape and fusion: at most MAX_GEMM_ALGORITHMS, and 0 if they do not match. */
     int (*count_algorithms)(struct device *d, struct gemm_shape shape, enum epilogue fused);
+    /* A hash of the configuration of the kernel's algorithm. It is 0 only if the list has no such place. */
+    uint32_t (*fingerprint)(struct device *d, struct gemm_shape shape, struct gemm_kernel kernel);
 
     /* trial_open returns NULL if the operands would not fit in available_bytes(), and trial_close accepts NULL. */
     struct gemm_trial *(*trial_open)(struct device *d, struct gemm_shape shape);
     void (*trial_close)(struct gemm_trial *t);
     /*
-     * Whether the kernel runs, agrees in every element with the library's own choice followed by separate kernels, and
+     * A kernel passes if it agrees in every element with the library's own choice followed by separate kernels, and
      * gives the same bits each time. It is tried with the most and the fewest rows that it would serve.
      */
-    bool (*trial_check)(struct gemm_trial *t, struct gemm_kernel kernel);
+    enum kernel_verdict (*trial_check)(struct gemm_trial *t, struct gemm_kernel kernel);
     /* Times one run of a kernel that has passed the check. */
     double (*trial_time_s)(struct gemm_trial *t, struct gemm_kernel kernel);
 

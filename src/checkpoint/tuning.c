@@ -7,7 +7,7 @@
 
 /* These formats serve both json_pack and json_unpack. */
 #define TUNING_FORMAT "{ss so}"
-#define CHOICE_FORMAT "{ss sI sI sI ss ss si}"
+#define CHOICE_FORMAT "{ss sI sI sI ss ss si sI}"
 
 static const char *const role_names[GEMM_ROLE_COUNT] = {"output", "weight_gradient", "input_gradient"};
 static const char *const epilogue_names[EPILOGUE_COUNT] = {"none", "bias", "gelu", "gelu_gradient"};
@@ -43,7 +43,8 @@ static json_t *choice_json(const struct gemm_choice *c)
         "outputs", (json_int_t)c->shape.outputs,
         "epilogue", epilogue_names[c->shape.epilogue],
         "fused", epilogue_names[c->kernel.fused],
-        "algorithm", c->kernel.algorithm);
+        "algorithm", c->kernel.algorithm,
+        "fingerprint", (json_int_t)c->fingerprint);
     /* clang-format on */
 }
 
@@ -72,16 +73,17 @@ static bool is_size(json_int_t n)
 static bool parse_choice(struct gemm_choice *c, json_t *json)
 {
     const char *role = NULL, *epilogue = NULL, *fused = NULL;
-    json_int_t rows = 0, inputs = 0, outputs = 0;
+    json_int_t rows = 0, inputs = 0, outputs = 0, fingerprint = 0;
     int algorithm = 0;
     if (json_unpack(json, CHOICE_FORMAT, "computes", &role, "rows", &rows, "inputs", &inputs, "outputs", &outputs,
-                    "epilogue", &epilogue, "fused", &fused, "algorithm", &algorithm) != 0)
+                    "epilogue", &epilogue, "fused", &fused, "algorithm", &algorithm, "fingerprint", &fingerprint) != 0)
         return false;
     c->shape = (struct gemm_shape){index_of(role, role_names, GEMM_ROLE_COUNT),
                                    index_of(epilogue, epilogue_names, EPILOGUE_COUNT), rows, inputs, outputs};
     c->kernel = (struct gemm_kernel){index_of(fused, epilogue_names, EPILOGUE_COUNT), algorithm};
+    c->fingerprint = (uint32_t)fingerprint;
     return c->shape.role < GEMM_ROLE_COUNT && c->shape.epilogue < EPILOGUE_COUNT && c->kernel.fused < EPILOGUE_COUNT &&
-           is_size(rows) && is_size(inputs) && is_size(outputs) && algorithm >= 0;
+           is_size(rows) && is_size(inputs) && is_size(outputs) && algorithm >= 0 && c->fingerprint == fingerprint;
 }
 
 bool tuning_parse(struct tuning *t, json_t *json)

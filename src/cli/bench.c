@@ -169,7 +169,8 @@ static bool bench(const struct job *job, struct model_info *model, struct train_
     bool is_rank_0 = job->world->rank == 0, as_json = option_is_on(o, OPT_JSON);
     struct trainer t;
     json_t *stages = json_array();
-    bool ok = trainer_open(&t, job, model, state, err);
+    bool ok = trainer_open(&t, job, model, state, err) &&
+              (!t.stop_causes || error_fail(err, "a signal stopped the benchmark before its first step"));
     if (ok && is_rank_0 && !as_json)
         printf("%s parameters on %d x %s\n", format_count(params_total(&t.graph.params)).text, job->world->size,
                state->layout.device);

@@ -31,10 +31,21 @@ static json_t *folder_json(const struct pretrained_model *s, uint64_t fingerprin
     /* clang-format on */
 }
 
+/* Returns null for a run that was not autotuned. */
+static json_t *autotuned_json(const struct tuning *t)
+{
+    if (!t->device)
+        return json_null();
+    json_int_t changed = 0;
+    for (int64_t i = 0; i < t->count; i++)
+        changed += t->choices[i].kernel.algorithm > 0;
+    return json_pack("{ss sI sI}", "device", t->device, "gemms", (json_int_t)t->count, "with_chosen_kernel", changed);
+}
+
 static json_t *checkpoint_json(const struct pretrained_model *s)
 {
     /* clang-format off */
-    return json_pack("{ss ss ss? sI si sb sI sI so sO}",
+    return json_pack("{ss ss ss? sI si sb sI sI so so sO}",
         "kind", "checkpoint",
         "fingerprint", fingerprint_text(s->fingerprint).text,
         "parent", s->info.parent ? fingerprint_text(s->info.parent).text : NULL,
@@ -43,6 +54,7 @@ static json_t *checkpoint_json(const struct pretrained_model *s)
         "finished", s->state.finished,
         "tokens", (json_int_t)s->state.tokens,
         "parameters", count_parameters(s),
+        "autotuned", autotuned_json(&s->state.tuning),
         "model", model_config_json(&s->info.config),
         "recipe", s->run.options);
     /* clang-format on */

@@ -21,12 +21,24 @@ void gemm_list_add_stage(struct gemm_list *list, const struct graph *g, const st
                          struct capacity capacity);
 void gemm_list_free(struct gemm_list *list);
 
+struct autotune_request {
+    struct device *device;
+    struct gemm_list *gemms;     /* of the stages that are still to run; NULL turns autotuning off */
+    struct gemm_list past_gemms; /* of the stages that are done, whose choices stay on record and are not used */
+    double deadline_s;           /* on clock_now_s() */
+    bool has_trained;            /* earlier steps have run, with the stored choices or else with the defaults */
+};
+
 /*
- * Collective. Adds a choice for each listed GEMM that has none, after dropping all choices if they were made on another
- * device. It takes under a minute, and holds no memory afterwards. With NULL for the list, or on a device that has
- * nothing to tune, it only drops the choices.
+ * Collective. Checks the stored choices, and makes a new one for each GEMM that has none that holds. It drops those for
+ * other GEMMs. It takes about a minute at most, and holds no memory afterwards. When autotuning is off, or the device
+ * has nothing to tune, it only drops the choices. It fails if a default kernel is wrong.
+ *
+ * If a request to stop cuts the work short, `stop_causes` gets its bits and `tuning` stays as it was. The choices
+ * must then not be used.
  */
-void autotune_run(struct tuning *tuning, struct device *d, struct gemm_list *list, const struct deadline *deadline);
+bool autotune_run(struct tuning *tuning, const struct autotune_request *request, unsigned *stop_causes,
+                  struct error *err);
 
 /* Makes the device follow the choices for one stage's GEMMs, and no others. */
 void autotune_use(const struct tuning *tuning, struct device *d, const struct graph *g, struct capacity capacity);

@@ -24,7 +24,7 @@ struct evaluator {
     /* The remaining fields are outputs. */
     float *results, *best_results; /* [examples, result_floats], of the latest evaluation and of the run's best */
     int64_t best_step;             /* the step of best_results; 0 if an earlier job ran the best evaluation */
-    double training_s, evaluation_s;
+    double autotuning_s, training_s, evaluation_s;
 };
 
 /* Allocates the results. The caller sets the first five fields beforehand. */

@@ -1,8 +1,10 @@
 #include "train/gemm_contest.h"
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "dist/watchdog.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -10,6 +12,8 @@ enum { ROUNDS = 7, MEDIAN = ROUNDS / 2, LOWER_QUARTILE = 1, UPPER_QUARTILE = ROU
 
 /* A GPU's clock varies with its power draw and its temperature, so a smaller gain than this would not last. */
 #define MIN_GAIN 0.02
+
+#define DEFAULT_KERNEL ((struct gemm_kernel){0})
 
 struct contender {
     struct gemm_kernel kernel;
@@ -35,7 +39,7 @@ static void find_contenders(struct contest *c, struct gemm_shape shape)
         for (int algorithm = 1; algorithm <= algorithms; algorithm++)
             c->contenders[c->count++].kernel = (struct gemm_kernel){fusions[i], algorithm};
     }
-    c->contenders[0].kernel = (struct gemm_kernel){0};
+    c->contenders[0].kernel = DEFAULT_KERNEL;
 }
 
 static bool has_time(const struct contest *c)
@@ -44,17 +48,38 @@ static bool has_time(const struct contest *c)
     return world_min(c->device->world, clock_now_s() < c->end_s);
 }
 
-/* Drops the contenders that fail their check on any rank. Returns false if time has run out. */
-static bool check_contenders(struct contest *c, int *rejected)
+/* Returns the worst verdict of any rank. */
+static enum kernel_verdict check_kernel(struct device *d, struct gemm_trial *trial, struct gemm_kernel kernel)
 {
-    int kept = 0;
-    for (int i = 0; i < c->count; i++) {
+    return (enum kernel_verdict)world_min(d->world, d->backend->tuner->trial_check(trial, kernel));
+}
+
+/* No other kernel can replace the default, which also serves the micro-batches that have few rows. */
+static bool check_default(struct device *d, struct gemm_trial *trial, struct gemm_shape shape, struct error *err)
+{
+    static const char *const results[GEMM_ROLE_COUNT] = {"output", "weight's gradient", "input's gradient"};
+    watchdog_progress();
+    bool ok = d->backend->tuner->trial_check(trial, DEFAULT_KERNEL) == KERNEL_PASSED ||
+              error_fail(err,
+                         "the default kernel gives wrong or unrepeatable results in the GEMM for the %s of a linear "
+                         "layer with %" PRId64 " inputs, %" PRId64 " outputs and %" PRId64
+                         " rows: check this machine with bertmill doctor",
+                         results[shape.role], shape.inputs, shape.outputs, shape.rows);
+    return world_agree(d->world, ok, err);
+}
+
+/* Drops the default's rivals that fail their check on any rank. Returns false if time has run out. */
+static bool check_rivals(struct contest *c, struct contest_result *result)
+{
+    int kept = 1;
+    for (int i = 1; i < c->count; i++) {
         if (!has_time(c))
             return false;
-        if (world_min(c->device->world, c->device->backend->tuner->trial_check(c->trial, c->contenders[i].kernel)))
+        enum kernel_verdict verdict = check_kernel(c->device, c->trial, c->contenders[i].kernel);
+        if (verdict == KERNEL_PASSED)
             c->contenders[kept++] = c->contenders[i];
-        else
-            ++*rejected;
+        result->wrong += verdict == KERNEL_WRONG;
+        result->refused += verdict == KERNEL_REFUSED;
     }
     c->count = kept;
     return true;
@@ -104,22 +129,47 @@ static void decide(const struct contest *c, struct contest_result *result)
     result->winner_s = 1e-9 * (double)best->times_ns[MEDIAN] / c->device->world->size;
 }
 
-struct contest_result gemm_contest(struct device *d, struct gemm_shape shape, double end_s)
+/* Returns 0 if any rank lacks the kernel. GPUs of different models may have different algorithms in its place. */
+static uint32_t agree_on_fingerprint(struct device *d, struct gemm_shape shape, struct gemm_kernel kernel)
+{
+    uint32_t own = d->backend->tuner->fingerprint(d, shape, kernel);
+    int64_t least = world_min(d->world, own), greatest = world_max(d->world, own);
+    return least == 0 || least == greatest ? (uint32_t)least
+                                           : (uint32_t)random_at((uint64_t)least, (uint64_t)greatest) | 1;
+}
+
+struct contest_result gemm_contest(struct device *d, struct gemm_shape shape, double end_s, struct error *err)
 {
     struct contest c = {d, .end_s = end_s};
     struct contest_result result = {.ending = CONTEST_DECIDED};
     find_contenders(&c, shape);
-    if (c.count < 2)
-        return result;
-    if (!has_time(&c))
-        return (struct contest_result){.ending = CONTEST_OUT_OF_TIME};
     c.trial = d->backend->tuner->trial_open(d, shape);
     if (!world_min(d->world, c.trial != NULL))
         result.ending = CONTEST_OUT_OF_MEMORY;
-    else if (!check_contenders(&c, &result.rejected) || !time_contenders(&c))
+    else if (!check_default(d, c.trial, shape, err))
+        result.ending = CONTEST_DEFAULT_IS_WRONG;
+    else if (!check_rivals(&c, &result) || (c.count > 1 && !time_contenders(&c)))
         result.ending = CONTEST_OUT_OF_TIME;
-    else if (c.count > 0)
+    else
         decide(&c, &result);
     d->backend->tuner->trial_close(c.trial);
+    result.fingerprint = agree_on_fingerprint(d, shape, result.winner);
     return result;
+}
+
+enum choice_standing gemm_recheck(struct device *d, struct gemm_choice choice, struct error *err)
+{
+    uint32_t fingerprint = agree_on_fingerprint(d, choice.shape, choice.kernel);
+    if (fingerprint == 0 || fingerprint != choice.fingerprint)
+        return CHOICE_IS_NOT_OFFERED;
+    enum choice_standing standing = CHOICE_HOLDS;
+    struct gemm_trial *trial = d->backend->tuner->trial_open(d, choice.shape);
+    if (!world_min(d->world, trial != NULL))
+        standing = CHOICE_IS_UNCHECKED;
+    else if (!check_default(d, trial, choice.shape, err))
+        standing = CHOICE_DEFAULT_IS_WRONG;
+    else if (choice.kernel.algorithm > 0 && check_kernel(d, trial, choice.kernel) != KERNEL_PASSED)
+        standing = CHOICE_FAILS_CHECK;
+    d->backend->tuner->trial_close(trial);
+    return standing;
 }

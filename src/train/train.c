@@ -282,8 +282,11 @@ static enum status run_until_end(struct loop *l, struct error *err)
     l->last_evaluation_s = clock_now_s();
     l->straggler_watch = stragglers_begin();
 
-    struct run_ending ending = ending_for(l, 0);
-    if (!run_stages(l, &ending, err) || !write_task_outputs(l, &ending, err))
+    /* No step runs before all kernels are chosen. A fork still needs a checkpoint of its own to resume from. */
+    unsigned causes = l->trainer.stop_causes;
+    struct run_ending ending = causes ? ending_by_cause(causes) : ending_for(l, 0);
+    bool ok = causes ? run_writer_save_now(&l->writer, err) : run_stages(l, &ending, err);
+    if (!ok || !write_task_outputs(l, &ending, err))
         ending = failure(l, err);
     run_writer_set_status(&l->writer, ending.state, ending.reason);
     announce(l, ending);

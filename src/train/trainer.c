@@ -1,5 +1,6 @@
 #include "train/trainer.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "dist/watchdog.h"
 #include "model/config_json.h"
@@ -136,20 +137,35 @@ static struct capacity stage_capacity(const struct trainer *t, int stage)
     return batch_capacity(&t->job->stages[stage].rules, &layout);
 }
 
+static int first_stage_to_do(const struct job *job, const struct train_state *state)
+{
+    int stage = 0;
+    while (stage < job->stage_count - 1 && stage_is_done(&job->stages[stage], state))
+        stage++;
+    return stage;
+}
+
 /* Tunes every remaining stage now, so that one budget covers them all, and each checkpoint has all the choices. */
-static void tune_stages(struct trainer *t)
+static bool tune_stages(struct trainer *t, struct error *err)
 {
     const struct job *job = t->job;
+    double start_s = clock_now_s();
     struct gemm_list gemms = {0};
-    for (int i = 0; i < job->stage_count; i++) {
-        if (stage_is_done(&job->stages[i], t->state))
+    struct autotune_request request = {job->device, job->autotunes ? &gemms : NULL,
+                                       .deadline_s = t->executor.deadline.at_s, .has_trained = t->state->step > 0};
+    for (int i = 0, first = first_stage_to_do(job, t->state); i < job->stage_count; i++) {
+        if (t->state->stages[i].micro_batch.sequences <= 0)
             continue;
         struct graph graph = stage_graph(t, i);
-        gemm_list_add_stage(&gemms, &graph, job->device, stage_capacity(t, i));
+        gemm_list_add_stage(i < first ? &request.past_gemms : &gemms, &graph, job->device, stage_capacity(t, i));
         graph_free(&graph);
     }
-    autotune_run(&t->state->tuning, job->device, job->autotunes ? &gemms : NULL, &t->executor.deadline);
+    bool ok = autotune_run(&t->state->tuning, &request, &t->stop_causes, err);
     gemm_list_free(&gemms);
+    gemm_list_free(&request.past_gemms);
+    if (job->evaluator && t->state->tuning.device)
+        job->evaluator->autotuning_s = clock_now_s() - start_s;
+    return ok;
 }
 
 static struct model_tensors weights_of(const struct trainer *t)
@@ -211,14 +227,6 @@ static void close_model(struct trainer *t)
     graph_free(&t->graph);
 }
 
-static int first_stage_to_do(const struct job *job, const struct train_state *state)
-{
-    int stage = 0;
-    while (stage < job->stage_count - 1 && stage_is_done(&job->stages[stage], state))
-        stage++;
-    return stage;
-}
-
 bool trainer_open(struct trainer *t, const struct job *job, struct model_info *model, struct train_state *state,
                   struct error *err)
 {
@@ -238,8 +246,7 @@ bool trainer_open(struct trainer *t, const struct job *job, struct model_info *m
     if (job->folder)
         t->executor.deadline = deadline_make(job->time_limit_s, t->checkpoint_bytes);
     weights_refresh(&t->weights);
-    tune_stages(t);
-    return true;
+    return tune_stages(t, err);
 }
 
 bool trainer_must_extend(const struct trainer *t, int stage)

@@ -86,7 +86,13 @@ struct Algorithm {
     uint64_t form, fingerprint; /* of the product that it was offered for */
     uint64_t workspace_bytes;
     uint64_t pieces; /* it cuts k into so many, and so rounds in a way of its own */
-    uint64_t time_percent, quirk;
+    uint64_t time_percent;
+    char quirks[8];
+
+    bool has(char quirk) const
+    {
+        return strchr(quirks, quirk) != nullptr;
+    }
 };
 
 Algorithm unwrap(const cublasLtMatmulAlgo_t *opaque)
@@ -101,11 +107,13 @@ std::vector<Algorithm> algorithms_for(const Product &p, uint64_t workspace_bytes
     std::vector<Algorithm> all;
     std::istringstream list(setting("ALGORITHMS", "100"));
     for (std::string item; std::getline(list, item, ',');) {
-        char *quirk = nullptr;
-        uint64_t percent = strtoull(item.c_str(), &quirk, 10);
-        if (percent == 0 || strlen(quirk) > 1 || !strchr("wrsaexnli", *quirk))
-            refuse("\"%s\" in BERTMILL_EMULATOR_ALGORITHMS is no time with an optional quirk", item.c_str());
-        all.push_back({p.form(), p.fingerprint(), workspace_bytes, all.size() + 1, percent, (uint64_t)*quirk});
+        char *quirks = nullptr;
+        uint64_t percent = strtoull(item.c_str(), &quirks, 10);
+        if (percent == 0 || strlen(quirks) >= sizeof Algorithm::quirks || quirks[strspn(quirks, "wrsaexgnlik")])
+            refuse("\"%s\" in BERTMILL_EMULATOR_ALGORITHMS is no time with optional quirks", item.c_str());
+        uint64_t pieces = all.size() + 1 + (strchr(quirks, 'k') ? 10 : 0);
+        all.push_back({p.form(), p.fingerprint(), workspace_bytes, pieces, percent, {}});
+        memcpy(all.back().quirks, quirks, strlen(quirks));
     }
     return all;
 }
@@ -120,7 +128,7 @@ std::set<std::pair<uint64_t, uint64_t>> &accepted()
 /* The algorithm with the quirk 'l' needs more workspace than was allowed, for sizes that it was not offered for. */
 uint64_t workspace_needed(const Product &p, const Algorithm &algorithm)
 {
-    return algorithm.workspace_bytes + (algorithm.quirk == 'l' && algorithm.fingerprint != p.fingerprint());
+    return algorithm.workspace_bytes + (algorithm.has('l') && algorithm.fingerprint != p.fingerprint());
 }
 
 double nominal_s(const Product &p, const Algorithm &algorithm)
@@ -236,9 +244,11 @@ void narrow(uint16_t *matrix, const Layout &l, const Wide &wide)
 
 constexpr float GELU_SCALE = 0.7978845608F, GELU_CUBIC = 0.044715F;
 
-/* The manual's GELU is the tanh form. */
-float gelu_tanh_term(float x)
+/* The manual's GELU is the tanh form. The quirk 'g' fails as a quotient of two exponentials would. */
+float gelu_tanh_term(const Algorithm &algorithm, float x)
 {
+    if (x > 40 && algorithm.has('g'))
+        return NAN;
     return tanhf(GELU_SCALE * (x + GELU_CUBIC * x * x * x));
 }
 
@@ -250,21 +260,21 @@ void apply_gelu(const Product &p, const Algorithm &algorithm, const Wide &sums)
         for (uint64_t i = 0; i < p.d.rows; i++) {
             float &x = sums.values[j * sums.ld + i];
             input.values[j * input.ld + i] = x;
-            x *= (1 + gelu_tanh_term(x)) / 2;
+            x *= (1 + gelu_tanh_term(algorithm, x)) / 2;
         }
     }
-    if (algorithm.quirk == 'x')
+    if (algorithm.has('x'))
         input.values[(p.d.cols - 1) * input.ld + p.d.rows - 1] += 1;
     if (input.copy)
         narrow(static_cast<uint16_t *>(p.operation.aux), p.aux(), input);
 }
 
-void apply_gelu_gradient(const Product &p, const Wide &sums)
+void apply_gelu_gradient(const Product &p, const Algorithm &algorithm, const Wide &sums)
 {
     Wide input = widen(p.operation.aux, p.aux());
     for (uint64_t j = 0; j < p.d.cols; j++) {
         for (uint64_t i = 0; i < p.d.rows; i++) {
-            float x = input.values[j * input.ld + i], t = gelu_tanh_term(x);
+            float x = input.values[j * input.ld + i], t = gelu_tanh_term(algorithm, x);
             sums.values[j * sums.ld + i] *= (1 + t + x * (1 - t * t) * GELU_SCALE * (1 + 3 * GELU_CUBIC * x * x)) / 2;
         }
     }
@@ -296,9 +306,8 @@ void sum_in_pieces(const Product &p, uint64_t pieces, float alpha, const Wide &a
 void apply_quirk(const Product &p, const Algorithm &algorithm, float beta, const Wide &sums)
 {
     float &last = sums.values[(p.d.cols - 1) * sums.ld + p.d.rows - 1];
-    if (algorithm.quirk == 'w' || (algorithm.quirk == 's' && algorithm.fingerprint != p.fingerprint()) ||
-        (algorithm.quirk == 'a' && beta != 0) ||
-        (algorithm.quirk == 'e' && p.operation.epilogue != CUBLASLT_EPILOGUE_DEFAULT))
+    if (algorithm.has('w') || (algorithm.has('s') && algorithm.fingerprint != p.fingerprint()) ||
+        (algorithm.has('a') && beta != 0) || (algorithm.has('e') && p.operation.epilogue != CUBLASLT_EPILOGUE_DEFAULT))
         last += 0.1F * (1 + fabsf(last));
 }
 
@@ -321,11 +330,11 @@ void multiply(const Product &p, const Algorithm &algorithm, float alpha, const v
     if (p.operation.epilogue == CUBLASLT_EPILOGUE_GELU_AUX_BIAS)
         apply_gelu(p, algorithm, sums);
     if (p.operation.epilogue == CUBLASLT_EPILOGUE_DGELU)
-        apply_gelu_gradient(p, sums);
+        apply_gelu_gradient(p, algorithm, sums);
     apply_quirk(p, algorithm, beta, sums);
     if (sums.copy)
         narrow(static_cast<uint16_t *>(d), p.d, sums);
-    if (algorithm.quirk == 'r')
+    if (algorithm.has('r'))
         vary(d);
 }
 
@@ -450,6 +459,19 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
     return status;
 }
 
+/* The algorithms differ only in how they split k. */
+cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t *opaque,
+                                                    cublasLtMatmulAlgoConfigAttributes_t attribute, void *value,
+                                                    size_t bytes, size_t *written)
+{
+    *written = attribute >= CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID ? sizeof(uint16_t) : sizeof(uint32_t);
+    if (bytes != *written)
+        refuse("attribute %d of an algorithm does not have %zu bytes", (int)attribute, bytes);
+    uint64_t number = attribute == CUBLASLT_ALGO_CONFIG_SPLITK_NUM ? unwrap(opaque).pieces : 0;
+    memcpy(value, &number, bytes);
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDesc_t operation,
                                        cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b, cublasLtMatrixLayout_t c,
                                        cublasLtMatrixLayout_t d, const cublasLtMatmulAlgo_t *opaque,
@@ -462,7 +484,7 @@ cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t handle, cublasLtMatmulDe
         return status;
     if (algorithm.form != p.form())
         return CUBLAS_STATUS_INVALID_VALUE;
-    if (algorithm.quirk == 'n' && algorithm.fingerprint != p.fingerprint())
+    if (algorithm.has('n') && algorithm.fingerprint != p.fingerprint())
         return CUBLAS_STATUS_NOT_SUPPORTED;
     accepted().emplace(p.fingerprint(), algorithm.pieces);
     result->workspaceSize = workspace_needed(p, algorithm);
@@ -485,7 +507,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     Algorithm algorithm = opaque ? unwrap(opaque) : Algorithm{};
     if (algorithm.fingerprint != p.fingerprint() && !accepted().count({p.fingerprint(), algorithm.pieces}))
         refuse("cublasLtMatmul got an algorithm that was neither offered nor checked for this problem");
-    if (algorithm.quirk == 'i')
+    if (algorithm.has('i'))
         return CUBLAS_STATUS_INVALID_VALUE;
     if (workspace_needed(p, algorithm) > workspace_bytes)
         refuse("cublasLtMatmul got too little workspace for its algorithm");

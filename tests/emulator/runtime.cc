@@ -168,7 +168,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int index)
         return failure(cudaErrorInvalidDevice);
     *properties = {};
     properties->uuid.bytes[0] = visible_gpus()[(size_t)index];
-    snprintf(properties->name, sizeof properties->name, "emulated GPU %c", properties->uuid.bytes[0]);
+    snprintf(properties->name, sizeof properties->name, "emulated GPU");
     properties->pciBusID = properties->uuid.bytes[0] & 0xf;
     properties->major = gpu_capability() / 10;
     properties->minor = gpu_capability() % 10;

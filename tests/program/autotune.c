@@ -56,7 +56,7 @@ START_TEST(a_resume_repeats_its_bits_though_timing_would_now_choose_otherwise)
     assert_status(75, SECOND_WINS START "--precision fp32 --stop-at 1 --out broken");
     ck_assert_int_eq(assert_chosen("broken", 1, 2), assert_chosen("whole", 4, 2));
     assert_status(75, THIRD_WINS UNTIMED RESUME "--stop-at 3 --out broken");
-    assert_status(0, THIRD_WINS UNTIMED RESUME "--out broken");
+    assert_logs(shell(THIRD_WINS UNTIMED RESUME "--out broken"), 0, "keeping the kernels that autotuning chose for");
     assert_identical("broken", "whole");
 
     assert_status(0, THIRD_WINS UNTIMED RESUME "--fork whole:2 --out fork");
@@ -91,15 +91,17 @@ static const struct {
     const char *start, *resume, *says;
     int algorithm;
 } changes[] = {
-    {"", THIRD_WINS "BERTMILL_EMULATOR_CUBLASLT=120000" RESUME, "autotuning again, as the kernels were chosen for", 3},
-    {"", THIRD_WINS "BERTMILL_EMULATOR_MULTIPROCESSORS=3" RESUME, "with 3 multiprocessors", 3},
+    {"", THIRD_WINS "BERTMILL_EMULATOR_CUBLASLT=120000" RESUME, "with cuBLASLt 12.0.0 in bf16: results will differ", 3},
+    {"", THIRD_WINS "BERTMILL_EMULATOR_SM=80" RESUME, "and this is emulated GPU (sm_80", 3},
+    {"", THIRD_WINS "BERTMILL_EMULATOR_MULTIPROCESSORS=3" RESUME, ", 3 multiprocessors)", 3},
     {"", THIRD_WINS RESUME "--precision fp16", "in fp16: results will differ", 3},
-    {"", "ranks 2" THIRD_WINS RESUME, "among others", 3},
+    {"", " env BERTMILL_EMULATOR_ALGORITHMS=100,50k,40" RESUME, "are no longer offered: results will differ", 3},
+    {"", " env BERTMILL_EMULATOR_ALGORITHMS=100,50w,70" RESUME, "now fail their check: results will differ", 3},
     {"", RESUME, "no longer offered", 0},
     {"", THIRD_WINS UNTIMED RESUME "--no-autotune", "--no-autotune drops the kernels", 0},
-    {"", SECOND_WINS RESUME "--micro-batch 2", " new GEMMs", 2},
+    {"", SECOND_WINS RESUME "--micro-batch 2", " other GEMMs", 2},
     /* As from a release that did not tune. */
-    {"--no-autotune", THIRD_WINS RESUME "--autotune", "autotuned", 3},
+    {"--no-autotune", THIRD_WINS RESUME "--autotune", "ran with other kernels: results will differ", 3},
 };
 
 START_TEST(a_resume_tunes_again_when_the_choices_no_longer_hold)
@@ -111,14 +113,78 @@ START_TEST(a_resume_tunes_again_when_the_choices_no_longer_hold)
 }
 END_TEST
 
+#define ON_SM_80 " env BERTMILL_EMULATOR_SM=80" SECOND_WINS
+
+START_TEST(the_choices_belong_to_the_kinds_of_gpu_and_not_to_their_number)
+{
+    make_inputs();
+    assert_status(75, "ranks 2" SECOND_WINS ONE_STAGE "--steps 3 --micro-batch 2 --stop-at 1 --out run");
+    struct outcome o = shell(SECOND_WINS RESUME "--stop-at 2 --out run");
+    assert_logs(o, 75, "keeping the kernels");
+    ck_assert_msg(!strstr(o.err, "autotuning again"), "%s", tail(o.err));
+    o = shell("ranks_and_last 1 '" SECOND_WINS RESUME "--out run' '" ON_SM_80 RESUME "--out run'");
+    assert_logs(o, 0, "autotuning again");
+    assert_contains(o.err, " in bf16 and emulated GPU (sm_");
+}
+END_TEST
+
+#define UNREPEATABLE " env BERTMILL_EMULATOR_ALGORITHMS=100r,50 "
+
+START_TEST(a_wrong_default_stops_a_new_run_and_a_resume)
+{
+    make_inputs();
+    assert_fails(STATUS_FAILED, "rows: check this machine with bertmill doctor", UNREPEATABLE ONE_STAGE "--out run");
+    assert_status(75, SECOND_WINS ONE_STAGE "--stop-at 1 --out run");
+    assert_fails(STATUS_FAILED, "the default kernel gives wrong or unrepeatable", UNREPEATABLE RESUME "--out run");
+    assert_status(0, UNREPEATABLE RESUME "--no-autotune --out run");
+}
+END_TEST
+
+/* The signal follows the search's first line at once, and the search has hundreds of kernels to check and to time. */
+START_TEST(a_signal_during_the_search_pauses_before_the_first_step)
+{
+    make_inputs();
+    struct outcome o = shell("mkfifo log\n"
+                             "BERTMILL_EMULATOR_ALGORITHMS=100,50,70,70,70,70,70,70 \"$build/tests/bertmill-emulated\" "
+                             "pretrain" RECIPE "--out run 2>log &\n"
+                             "while read -r line; do\n"
+                             "    case $line in *'GEMMs, for up to'*) kill -TERM $! ;; esac\n"
+                             "    echo \"$line\" >&2\n"
+                             "done <log\n"
+                             "wait $!");
+    assert_logs(o, 75, "autotuning was interrupted");
+    assert_state("run", "paused", 0, 1);
+    assert_status(0, SECOND_WINS START "--out run");
+    assert_status(0, SECOND_WINS START "--out whole");
+    assert_status(0, "cmp run/checkpoints/step-00000004.h5 whole/checkpoints/step-00000004.h5");
+}
+END_TEST
+
+START_TEST(inspect_counts_the_choices_and_a_resume_on_the_cpu_drops_them)
+{
+    make_inputs();
+    assert_status(75, SECOND_WINS ONE_STAGE "--stop-at 1 --out run");
+    int count = (int)assert_chosen("run", 1, 2);
+    struct outcome o = shell("bertmill inspect run --json");
+    assert_json_has(o.out, "{\"autotuned\": {\"gemms\": %d, \"with_chosen_kernel\": %d}}", count, count);
+    assert_contains(o.out, "emulated GPU (sm_90, 2 multiprocessors)");
+    assert_logs(shell("bertmill pretrain --device cpu --out run"), 0, "results will differ by rounding");
+    assert_json_has(shell("bertmill inspect run --json").out, "{\"autotuned\": null}");
+}
+END_TEST
+
 /* The simulated clock, which serves only a program of that name, moves on by 0.1 s each time that it is read. */
 START_TEST(tuning_ends_within_its_budget_and_is_not_taken_up_again)
 {
     make_inputs();
     struct outcome o = shell("ln -s \"$build/tests/bertmill-emulated\" bertmill\n" SECOND_WINS
                              "CLOCK_TICK_US=100000" PRELOADED "./bertmill pretrain" RECIPE "--stop-at 1 --out run");
-    assert_logs(o, 75, "there was no time to try");
-    assert_contains(o.err, "got another kernel");
+    assert_logs(o, 75, "which will keep the default for the rest of the run");
+    char *rest = NULL;
+    long tuned = strtol(strstr(o.err, "autotuned ") + strlen("autotuned "), &rest, 10),
+         all = strtol(rest + strlen(" of "), NULL, 10),
+         left = strtol(strstr(o.err, "no time to tune ") + strlen("no time to tune "), NULL, 10);
+    ck_assert_msg(tuned > 0 && left > 0 && tuned + left == all, "%s", o.err);
     ck_assert_double_eq_tol(strtod(strstr(o.err, " GEMMs in ") + strlen(" GEMMs in "), NULL), 45, 2);
     assert_status(0, SECOND_WINS UNTIMED RESUME "--out run");
 }
@@ -173,7 +239,7 @@ START_TEST(a_run_with_a_fused_gelu_agrees_with_the_cpu_and_resumes_exactly)
     scratch_file("gelu.json", "{" SIZES ", \"hidden_act\": \"gelu_new\"}");
     assert_status(0, "bertmill %s --device cpu --out cpu", recipe);
     assert_logs(shell(FUSION_WINS "bertmill-emulated %s --keep-every 22 --out whole", recipe), 0,
-                "got another kernel (4 with a fused");
+                "GELU is fused in 4 of the new kernels");
     assert_agree("whole", "cpu", BF16_TOLERANCE);
     assert_status(0, "cp -R whole broken && rm broken/checkpoints/step-00000024.h5 &&\n"
                      "BERTMILL_EMULATOR_FUSED_TIME=900" RESUME "--recompute --out broken &&\n"
@@ -195,6 +261,10 @@ Suite *test_suite(void)
     tcase_add_test(c, ranks_agree_on_what_is_right_on_all_and_fastest_over_all);
     tcase_add_loop_test(c, a_resume_tunes_again_when_the_choices_no_longer_hold, 0, COUNT_OF(changes));
     tcase_add_test(c, tuning_ends_within_its_budget_and_is_not_taken_up_again);
+    tcase_add_test(c, the_choices_belong_to_the_kinds_of_gpu_and_not_to_their_number);
+    tcase_add_test(c, a_wrong_default_stops_a_new_run_and_a_resume);
+    tcase_add_test(c, a_signal_during_the_search_pauses_before_the_first_step);
+    tcase_add_test(c, inspect_counts_the_choices_and_a_resume_on_the_cpu_drops_them);
     tcase_add_test(c, bench_tunes_too);
     c = test_case(suite, "gelu");
     tcase_add_loop_test(c, only_a_tanh_gelu_directly_between_two_gemms_is_fused, 0, COUNT_OF(gelus));

@@ -104,7 +104,7 @@ START_TEST(two_sound_gpus_compute_and_sum_correctly)
     assert_check(json, o, "training", "ok", "AdamW in bf16");
     assert_check(json, o, "batch-size", "ok", "1,024 x 64 tokens in bf16");
     assert_check(json, o, "ranks", "ok", ", NCCL 2.");
-    assert_contains(o.err, "GPU 1 at 0000:01:00: emulated GPU 1");
+    assert_contains(o.err, "GPU 1 at 0000:01:00: emulated GPU (sm_90");
     ck_assert_double_gt(json_number_value(json_object_get(json, "sums_within_node_bytes_per_s")), 0);
     ck_assert_double_gt(json_number_value(json_object_get(json, "disk_write_bytes_per_s")), 0);
     json_decref(json);

@@ -68,6 +68,13 @@ START_TEST(sixteen_bits_agree_with_fp32_on_the_emulator)
                       tasks[_i].task, precisions[i], precisions[i]);
         assert_training_agrees(precisions[i], "fp32", BF16_TOLERANCE);
     }
+    json_t *results = json_loads(contents_of("bf16/results.json"), 0, NULL),
+           *seconds = json_object_get(results, "seconds");
+    ck_assert_double_gt(number_of(seconds, "autotuning"), 0);
+    double parts_s = number_of(seconds, "reading") + number_of(seconds, "autotuning") + number_of(seconds, "training") +
+                     number_of(seconds, "evaluation") + number_of(seconds, "other");
+    ck_assert_double_eq_tol(parts_s, number_of(seconds, "total"), 1e-3);
+    json_decref(results);
 }
 END_TEST
 

@@ -87,12 +87,13 @@ START_TEST(bench_leaves_out_steps_that_overflow_and_fails_if_all_do)
 {
     make_inputs();
     /* The 20th GEMM that can overflow comes after the warm-up step, which has fewer. */
-    json_t *json = json_of("BERTMILL_EMULATOR_OVERFLOW=20 bertmill-emulated" SMALL_BENCH "--precision fp16 --steps 4");
+    json_t *json = json_of("BERTMILL_EMULATOR_OVERFLOW=20 bertmill-emulated" SMALL_BENCH
+                           "--precision fp16 --steps 4 --no-autotune");
     ck_assert_double_eq(number_of(json, "steps"), 3);
     json_decref(json);
     assert_fails(STATUS_DIVERGED, "no timed step is finite",
                  "BERTMILL_EMULATOR_OVERFLOW=1 BERTMILL_EMULATOR_OVERFLOWS=1000000 "
-                 "bertmill-emulated" SMALL_BENCH "--precision fp16 --steps 2");
+                 "bertmill-emulated" SMALL_BENCH "--precision fp16 --steps 2 --no-autotune");
 }
 END_TEST
 

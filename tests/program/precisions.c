@@ -23,7 +23,10 @@ START_TEST(a_hundred_steps_in_either_16_bits_agree_with_fp32)
 }
 END_TEST
 
-#define OVERFLOW_ON_RANK_1 "ranks_and_last 1 '" FP16 " %s' 'env BERTMILL_EMULATOR_OVERFLOW=%d " FP16 " %s'"
+/* Autotuning would meet the planted overflow first, and take it for a wrong kernel. */
+#define UNTUNED_FP16 FP16 " --no-autotune"
+#define OVERFLOW_ON_RANK_1 \
+    "ranks_and_last 1 '" UNTUNED_FP16 " %s' 'env BERTMILL_EMULATOR_OVERFLOW=%d " UNTUNED_FP16 " %s'"
 
 /* The ranks compare their weights before they stop, so a run that ends well has skipped on both. */
 START_TEST(an_overflow_on_one_rank_makes_all_skip_and_halve_the_scale)
@@ -52,7 +55,7 @@ START_TEST(overflows_at_the_lowest_scale_end_the_run_as_diverged)
 {
     enum { HALVINGS = 11, SKIPS = 10 };
     make_inputs();
-    struct outcome o = shell("env BERTMILL_EMULATOR_OVERFLOW=1 BERTMILL_EMULATOR_OVERFLOWS=1000 " FP16
+    struct outcome o = shell("env BERTMILL_EMULATOR_OVERFLOW=1 BERTMILL_EMULATOR_OVERFLOWS=1000 " UNTUNED_FP16
                              " --steps 50 --eval-every 0 --out run");
     ck_assert_msg(o.status == 3, "status %d: %s", o.status, tail(o.err));
     assert_contains(tail(o.err), "no loss scale helps");

@@ -7,6 +7,7 @@
 #include "io/json.h"
 #include "rundir/run.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 bool task_results_exist(const struct job *job, const struct train_state *state)
@@ -52,15 +53,19 @@ static bool write_on_rank_0(const struct task_results *r, struct error *err)
     json_t *results = evaluator->assess(evaluator->context, evaluator->best_results);
     task_warn_of(results, r->options);
     double total_s = clock_now_s() - r->start_s,
-           other_s = total_s - d->reading_s - evaluator->training_s - evaluator->evaluation_s;
+           other_s = total_s - d->reading_s - evaluator->autotuning_s - evaluator->training_s - evaluator->evaluation_s;
     json_object_update_new(results, json_pack("{ss sI sI}", "task", d->dev.task->name, "best_step",
                                               (json_int_t)state->best.step, "last_step", (json_int_t)state->step));
     json_object_set_new(results, "seconds",
-                        json_pack("{sf sf sf sf sf}", "total", total_s, "reading", d->reading_s, "training",
-                                  evaluator->training_s, "evaluation", evaluator->evaluation_s, "other", other_s));
-    log_info("this attempt took %.1fs: reading the data %.1fs, training %.1fs, evaluation %.1fs, and loading and "
+                        json_pack("{sf sf sf sf sf sf}", "total", total_s, "reading", d->reading_s, "autotuning",
+                                  evaluator->autotuning_s, "training", evaluator->training_s, "evaluation",
+                                  evaluator->evaluation_s, "other", other_s));
+    char autotuning[48] = "";
+    if (evaluator->autotuning_s > 0)
+        snprintf(autotuning, sizeof autotuning, "autotuning %.1fs, ", evaluator->autotuning_s);
+    log_info("this attempt took %.1fs: reading the data %.1fs, %straining %.1fs, evaluation %.1fs, and loading and "
              "saving the model %.1fs",
-             total_s, d->reading_s, evaluator->training_s, evaluator->evaluation_s, other_s);
+             total_s, d->reading_s, autotuning, evaluator->training_s, evaluator->evaluation_s, other_s);
     run_lock_confirm(job->run_lock);
     bool ok = write_predictions(job->folder, d, err) && write_json(job->folder, RUN_RESULTS, results, err);
     json_object_del(results, "seconds");

@@ -46,7 +46,7 @@ static void call_with_gelu(const struct trial *t, const struct linear_args *a, e
     bool fuses = t->problem->c->fuses[direction] && tuner && op.rows > 0 &&
                  tuner->count_algorithms(d, shape, shape.epilogue) > 0;
     if (fuses)
-        tuner->use(d, &(struct gemm_choice){shape, {shape.epilogue, 1}}, 1);
+        tuner->use(d, &(struct gemm_choice){shape, .kernel = {shape.epilogue, 1}}, 1);
     CALL_KERNEL(t, linear, direction, a);
     if (fuses)
         tuner->use(d, NULL, 0);

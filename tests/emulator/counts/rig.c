@@ -35,7 +35,8 @@ void rig_fuse_epilogues(struct rig *r)
     struct gemm_list gemms = {0};
     gemm_list_add_stage(&gemms, &r->trainer.graph, d, capacity);
     for (int64_t i = 0; i < gemms.count; i++)
-        tuning_add(&r->state.tuning, (struct gemm_choice){gemms.items[i].shape, {gemms.items[i].shape.epilogue, 1}});
+        tuning_add(&r->state.tuning,
+                   (struct gemm_choice){gemms.items[i].shape, .kernel = {gemms.items[i].shape.epilogue, 1}});
     autotune_use(&r->state.tuning, d, &r->trainer.graph, capacity);
     gemm_list_free(&gemms);
 }

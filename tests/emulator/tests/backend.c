@@ -200,8 +200,8 @@ static const struct {
     const char *visible[2], *says[2];
     int status;
 } nodes[] = {
-    {{"0123", "0123"}, {"rank 0: emulated GPU 0", "rank 1: emulated GPU 1"}, 0},
-    {{"5", "2"}, {"rank 0: emulated GPU 5", "rank 1: emulated GPU 2"}, 0},
+    {{"0123", "0123"}, {"rank 0: GPU 0 at 0000:00:00", "rank 1: GPU 1 at 0000:01:00"}, 0},
+    {{"5", "2"}, {"rank 0: GPU 0 at 0000:05:00", "rank 1: GPU 0 at 0000:02:00"}, 0},
     {{"3", "3"}, {"rank 0: 2 ranks would share one GPU", "--ntasks-per-node equal to --gpus-per-node"}, 2},
     {{"01", "10"}, {"rank 0: 2 ranks would share one GPU", "rank 1: 2 ranks would share one GPU"}, 2},
     {{"0", ""}, {"rank 0: on rank 1", "no GPU is visible"}, 2},

@@ -131,7 +131,7 @@ int main(int argc, char **argv)
     require(world_start(&w, &err));
     const struct backend *backend = is_given(argv, "cpu") ? cpu_backend() : cuda_backend();
     struct device *d = backend->open(&(struct device_request){&w, PRECISION_FP32, 1}, &err);
-    printf("rank %d: %s\n", w.rank, d ? d->description : err.message);
+    printf("rank %d: %s\n", w.rank, d ? d->place : err.message);
     fflush(stdout);
     if (d) {
         run_trial(d, argv);
