@@ -94,8 +94,8 @@ const struct op_case op_cases[] = {
     {&attention_kind, "large", .lengths = {9, 2}, .heads = 16, .head_size = 64, .dropout = 0.1, .bias = true},
     {&attention_kind, "a window of 2", RAGGED, .heads = 1, .head_size = 32, .window = 2, .dropout = 0.1},
     {&attention_kind, "a window of 38", .lengths = {201, 1, 20}, .heads = 4, .head_size = 26, .window = 38},
-    /* 156 puts the corner of a warp's tile one key outside the window. */
-    {&attention_kind, "a window of 156", .lengths = {261, 79}, .heads = 1, .head_size = 64, .window = 156,
+    /* 124 puts the corner of a warp's tile one key outside the window. */
+    {&attention_kind, "a window of 124", .lengths = {261, 79}, .heads = 1, .head_size = 64, .window = 124,
      .dropout = 0.1},
     /* With 66, a warp's window reaches just one key of the tile before it, and of the tile after it. */
     {&attention_kind, "a window of 66", .lengths = {161}, .heads = 1, .head_size = 64, .window = 66},
