@@ -39,7 +39,14 @@ def test_a_loop_is_counted_with_and_without_its_edges():
 
 @pytest.mark.parametrize(
     ("registers", "threads", "shared_bytes", "warps"),
-    [(32, 256, 0, 64), (255, 128, 0, 8), (168, 128, 0, 12), (169, 128, 0, 8), (32, 128, 114 * 1024, 4), (16, 32, 0, 32)],
+    [
+        (32, 256, 0, 64),
+        (255, 128, 0, 8),
+        (168, 128, 0, 12),
+        (169, 128, 0, 8),
+        (32, 128, 114 * 1024, 4),
+        (16, 32, 0, 32),
+    ],
 )
 def test_the_scarcest_resource_limits_the_resident_warps(registers, threads, shared_bytes, warps):
     assert Kernel("example", {}, registers, 0).resident_warps(threads, shared_bytes) == warps
