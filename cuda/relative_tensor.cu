@@ -33,10 +33,11 @@ template <int D> struct ScoresShared {
 
 /* The backward kernel has no registers left for dy. This takes all that a block may have on some GPUs, and an A100's
  * multiprocessor holds only one such block. */
-template <int D> struct QueriesShared : ScoresShared<D> {
+template <int D> struct RelativeQueriesShared : ScoresShared<D> {
     TileRow<D> dy[SIDE];
 };
-static_assert(sizeof(QueriesShared<64>) <= 99 << 10, "a block on sm_86, sm_89 or sm_120 has no more shared memory");
+static_assert(sizeof(RelativeQueriesShared<64>) <= 99 << 10,
+              "a block on sm_86, sm_89 or sm_120 has no more shared memory");
 
 /* Streaming */
 
@@ -349,7 +350,7 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, SCORE_BLOCKS) relati
         return store_column_sums<D>(h);
     WarpQueries w(h);
     Staging &staging = tiles.of_warp[threadIdx.x / WARP];
-    TileRow<D> *q_tile = staging.tile<D>(), *dy_tile = shared<QueriesShared<D>>().dy + warp_row();
+    TileRow<D> *q_tile = staging.tile<D>(), *dy_tile = shared<RelativeQueriesShared<D>>().dy + warp_row();
     copy_queries<D>(q_tile, h, w, a.args.q);
     copy_queries<D>(dy_tile, h, w, a.args.dy);
     const QueryFacts facts[2] = {facts_of_query<T, D>(h, w.of_line(0)), facts_of_query<T, D>(h, w.of_line(1))};
@@ -384,7 +385,7 @@ template <typename T, int D> static void forward(const Gpu *gpu, const Relative 
 template <typename T, int D> static void scores(const Gpu *gpu, const Relative &a)
 {
     relative_launch(gpu, relative_queries_kernel<T, D>, a,
-                    {a.sequences, a.args.rows.longest, sizeof(QueriesShared<D>)});
+                    {a.sequences, a.args.rows.longest, sizeof(RelativeQueriesShared<D>)});
 }
 
 void tensor_relative_forward(Gpu *gpu, const Relative &a)

@@ -31,7 +31,7 @@ template <typename T, int D> struct BiasedQuerySums {
 
 /* Keys and values */
 
-template <int D> struct KeysShared {
+template <int D> struct RelativeKeysShared {
     TileRow<SIDE> weights[SIDE], dscores[SIDE];
     TileRow<D> q[SIDE], dy[SIDE];
 };
@@ -39,7 +39,7 @@ template <int D> struct KeysShared {
 template <typename T, int D>
 static __global__ void __launch_bounds__(ATTENTION_THREADS, GRADIENT_BLOCKS) relative_keys_kernel(Relative a)
 {
-    auto &tiles = shared<KeysShared<D>>();
+    auto &tiles = shared<RelativeKeysShared<D>>();
     HeadPlace h(a);
     if (h.first >= h.keys)
         return;
@@ -140,7 +140,8 @@ static __global__ void __launch_bounds__(ATTENTION_THREADS, GRADIENT_BLOCKS) rel
 
 template <typename T, int D> static void run(const Gpu *gpu, const Relative &a)
 {
-    relative_launch(gpu, relative_keys_kernel<T, D>, a, {a.sequences, a.args.key_rows.longest, sizeof(KeysShared<D>)});
+    relative_launch(gpu, relative_keys_kernel<T, D>, a,
+                    {a.sequences, a.args.key_rows.longest, sizeof(RelativeKeysShared<D>)});
     relative_launch(gpu, relative_entries_kernel<T, D>, a, {a.table_slices, a.entries, sizeof(EntriesShared<D>)});
 }
 

@@ -51,8 +51,10 @@ grep -rE --include='*.[ch]' '^#include "' src | sed -E 's|^src/(.*)\.[ch]:#inclu
     sed 's|dist/comm\b|dist/world|g; s|/tokenizer_model\b|/tokenizer|g' | tsort >/dev/null ||
     fault "those modules include each other in a circle"
 
-# A search for a type, or a debugger, should find one definition.
-shared=$(grep -rhoE '^(static )?(const )?(struct|enum) [A-Za-z_0-9]+ \{' src cuda | awk '{print $(NF - 1)}' | sort | uniq -d)
+# A search for a type, or a debugger, should find one definition. In C++, two types of one name would also share their
+# templates' instances, of which the linker keeps only one.
+shared=$(grep -rhoE '^(static |template <.*> )?(const )?(struct|class|enum) [A-Za-z_0-9]+( [{:]|$)' src cuda |
+    sed -E 's/ [{:]$//; s/.* //' | sort | uniq -d)
 [ -z "$shared" ] || fault "several files define a type with the tag: $shared"
 
 [ "$faults" -eq 0 ]
