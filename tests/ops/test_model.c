@@ -128,6 +128,15 @@ START_TEST(every_gradient_matches_finite_differences)
 }
 END_TEST
 
+/* Each op rounds its output and a gradient. A linear op that includes a GELU also rounds the GELU's input. */
+static int count_roundings(const struct graph *g)
+{
+    int values = 0;
+    for (const struct node *n = g->nodes; n < g->nodes + g->node_count; n++)
+        values += n->op->gelu == GELU_AFTER ? 2 : 1;
+    return 2 * values;
+}
+
 /* In 16 bits every value is rounded once on the way forward, and its gradient once on the way back. */
 static void check_against_cpu(const struct bert_case *c, const struct target *t, struct result got)
 {
@@ -135,7 +144,7 @@ static void check_against_cpu(const struct bert_case *c, const struct target *t,
     struct bert b;
     bert_open(&b, c, &cpu, t->precision, KEEP_EVERYTHING);
     struct result expected = run_micro_batch(&b);
-    int roundings = 2 * (int)b.graph.node_count;
+    int roundings = count_roundings(&b.graph);
     assert_within(fabs(got.loss - expected.loss), expected.loss, tolerance_for(t->precision, 1, 0),
                   "against the CPU: BERT, %s, on %s: the loss", c->name, t->name);
     struct tolerance tolerance = tolerance_for(t->precision, roundings, numbers_norm(expected.gradients));
