@@ -85,11 +85,14 @@ static void finish_epilogue(Gpu *gpu, const linear_args &a, gemm_role role, epil
 {
     epilogue whole = shape_of(gpu, a, role).epilogue;
     activation_args gelu = linear_gelu_args(&a);
-    gelu.bias.value = nullptr;
-    if (epilogue_adds_bias(whole) && fused == EPILOGUE_NONE)
-        BY_PRECISION(&gpu->base, add_bias, a);
+    bool lacks_bias = epilogue_adds_bias(whole) && fused == EPILOGUE_NONE;
+    if (!lacks_bias)
+        gelu.bias.value = nullptr;
+    /* GELU comes first and adds the bias for itself, since its input would otherwise be rounded twice. */
     if (whole == EPILOGUE_GELU && fused != whole)
         gpu_activation_forward(&gpu->base, &gelu);
+    if (lacks_bias)
+        BY_PRECISION(&gpu->base, add_bias, a);
     if (whole == EPILOGUE_GELU_GRADIENT && fused != whole)
         gpu_activation_backward(&gpu->base, &gelu);
     if (fused == EPILOGUE_GELU_GRADIENT)

@@ -128,7 +128,10 @@ START_TEST(every_gradient_matches_finite_differences)
 }
 END_TEST
 
-/* Each op rounds its output and a gradient. A linear op that includes a GELU also rounds the GELU's input. */
+/*
+ * In 16 bits every value is rounded once on the way forward, and its gradient once on the way back. A linear op that
+ * includes a GELU has two values.
+ */
 static int count_roundings(const struct graph *g)
 {
     int values = 0;
@@ -137,7 +140,6 @@ static int count_roundings(const struct graph *g)
     return 2 * values;
 }
 
-/* In 16 bits every value is rounded once on the way forward, and its gradient once on the way back. */
 static void check_against_cpu(const struct bert_case *c, const struct target *t, struct result got)
 {
     struct target cpu = target_reference();
