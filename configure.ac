@@ -60,15 +60,19 @@ AS_CASE([$CC], [*mpicc*], [: ${MPIRUN=$(AS_ECHO(["$CC"]) | sed 's|^\(.* \)*\(.*\
 
 BERTMILL_LIBRARY([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson])
 BERTMILL_LIBRARY([UTF8PROC], [libutf8proc], [libutf8proc-dev], [libutf8proc])
+BERTMILL_LIBRARY([PCRE2], [libpcre2-8], [libpcre2-dev], [pcre2])
 BERTMILL_LIBRARY([XXHASH], [libxxhash >= 0.8], [libxxhash-dev], [xxhash])
 BERTMILL_LIBRARY([ZLIB], [zlib], [zlib1g-dev], [zlib])
 BERTMILL_LIBRARY([LZMA], [liblzma], [liblzma-dev], [liblzma-devel])
 BERTMILL_LIBRARY([ZSTD], [libzstd >= 1.4], [libzstd-dev], [zstd])
+BERTMILL_LIBRARY([LZ4], [liblz4], [liblz4-dev], [lz4-c])
+BERTMILL_LIBRARY([BROTLI], [libbrotlidec], [libbrotli-dev], [brotli])
 
-# Most systems have no pkg-config file for bzip2.
+# Most systems have no pkg-config file for bzip2, and only some have one for Snappy.
 PKG_CHECK_MODULES([BZIP2], [bzip2], [], [BZIP2_LIBS=${BZIP2_LIBS:--lbz2}])
-DEPENDENCY_CFLAGS="$DEPENDENCY_CFLAGS $BZIP2_CFLAGS"
-DEPENDENCY_LIBS="$DEPENDENCY_LIBS $BZIP2_LIBS"
+PKG_CHECK_MODULES([SNAPPY], [snappy], [], [SNAPPY_LIBS=${SNAPPY_LIBS:--lsnappy}])
+DEPENDENCY_CFLAGS="$DEPENDENCY_CFLAGS $BZIP2_CFLAGS $SNAPPY_CFLAGS"
+DEPENDENCY_LIBS="$DEPENDENCY_LIBS $BZIP2_LIBS $SNAPPY_LIBS"
 
 # Debian has a serial HDF5 and one for each MPI side by side. Where pkg-config knows none, CPPFLAGS and LDFLAGS may.
 PKG_CHECK_EXISTS([hdf5-$mpi_name], [hdf5_module=hdf5-$mpi_name], [hdf5_module=hdf5])
@@ -79,9 +83,13 @@ PKG_CHECK_MODULES([CBLAS], [$cblas_module], [], [CBLAS_LIBS=-lcblas])
 user_CPPFLAGS=$CPPFLAGS
 user_LIBS=$LIBS
 CPPFLAGS="$user_CPPFLAGS $DEPENDENCY_CFLAGS"
-LIBS="$DEPENDENCY_LIBS $user_LIBS"
+LIBS="$BZIP2_LIBS $user_LIBS"
 AC_CHECK_HEADER([bzlib.h], [AC_CHECK_FUNC([BZ2_bzDecompress], [have_bzip2=yes])])
 AS_IF([test "$have_bzip2" != yes], [BERTMILL_MISSING([bzip2], [libbz2-dev], [bzip2], [BZIP2_CFLAGS and BZIP2_LIBS])])
+LIBS="$SNAPPY_LIBS $user_LIBS"
+AC_CHECK_HEADER([snappy-c.h], [AC_CHECK_FUNC([snappy_uncompress], [have_snappy=yes])])
+AS_IF([test "$have_snappy" != yes],
+      [BERTMILL_MISSING([Snappy], [libsnappy-dev], [snappy], [SNAPPY_CFLAGS and SNAPPY_LIBS])])
 CPPFLAGS="$user_CPPFLAGS $HDF5_CFLAGS"
 LIBS="$HDF5_LIBS $user_LIBS"
 AC_CHECK_HEADER([hdf5.h], [AC_CHECK_FUNC([H5Pset_fapl_mpio], [have_hdf5=yes])])
@@ -107,7 +115,7 @@ AC_SUBST([DEPENDENCY_LIBS], ["$DEPENDENCY_LIBS $HDF5_LIBS $CBLAS_LIBS $ICONV_LIB
 AC_MSG_CHECKING([whether the Slurm supervisor can be linked statically])
 user_LDFLAGS=$LDFLAGS
 LDFLAGS="$user_LDFLAGS -static"
-LIBS="$JANSSON_LIBS $UTF8PROC_LIBS $user_LIBS"
+LIBS="$JANSSON_LIBS $UTF8PROC_LIBS $PCRE2_LIBS $user_LIBS"
 AC_LANG_PUSH([C++])
 AC_LINK_IFELSE([AC_LANG_PROGRAM()], [SUPERVISOR_LDFLAGS=-static static_supervisor=yes], [static_supervisor=no])
 AC_LANG_POP([C++])

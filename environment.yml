@@ -16,9 +16,13 @@ dependencies:
   - openblas=*=*openmp*
   - jansson
   - libutf8proc
+  - pcre2
   - xxhash
   - zlib
   - bzip2
   - liblzma-devel
   - zstd
+  - snappy
+  - lz4-c
+  - brotli
   - check

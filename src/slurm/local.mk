@@ -15,5 +15,5 @@ libbertmill_a_SOURCES += \
 # The C++ compiler links this program, because the C compiler is MPI's wrapper and would link MPI into it.
 bin_PROGRAMS += bertmill-supervisor
 bertmill_supervisor_SOURCES = %D%/main.c
-bertmill_supervisor_LDADD = libbertmill.a $(JANSSON_LIBS) $(UTF8PROC_LIBS)
+bertmill_supervisor_LDADD = libbertmill.a $(JANSSON_LIBS) $(UTF8PROC_LIBS) $(PCRE2_LIBS)
 bertmill_supervisor_LINK = $(CXX) $(CFLAGS) $(SUPERVISOR_LDFLAGS) $(LDFLAGS) -o $@

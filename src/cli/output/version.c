@@ -4,9 +4,14 @@
 #include "dist/world.h"
 #include "io/h5.h"
 
+#define PCRE2_CODE_UNIT_WIDTH 8
+
+#include <brotli/decode.h>
 #include <bzlib.h>
 #include <jansson.h>
+#include <lz4.h>
 #include <lzma.h>
+#include <pcre2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +23,7 @@
 void version_print(void)
 {
     char *mpi = world_library_version(), *hdf5 = h5_library_version();
-    unsigned xxhash = XXH_versionNumber();
+    unsigned xxhash = XXH_versionNumber(), brotli = BrotliDecoderVersion();
     puts(PACKAGE_STRING);
     printf("MPI     %s\n", mpi);
     printf("HDF5    %s, parallel\n", hdf5);
@@ -30,9 +35,11 @@ void version_print(void)
 #else
     printf("CUDA    not built in\n");
 #endif
-    printf("others  jansson %s, utf8proc %s, xxHash %u.%u.%u, zlib %s, bzip2 %.*s, liblzma %s, zstd %s\n",
-           JANSSON_VERSION, utf8proc_version(), xxhash / 10000, xxhash / 100 % 100, xxhash % 100, zlibVersion(),
-           (int)strcspn(BZ2_bzlibVersion(), ","), BZ2_bzlibVersion(), lzma_version_string(), ZSTD_versionString());
+    printf("codecs  zlib %s, bzip2 %.*s, liblzma %s, zstd %s, LZ4 %s, Brotli %u.%u.%u, Snappy\n", zlibVersion(),
+           (int)strcspn(BZ2_bzlibVersion(), ","), BZ2_bzlibVersion(), lzma_version_string(), ZSTD_versionString(),
+           LZ4_versionString(), brotli >> 24, brotli >> 12 & 0xFFF, brotli & 0xFFF);
+    printf("others  jansson %s, utf8proc %s, PCRE2 %d.%d, xxHash %u.%u.%u\n", JANSSON_VERSION, utf8proc_version(),
+           PCRE2_MAJOR, PCRE2_MINOR, xxhash / 10000, xxhash / 100 % 100, xxhash % 100);
     free(hdf5);
     free(mpi);
 }
