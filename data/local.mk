@@ -24,7 +24,9 @@ dist_models_DATA = \
     %D%/models/modernbert-base.json \
     %D%/models/modernbert-large.json \
     %D%/models/roberta-base.json \
-    %D%/models/roberta-large.json
+    %D%/models/roberta-large.json \
+    %D%/models/xlm-roberta-base.json \
+    %D%/models/xlm-roberta-large.json
 
 recipesdir = $(pkgdatadir)/recipes
 dist_recipes_DATA = \

@@ -9,6 +9,7 @@ src_cli_libcli_a_SOURCES += \
     %D%/recipe.c %D%/recipe.h \
     %D%/resolve.c %D%/resolve.h \
     %D%/resume_rules.c %D%/resume_rules.h \
+    %D%/run_tokenizer.c %D%/run_tokenizer.h \
     %D%/sample_options.c %D%/sample_options.h \
     %D%/stages.c %D%/stages.h \
     %D%/suggest.c %D%/suggest.h \

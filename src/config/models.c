@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "config/installed.h"
 #include "config/resume_rules.h"
+#include "config/run_tokenizer.h"
 #include "config/sample_options.h"
 #include "model/config_json.h"
 #include "model/generator_config.h"
@@ -158,14 +159,17 @@ bool model_choose(const struct options *o, struct model_info *model, struct pret
 {
     if (!option_is_set(o, OPT_FROM))
         return world_agree(world, make_new(o, &model->config, err), err);
-    if (!pretrained_open(pretrained, option(o, OPT_FROM)->text, world, err) ||
+    const char *from = option(o, OPT_FROM)->text;
+    if (!(option_is_on(o, OPT_RESIZE_EMBEDDINGS) ? pretrained_open_to_resize(pretrained, from, world, err)
+                                                 : pretrained_open(pretrained, from, world, err)) ||
         !world_agree(world, check_pretrained(o, pretrained, err), err))
         return error_context(err, "--from");
     model->config = pretrained->info.config;
     model->config.head = (struct head){0};
+    model->config.vocabulary += pretrained->missing_embeddings;
     model->inherited = json_deep_copy(pretrained->info.inherited);
     model->tokenizer_json = string_copy(pretrained->info.tokenizer_json);
-    return true;
+    return run_tokenizer_choose(o, model, world, err);
 }
 
 static bool is_as_stored(const struct options *given, const struct options *stored, enum option_id id)
@@ -211,7 +215,7 @@ static bool check_same_pretrained(const struct options *given, const struct opti
     struct pretrained_model pretrained;
     struct error ignored;
     uint64_t fingerprint = 0;
-    bool is_there = pretrained_open(&pretrained, option(given, OPT_FROM)->text, world, &ignored) &&
+    bool is_there = pretrained_open_to_resize(&pretrained, option(given, OPT_FROM)->text, world, &ignored) &&
                     pretrained_verify(&pretrained, &fingerprint, world, &ignored);
     pretrained_close(&pretrained);
     return !is_there || fingerprint == model->parent || resume_refuse_change(given, stored, OPT_FROM, err);
@@ -224,5 +228,6 @@ bool model_check_unchanged(const struct options *given, const struct options *st
                        check_norm(given, &model->config, err) && check_generator_size(given, &model->config, err) &&
                            check_same_shape(given, stored, model, err),
                        err) &&
-           check_same_pretrained(given, stored, model, world, err);
+           check_same_pretrained(given, stored, model, world, err) &&
+           run_tokenizer_check_unchanged(given, stored, model, world, err);
 }

@@ -4,11 +4,14 @@
 #include "config/options.h"
 #include "hub/pretrained.h"
 
-/* Collective. Sets the config of a new run's model. With --from, it also opens `pretrained` and takes its tokenizer. */
+/* Collective. Sets the config of a new run's model. With --from, it also opens `pretrained` and sets the tokenizer. */
 bool model_choose(const struct options *o, struct model_info *model, struct pretrained_model *pretrained,
                   const struct world *world, struct error *err);
 
-/* Collective. Checks --model and --from on resume. Their files may have moved or gone, but may not be another model. */
+/*
+ * Collective. Checks --model, --from and --tokenizer on resume. Their files may have moved or gone, but may not be
+ * another model.
+ */
 bool model_check_unchanged(const struct options *given, const struct options *stored, const struct model_info *model,
                            const struct world *world, struct error *err);
 

@@ -33,14 +33,18 @@ static struct tokenizer *from_corpus(const char *path, struct casing casing, str
     return t;
 }
 
-struct tokenizer *tokenizer_from_options(const struct options *o, struct error *err)
+struct tokenizer *tokenizer_from_path(const char *path, struct casing casing, struct error *err)
 {
-    const char *path = option(o, OPT_TOKENIZER)->text;
-    struct casing casing = {(enum choice)option(o, OPT_LOWERCASE)->count,
-                            (enum choice)option(o, OPT_STRIP_ACCENTS)->count};
     if (!names_a_model(path))
         return tokenizer_load(path, casing, err);
     return h5_has_format(path, CORPUS_FORMAT) ? from_corpus(path, casing, err) : from_model(path, casing, err);
+}
+
+struct tokenizer *tokenizer_from_options(const struct options *o, struct error *err)
+{
+    struct casing casing = {(enum choice)option(o, OPT_LOWERCASE)->count,
+                            (enum choice)option(o, OPT_STRIP_ACCENTS)->count};
+    return tokenizer_from_path(option(o, OPT_TOKENIZER)->text, casing, err);
 }
 
 struct reading_options reading_from_arguments(const struct arguments *a, const struct world *world)

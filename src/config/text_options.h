@@ -6,6 +6,9 @@
 #include "text/texts.h"
 #include "tokenizer/tokenizer.h"
 
+/* Loads a tokenizer's own files, or takes it from a corpus or a model. Returns NULL on failure. */
+struct tokenizer *tokenizer_from_path(const char *path, struct casing casing, struct error *err);
+
 /* Loads what --tokenizer, --lowercase and --strip-accents ask for. Returns NULL on failure. */
 struct tokenizer *tokenizer_from_options(const struct options *o, struct error *err);
 

@@ -4,4 +4,5 @@ libbertmill_a_SOURCES += \
     %D%/extend.c %D%/extend.h \
     %D%/inherited.c %D%/inherited.h \
     %D%/pretrained.c %D%/pretrained.h \
+    %D%/resize.c %D%/resize.h \
     %D%/resume_point.c %D%/resume_point.h

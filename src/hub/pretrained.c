@@ -6,6 +6,7 @@
 #include "data/sampler.h"
 #include "dist/watchdog.h"
 #include "hub/inherited.h"
+#include "hub/resize.h"
 #include "io/json.h"
 #include "io/safetensors.h"
 #include "model/config_json.h"
@@ -70,9 +71,11 @@ static void infer_task_seq_len(struct model_info *info, const json_t *tokenizer_
         model_set_task_seq_len(info, max64(length, MIN_SEQ_LEN));
 }
 
-static bool read_tokenizer(struct model_info *info, const char *folder, const json_t *config, struct error *err)
+static bool read_tokenizer(struct pretrained_model *p, const json_t *config, struct error *err)
 {
     enum { MAX_SPARE_EMBEDDINGS = 1024 };
+    struct model_info *info = &p->info;
+    const char *folder = p->path;
     struct tokenizer *t = tokenizer_load(folder, (struct casing){0}, err);
     if (!t)
         return false;
@@ -86,10 +89,7 @@ static bool read_tokenizer(struct model_info *info, const char *folder, const js
     tokenizer_free(t);
     if (!info->inherited)
         return false;
-    if (size > info->config.vocabulary)
-        return error_set(
-            err, "%s has a tokenizer of %d entries, and embeddings for %" PRId64 ": the two belong to different models",
-            folder, size, info->config.vocabulary);
+    p->missing_embeddings = max64(0, size - info->config.vocabulary);
     if (size < info->config.vocabulary - MAX_SPARE_EMBEDDINGS)
         log_warning("%s has a tokenizer of only %d entries, and embeddings for %" PRId64
                     ": is its vocabulary cut short?",
@@ -159,7 +159,7 @@ static bool read_folder(struct pretrained_model *p, struct error *err)
     char *path = path_join(p->path, MODEL_CONFIG_FILE);
     json_t *config = json_read_file(path, err);
     bool ok = config && (parse_config(p, config, err) || error_context(err, "%s", path)) && find_contents(p, err) &&
-              read_tokenizer(&p->info, p->path, config, err);
+              read_tokenizer(p, config, err);
     json_decref(config);
     free(path);
     return ok;
@@ -191,6 +191,7 @@ static void broadcast_json(json_t **json, const struct world *world)
 static void broadcast_folder(struct pretrained_model *p, const struct world *world)
 {
     world_broadcast(world, 0, &p->contents, sizeof p->contents);
+    world_broadcast(world, 0, &p->missing_embeddings, sizeof p->missing_embeddings);
     world_broadcast(world, 0, &p->info.config, sizeof p->info.config);
     world_broadcast_string(world, 0, &p->info.tokenizer_json);
     broadcast_json(&p->run.options, world);
@@ -222,7 +223,8 @@ static bool open_checkpoint(struct pretrained_model *p, const struct world *worl
 }
 
 /* Only rank 0 reads the files, so that the load on the file system does not grow with the number of ranks. */
-bool pretrained_open(struct pretrained_model *p, const char *model, const struct world *world, struct error *err)
+bool pretrained_open_to_resize(struct pretrained_model *p, const char *model, const struct world *world,
+                               struct error *err)
 {
     *p = (struct pretrained_model){0};
     watchdog_enter("opening a model", 0);
@@ -236,6 +238,19 @@ bool pretrained_open(struct pretrained_model *p, const char *model, const struct
         return open_checkpoint(p, world, err);
     broadcast_folder(p, world);
     return true;
+}
+
+bool pretrained_open(struct pretrained_model *p, const char *model, const struct world *world, struct error *err)
+{
+    if (!pretrained_open_to_resize(p, model, world, err))
+        return false;
+    int64_t embeddings = p->info.config.vocabulary;
+    return p->missing_embeddings == 0 ||
+           error_set(err,
+                     "%s has a tokenizer of %" PRId64 " entries, and embeddings for %" PRId64
+                     ". If tokens were added to the tokenizer, pretrain or finetune the model with "
+                     "--resize-embeddings. Otherwise the two belong to different models",
+                     p->path, embeddings + p->missing_embeddings, embeddings);
 }
 
 void pretrained_close(struct pretrained_model *p)
@@ -348,6 +363,17 @@ static void fill_repeats(struct extended model, const struct model_tensors *tens
             copy_on_device(tensors->device, tensors->sections[SECTION_WEIGHTS], r);
 }
 
+/* Starts the rows of new tokens in the tensors that come from the pretrained model. */
+static void fill_new_tokens(const struct pretrained_model *p, const struct params *stored, struct extended model,
+                            const struct model_tensors *tensors)
+{
+    for (const struct tensor *old = stored->tensors; old < stored->tensors + stored->count; old++) {
+        const struct tensor *t = provides_part(p, part_of(old)) ? extension_find(model, old, &(int64_t){0}) : NULL;
+        if (t && extension_adds_tokens(model, old, t))
+            resize_fill_rows(tensors->device, tensors->sections[SECTION_WEIGHTS], t, old->rows);
+    }
+}
+
 bool pretrained_load(const struct pretrained_model *p, const struct model_config *model,
                      const struct model_tensors *tensors, uint64_t seed, uint64_t *fingerprint,
                      const struct world *world, struct error *err)
@@ -369,6 +395,7 @@ bool pretrained_load(const struct pretrained_model *p, const struct model_config
     if (ok) {
         blocks_init_weights(&fresh, seed, p->info.config.init_deviation, world);
         fill_repeats(extended, tensors);
+        fill_new_tokens(p, &graph.params, extended, tensors);
     }
     free(offsets);
     graph_free(&graph);

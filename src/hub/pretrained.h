@@ -20,6 +20,7 @@ struct pretrained_model {
     bool drops_task_head; /* set by a caller that trains the model for another task */
     struct model_info info;
     struct contents contents;
+    int64_t missing_embeddings; /* how many more entries a folder's tokenizer has than its model has embeddings */
 
     /* The run that made the model. For a Hugging Face folder, only some options are known and the rest is zero. */
     struct run_config run;
@@ -43,6 +44,10 @@ bool pretrained_is_model_folder(const char *path);
 bool pretrained_open(struct pretrained_model *p, const char *model, const struct world *world, struct error *err);
 void pretrained_close(struct pretrained_model *p);
 
+/* Collective. Like pretrained_open, but accepts `missing_embeddings`, for a caller that will add them. */
+bool pretrained_open_to_resize(struct pretrained_model *p, const char *model, const struct world *world,
+                               struct error *err);
+
 /*
  * Returns a new object like `run.options`, but with only the options that determine the held-out samples, and only
  * their values in the latest stage.
@@ -61,8 +66,8 @@ bool pretrained_verify(const struct pretrained_model *p, uint64_t *fingerprint, 
 
 /*
  * Collective. Like pretrained_verify, but loads the values into `tensors`, which must hold zeros. They are the tensors
- * of `model`, which may be an extension of the pretrained model. Parts that the pretrained model lacks are newly
- * initialized. Only a checkpoint can fill the optimizer's sections.
+ * of `model`, which may have more positions or tokens than the pretrained model. Parts that the pretrained model lacks
+ * are newly initialized. Only a checkpoint can fill the optimizer's sections.
  */
 bool pretrained_load(const struct pretrained_model *p, const struct model_config *model,
                      const struct model_tensors *tensors, uint64_t seed, uint64_t *fingerprint,

@@ -74,12 +74,18 @@ static bool is_position_table(const struct tensor *t)
     return text_ends_with(text_of(t->name), POSITIONS);
 }
 
+bool extension_adds_tokens(struct extended e, const struct tensor *old, const struct tensor *t)
+{
+    return t->rows > old->rows && old->rows == e.from->vocabulary && t->rows == e.to->vocabulary &&
+           !is_position_table(t);
+}
+
 const struct tensor *extension_find(struct extended e, const struct tensor *old, int64_t *offset)
 {
     const struct tensor *t = params_find(e.params, translate(family_of(e.from), family_of(e.to), old->name).text);
     if (!t)
         return NULL;
-    require(t->cols == old->cols && (t->rows == old->rows || is_position_table(t)));
+    require(t->cols == old->cols && (t->rows == old->rows || is_position_table(t) || extension_adds_tokens(e, old, t)));
     *offset = t->offset + (is_position_table(t) ? (e.to->first_position - e.from->first_position) * t->cols : 0);
     return t;
 }
@@ -107,6 +113,9 @@ struct repeat extension_repeat(struct extended e, const struct tensor *t, int64_
 
 void extension_announce(const struct model_config *from, const struct model_config *to)
 {
+    if (to->vocabulary > from->vocabulary)
+        log_info("the model's %s token embeddings grow to %s, and the new ones start at the mean of the old",
+                 format_count(from->vocabulary).text, format_count(to->vocabulary).text);
     if (to->positions > from->positions)
         log_info("the model's %s positions %s to %s", format_count(from->positions).text,
                  family_of(to)->no_position_embeddings ? "are raised" : "are tiled", format_count(to->positions).text);

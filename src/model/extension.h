@@ -1,6 +1,6 @@
 /*
  * Extends a model to longer sequences. It gets more positions and optionally a sliding attention window, which turns a
- * BERT or a RoBERTa into a Longformer.
+ * BERT or a RoBERTa into a Longformer. The tensors of a model whose vocabulary has grown are matched here too.
  */
 #pragma once
 
@@ -27,6 +27,12 @@ struct extended {
  * to where those values go in the flat buffer.
  */
 const struct tensor *extension_find(struct extended e, const struct tensor *old, int64_t *offset);
+
+/*
+ * Whether `t`, which takes the values of `old`, has further rows after those for new tokens. That is so for the token
+ * embeddings and for the biases of the logits, if the vocabulary has grown.
+ */
+bool extension_adds_tokens(struct extended e, const struct tensor *old, const struct tensor *t);
 
 /*
  * A range of the flat buffer that is initialized as a copy of another range. The old tensors and these copies together

@@ -202,5 +202,17 @@ const struct family families[FAMILY_COUNT] = {
         .architectures = {.base = "FunnelModel", .mlm = "FunnelForMaskedLM", .discriminator = "FunnelForPreTraining",
                           .without_decoder = "FunnelBaseModel"},
     },
+    /* XLM-R is a RoBERTa under another name, with the same names for its tensors. */
+    [FAMILY_XLM_ROBERTA] = {
+        ROBERTA_FEATURES("classifier_dropout"),
+        .model_type = "xlm-roberta",
+        .defaults = "{\"pad_token_id\": 1}",
+        .objective = OBJECTIVE_MLM,
+        .pre_norm_twin = FAMILY_PRE_NORM,
+        .windowed_twin = FAMILY_LONGFORMER,
+        .base = "roberta",
+        .layer = BERT_LAYER("attention.output.LayerNorm", "output.LayerNorm"),
+        .architectures = {.base = "XLMRobertaModel", .mlm = "XLMRobertaForMaskedLM"},
+    },
 };
 /* clang-format on */

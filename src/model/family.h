@@ -17,6 +17,7 @@ enum family_id {
     FAMILY_MODERNBERT,
     FAMILY_ELECTRA,
     FAMILY_FUNNEL,
+    FAMILY_XLM_ROBERTA,
     FAMILY_COUNT
 };
 

@@ -6,6 +6,7 @@ static const struct {
 } families[] = {
     {"{" SIZES "}", "--norm pre", "mlm+nsp", "RobertaPreLayerNormForMaskedLM"},
     {"{\"model_type\": \"roberta\", " SIZES "}", "", "mlm", "RobertaForMaskedLM"},
+    {"{\"model_type\": \"xlm-roberta\", " SIZES "}", "", "mlm", "XLMRobertaForMaskedLM"},
     {"{\"model_type\": \"albert\", \"embedding_size\": 32, " SIZES "}", "", "mlm+sop", "AlbertForPreTraining"},
     {"{\"model_type\": \"distilbert\", \"n_layers\": 2, \"dim\": 64, \"n_heads\": 2, \"hidden_dim\": 128}", "", "mlm",
      "DistilBertForMaskedLM"},
@@ -52,8 +53,9 @@ END_TEST
 /* The numbers of parameters that transformers gives for these models, with every head that bertmill has. */
 static const struct {
     const char *name, *parameters;
-} shapes[] = {{"distilbert-base", "66985530"},  {"albert-base", "11813810"},      {"roberta-base", "125289563"},
-              {"longformer-base", "149303387"}, {"modernbert-base", "149655232"}, {"modernbert-large", "395881664"}};
+} shapes[] = {{"distilbert-base", "66985530"},   {"albert-base", "11813810"},       {"roberta-base", "125289563"},
+              {"longformer-base", "149303387"},  {"modernbert-base", "149655232"},  {"modernbert-large", "395881664"},
+              {"xlm-roberta-base", "278887316"}, {"xlm-roberta-large", "561194132"}};
 
 START_TEST(the_built_in_shapes_are_the_published_ones)
 {

@@ -26,11 +26,11 @@ struct tensors {
     int count;
 };
 
-static struct tensors read_tensors(void)
+static struct tensors read_export(const char *path)
 {
     struct error err;
     struct tensor_files files = {0};
-    assert_ok(tensor_files_add(&files, scratch_path("model/model.safetensors"), &err), &err);
+    assert_ok(tensor_files_add(&files, scratch_path(path), &err), &err);
     struct tensors all = {.count = (int)files.count};
     ck_assert_int_lt(all.count, COUNT_OF(all.items) - 2);
     for (int i = 0; i < all.count; i++) {
@@ -42,6 +42,11 @@ static struct tensors read_tensors(void)
     }
     tensor_files_free(&files);
     return all;
+}
+
+static struct tensors read_tensors(void)
+{
+    return read_export("model/model.safetensors");
 }
 
 static void write_tensors(const struct tensors *all)
@@ -202,6 +207,118 @@ START_TEST(another_tokenizer_is_refused_with_the_cure)
 }
 END_TEST
 
+/* Makes more/, a copy of model/ whose tokenizer has further entries, and more.h5, a corpus with that tokenizer. */
+enum { NEW_TOKENS = 300 };
+static void add_tokens(void)
+{
+    assert_status(0,
+                  "cp -r model more && rm more/tokenizer.json && seq 7001 %d >>more/vocab.txt && "
+                  "sed 's/$/ 7001 7002/' text.txt >more.txt && "
+                  "bertmill prepare more.txt --documents line --tokenizer more --out more.h5",
+                  7000 + NEW_TOKENS);
+}
+
+/* The old rows are kept, and each new one is their mean. */
+static void assert_grown(const struct safetensor *old, const struct safetensor *grown)
+{
+    int64_t rows = old->shape.sizes[0], cols = max64(old->shape.sizes[1], 1);
+    ck_assert_int_eq(grown->shape.sizes[0], rows + NEW_TOKENS);
+    ck_assert(memcmp(old->values, grown->values, (size_t)(rows * cols) * sizeof(float)) == 0);
+    for (int64_t col = 0; col < cols; col++) {
+        double sum = 0;
+        for (int64_t row = 0; row < rows; row++)
+            sum += old->values[row * cols + col];
+        ck_assert(sum != 0);
+        for (int64_t row = rows; row < rows + NEW_TOKENS; row++)
+            ck_assert_float_eq(grown->values[row * cols + col], (float)(sum / (double)rows));
+    }
+}
+
+#define RESIZE " --resize-embeddings"
+
+START_TEST(new_tokens_start_at_the_mean_of_the_old)
+{
+    make_model();
+    add_tokens();
+    assert_refused("with --resize-embeddings", ON("more.h5") " --from more --out run");
+    assert_refused("add --resize-embeddings", "ranks 2 " ON("more.h5") " --from model --out run");
+    assert_refused("with --resize-embeddings", "bertmill export more --out run");
+    assert_status(0,
+                  "test ! -e run && " ON("more.h5") RESIZE " --lr 0 --from more --out a && bertmill export a --out A");
+    assert_status(0, "ranks 3 " ON("more.h5") RESIZE " --lr 0 --from parent --out b && bertmill export b --out B && "
+                                                     "same_model A B && cmp A/vocab.txt more/vocab.txt");
+    struct tensors old = read_tensors(), grown = read_export("A/model.safetensors");
+    assert_grown(find(&old, WORDS), find(&grown, WORDS));
+    assert_grown(find(&old, "cls.predictions.bias"), find(&grown, "cls.predictions.bias"));
+    assert_contains(shell("bertmill plan --from more" RESIZE " --steps 9 --seq-len 32 --json").out, "\"parameters\"");
+}
+END_TEST
+
+static const char *const resized_objectives[] = {"mlm+nsp", "electra"};
+
+START_TEST(a_resized_model_trains_and_resumes)
+{
+    make_inputs();
+    const char *objective = resized_objectives[_i];
+    assert_status(0, GO_ON " --model model.json --objective %s --out parent && bertmill export parent --out model",
+                  objective);
+    add_tokens();
+    assert_status(0, ON("more.h5") RESIZE " --from parent --out whole");
+    assert_status(75, ON("more.h5") RESIZE " --from parent --stop-at 2 --out run");
+    assert_status(0, "rm -r parent && bertmill pretrain --stop-at 0 --out run && bertmill export run --out grown");
+    assert_identical("run", "whole");
+    assert_status(0, "grep -x 'objective *= %s' run/recipe.ini && " ON("more.h5") " --from grown --out again",
+                  objective);
+}
+END_TEST
+
+#define TUNE "bertmill finetune classify --device cpu --train rows.csv --dev rows.csv --steps 4 --seq-len 16"
+
+START_TEST(fine_tuning_takes_a_tokenizer_with_further_entries)
+{
+    make_model();
+    add_tokens();
+    scratch_file("rows.csv", "text,label\nthe 7001,a\nthe 7002,b\n");
+    assert_refused("add --resize-embeddings", TUNE " --from model --tokenizer more --out run");
+    assert_status(0, TUNE RESIZE " --from more --out whole && bertmill export whole:last --out A");
+    assert_status(75, TUNE RESIZE " --from model --tokenizer more --stop-at 2 --out run");
+    assert_refused("is not the tokenizer of this run", TUNE " --tokenizer model --out run");
+    assert_status(0, TUNE
+                  " --tokenizer more.h5 --stop-at 0 --out run && bertmill export run:last --out B && same_model A B");
+    struct tensors tuned = read_export("B/model.safetensors");
+    const struct safetensor *words = find(&tuned, WORDS);
+    int64_t cols = words->shape.sizes[1];
+    const float *first_new = words->values + (words->shape.sizes[0] - NEW_TOKENS) * cols;
+    ck_assert(first_new[0] != first_new[cols]);
+    assert_status(0, "ranks 2 " TUNE RESIZE " --from model --tokenizer more --out two");
+}
+END_TEST
+
+static const struct {
+    const char *change, *message;
+} non_extensions[] = {
+    {"sed -i '20s/.*/renamed/' vocab.txt", "its id 19 is \"renamed\""},
+    {"head -n 20 ../model/vocab.txt >vocab.txt", "its 20 entries are fewer"},
+    {"sed -i 's/\"strip_accents\": true/\"strip_accents\": false/' tokenizer_config.json", "its \"normalizer\""},
+};
+
+START_TEST(resizing_refuses_a_tokenizer_that_changes_the_old_entries)
+{
+    make_model();
+    add_tokens();
+    scratch_file("rows.csv", "text,label\nthe mill,a\nthe water,b\n");
+    for (int i = 0; i < COUNT_OF(non_extensions); i++) {
+        assert_status(0,
+                      "rm -rf other other.h5 && cp -r more other && cd other && %s && "
+                      "bertmill prepare ../text.txt --documents blank --tokenizer . --out ../other.h5",
+                      non_extensions[i].change);
+        assert_refused(non_extensions[i].message, ON("other.h5") RESIZE " --from model --out run");
+        assert_refused(non_extensions[i].message, TUNE RESIZE " --from model --tokenizer other --out run");
+    }
+    assert_status(0, "test ! -e run");
+}
+END_TEST
+
 START_TEST(a_tensor_that_is_removed_renamed_or_reshaped_is_named)
 {
     make_model();
@@ -317,6 +434,10 @@ Suite *test_suite(void)
     tcase_add_test(c, an_export_keeps_what_its_source_had);
     tcase_add_test(c, an_export_with_a_subfolder_replaces_and_is_replaced_by_one_without);
     tcase_add_test(c, another_tokenizer_is_refused_with_the_cure);
+    tcase_add_test(c, new_tokens_start_at_the_mean_of_the_old);
+    tcase_add_loop_test(c, a_resized_model_trains_and_resumes, 0, COUNT_OF(resized_objectives));
+    tcase_add_test(c, fine_tuning_takes_a_tokenizer_with_further_entries);
+    tcase_add_test(c, resizing_refuses_a_tokenizer_that_changes_the_old_entries);
     tcase_add_loop_test(c, a_tensor_that_is_removed_renamed_or_reshaped_is_named, 0, 3);
     tcase_add_test(c, a_missing_head_starts_fresh_and_is_announced);
     tcase_add_test(c, values_that_are_untied_or_not_finite_are_refused);
