@@ -19,3 +19,5 @@ dependencies:
   - pip
   - pip:
       - tensorboard
+      # The wheel is one package, where conda-forge's pyarrow brings some 70.
+      - pyarrow

@@ -8,6 +8,7 @@ check_LIBRARIES += tests/libsupport.a
 tests_libsupport_a_SOURCES = \
     tests/support/main.c \
     tests/support/notes.c tests/support/notes.h \
+    tests/support/parquet_files.c tests/support/parquet_files.h \
     tests/support/shard_files.c tests/support/shard_files.h \
     tests/support/sparse.c tests/support/sparse.h \
     tests/support/support.c tests/support/support.h

@@ -21,8 +21,13 @@ void grid_add_row(struct grid *g, int64_t line)
 void grid_add_cell(struct grid *g, struct text cell)
 {
     g->cells = memory_reserve(g->cells, &g->cell_capacity, g->cell_count + 1, sizeof *g->cells);
-    g->cells[g->cell_count++] = cell.data ? g->text.length : -1;
-    g->rows[g->row_count - 1].width++;
+    g->cell_count++;
+    grid_set_cell(g, g->row_count - 1, g->rows[g->row_count - 1].width++, cell);
+}
+
+void grid_set_cell(struct grid *g, int64_t row, int64_t column, struct text cell)
+{
+    g->cells[g->rows[row].first_cell + column] = cell.data ? g->text.length : -1;
     if (cell.data) {
         buffer_append(&g->text, cell.data, cell.bytes);
         buffer_append(&g->text, "", 1);

@@ -24,6 +24,9 @@ void grid_add_row(struct grid *g, int64_t line);
 /* Appends a cell to the last row. A cell whose data is NULL is absent. */
 void grid_add_cell(struct grid *g, struct text cell);
 
+/* Gives a text to a cell that the row already has. */
+void grid_set_cell(struct grid *g, int64_t row, int64_t column, struct text cell);
+
 /* Returns the cell's text, or NULL if the cell is absent. */
 const char *grid_cell(const struct grid *g, int64_t row, int64_t column);
 

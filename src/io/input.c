@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "base/log.h"
 #include "io/decompressor.h"
+#include "io/parquet/parquet.h"
 #include "io/utf8.h"
 
 #include <errno.h>
@@ -41,7 +42,11 @@ static const struct signature {
     int offset;
     const char *magic, *what_and_remedy;
 } signatures[] = {
-    {0, "PAR1\x15", "Parquet: convert it with pandas, `read_parquet(FILE).to_json(OUT, orient='records', lines=True)`"},
+    {0, PARQUET_START,
+     "Parquet, which cannot be read from a pipe, from inside a compressed file, or as lines of text: if the command "
+     "takes JSON Lines, give it the name of the Parquet file itself"},
+    {0, "version https://git-lfs.github.com/spec/",
+     "a Git LFS pointer, and not the data: fetch the file with `git lfs pull`"},
     {0, "PK\x03\x04", "a zip archive or an office document: unpack it, or save it as plain text"},
     {257, "ustar", "a tar archive: unpack it, and give the folder"},
     {0, "\x1f\x8b\x08", "compressed twice: decompress it once"},

@@ -17,4 +17,13 @@ libbertmill_a_SOURCES += \
     %D%/tensor_files.c %D%/tensor_files.h \
     %D%/text.h \
     %D%/tfrecord.c %D%/tfrecord.h \
-    %D%/utf8.c %D%/utf8.h
+    %D%/utf8.c %D%/utf8.h \
+    %D%/parquet/assembly.c %D%/parquet/assembly.h \
+    %D%/parquet/encodings.c %D%/parquet/encodings.h \
+    %D%/parquet/footer.c %D%/parquet/footer.h \
+    %D%/parquet/format.h \
+    %D%/parquet/leaf_reader.c %D%/parquet/leaf_reader.h \
+    %D%/parquet/page_codecs.c %D%/parquet/page_codecs.h \
+    %D%/parquet/pages.c %D%/parquet/pages.h \
+    %D%/parquet/parquet.c %D%/parquet/parquet.h \
+    %D%/parquet/thrift.c %D%/parquet/thrift.h

@@ -1,6 +1,7 @@
 #include "io/records.h"
 
 #include "dist/watchdog.h"
+#include "io/parquet/parquet.h"
 #include "io/utf8.h"
 
 #include <inttypes.h>
@@ -62,9 +63,30 @@ bool records_read(struct input *in, record_callback *take, void *context, struct
     return ok;
 }
 
-bool records_read_file(const char *path, const char *encoding, record_callback *take, void *context, struct error *err)
+bool records_read_parquet(const char *path, const char *const *keys, record_callback *take, void *context,
+                          struct error *err)
 {
-    struct input *in = input_open(path, encoding, err);
+    struct parquet *p = parquet_open(path, err);
+    bool ok = p;
+    for (; ok && *keys; keys++)
+        ok = parquet_find_column(p, *keys) < 0 || parquet_select(p, parquet_find_column(p, *keys), err);
+    for (int64_t row = 0; ok && row < parquet_rows(p); row++) {
+        json_t *record = NULL;
+        watchdog_progress();
+        ok = parquet_next(p, &record, err) == PARQUET_ROW && parquet_check_memory(p, 0, err) &&
+             (take(context, record, 0, err) || error_context(err, "%s, row %" PRId64, path, row + 1));
+        json_decref(record);
+    }
+    parquet_close(p);
+    return ok;
+}
+
+bool records_read_file(const char *path, const char *const *keys, record_callback *take, void *context,
+                       struct error *err)
+{
+    if (parquet_recognise(path))
+        return records_read_parquet(path, keys, take, context, err);
+    struct input *in = input_open(path, NULL, err);
     bool ok = in && records_read(in, take, context, err);
     input_close(in);
     return ok;

@@ -171,6 +171,8 @@ static bool add_prediction(json_t *all, const char *id, json_t *answer, struct e
 }
 
 /* predict writes "id" and "answer", and SuperGLUE takes "idx" and "label". */
+static const char *const prediction_keys[] = {"id", "answer", "idx", "label", NULL};
+
 static bool take_predictions(void *all, json_t *record, int64_t line, struct error *err)
 {
     (void)line;
@@ -210,7 +212,7 @@ json_t *answers_score_file(record_callback *layout, const char *data, const char
     struct questions q;
     json_t *all = json_object();
     bool ok = questions_read(&q, layout, data, encoding, FOR_SCORING, err) &&
-              records_read_file(predictions, NULL, take_predictions, all, err);
+              records_read_file(predictions, prediction_keys, take_predictions, all, err);
     json_t *scores = ok ? score_by_id(&q, all, predictions, err) : NULL;
     json_decref(all);
     questions_free(&q);

@@ -1,5 +1,6 @@
 libbertmill_a_SOURCES += \
     %D%/answers.c %D%/answers.h \
+    %D%/files.c %D%/files.h \
     %D%/questions.c %D%/questions.h \
     %D%/task.c %D%/task.h \
     %D%/tasks.c %D%/tasks.h \
@@ -19,6 +20,7 @@ libbertmill_a_SOURCES += \
     %D%/table/header.c \
     %D%/table/label_cells.c %D%/table/label_cells.h \
     %D%/table/names.c %D%/table/names.h \
+    %D%/table/parquet_table.c \
     %D%/table/separator.c \
     %D%/table/settings.c %D%/table/settings.h \
     %D%/table/table.c %D%/table/table.h

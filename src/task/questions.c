@@ -1,6 +1,8 @@
 #include "task/questions.h"
 
+#include "io/parquet/parquet.h"
 #include "io/utf8.h"
+#include "task/files.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -60,17 +62,25 @@ static bool check_ids(const struct questions *q, struct error *err)
 static bool read_records(struct questions *q, record_callback *layout, const char *path, const char *encoding,
                          struct error *err)
 {
+    /* The columns that a row may have in any layout of SQuAD or ReCoRD. */
+    static const char *const keys[] = {"id",      "idx",   "question", "context", "answers",    "is_impossible",
+                                       "passage", "query", "entities", "qas",     "paragraphs", "data",
+                                       "version", NULL};
+    if (parquet_recognise(path))
+        return records_read_parquet(path, keys, layout, q, err);
     struct input *in = task_open_file(path, encoding, err);
     if (!in)
         return false;
     struct text head = text_trim(utf8_without_bom(input_head(in)));
     bool may_be_json = head.bytes == 0 || *head.data == '{' || *head.data == '[' || records_are_likely(in);
-    bool ok = may_be_json
-                  ? records_read(in, layout, q, err)
-                  : error_set(err,
-                              "%s: not valid JSON: question answering takes a JSON file in the format of SQuAD or "
-                              "ReCoRD. A CSV or TSV file is for the task classify",
-                              input_name(in));
+    bool ok =
+        may_be_json
+            ? records_read(in, layout, q, err)
+            : error_set(
+                  err,
+                  "%s: not valid JSON: question answering takes a JSON file, or Parquet, in the format of SQuAD or "
+                  "ReCoRD. A CSV or TSV file is for the task classify",
+                  input_name(in));
     input_close(in);
     return ok;
 }
@@ -79,8 +89,12 @@ bool questions_read(struct questions *q, record_callback *layout, const char *pa
                     enum purpose purpose, struct error *err)
 {
     *q = (struct questions){.purpose = purpose};
-    return read_records(q, layout, path, encoding, err) &&
-           (q->count > 0 || error_set(err, "%s holds no question", path)) &&
+    struct file_names files = {0};
+    bool ok = task_list_files(path, purpose, &files, err);
+    for (int64_t i = 0; ok && i < files.count; i++)
+        ok = read_records(q, layout, files.items[i], encoding, err);
+    file_names_free(&files);
+    return ok && (q->count > 0 || error_set(err, "%s holds no question", path)) &&
            (purpose != FOR_SCORING || check_ids(q, err) || error_context(err, "%s", path));
 }
 

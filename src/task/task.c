@@ -1,8 +1,6 @@
 #include "task/task.h"
 
-#include "base/file.h"
 #include "base/log.h"
-#include "data/corpus.h"
 #include "dist/watchdog.h"
 #include "io/json.h"
 
@@ -150,19 +148,4 @@ json_t *task_real(float value)
     char digits[32];
     snprintf(digits, sizeof digits, "%.9g", value);
     return json_real(strtod(digits, NULL));
-}
-
-struct input *task_open_file(const char *path, const char *encoding, struct error *err)
-{
-    struct input *in = input_open(path, encoding, err);
-    struct corpus corpus;
-    struct error ignored;
-    if (in || !path_is_file(path) || !corpus_open(&corpus, path, &ignored))
-        return in;
-    corpus_close(&corpus);
-    error_format(err, STATUS_BAD_INPUT,
-                 "%s is a corpus, which is only for pretraining and for evaluating a model that is not fine-tuned: "
-                 "give a text file of the task's examples",
-                 path);
-    return NULL;
 }

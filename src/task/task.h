@@ -129,6 +129,3 @@ double task_log_sum_exp(const float *scores, int64_t count);
 
 /* Returns a new JSON number with 9 significant digits, which is enough to round-trip a float. */
 json_t *task_real(float value);
-
-/* Opens a file of examples as input_open does, but with a message of its own for a corpus. */
-struct input *task_open_file(const char *path, const char *encoding, struct error *err);

@@ -1,7 +1,6 @@
 #include "text/documents.h"
 
 #include "base/integer.h"
-#include "io/json.h"
 #include "io/utf8.h"
 
 #include <stdlib.h>
@@ -215,7 +214,7 @@ static bool take_tagged_line(struct chunk_reading *reading, struct text written)
     return true;
 }
 
-/* JSON Lines */
+/* Records, of JSON Lines or of Parquet */
 
 static struct text text_in(const json_t *string)
 {
@@ -245,6 +244,15 @@ static bool put_record(struct chunk_reading *reading, const json_t *record)
         text = (struct text){reading->text.data, wikiextractor_unescape(reading->text.data, text.bytes)};
     }
     return emit_document(reading, text, layout_is_wrapped(text));
+}
+
+bool documents_read_record(struct document_reader *r, const json_t *record, struct error *err)
+{
+    struct chunk_reading reading = {.reader = r, .err = err};
+    bool ok = put_record(&reading, record);
+    buffer_free(&reading.text);
+    free(reading.sentences.items);
+    return ok;
 }
 
 static bool take_json_line(struct chunk_reading *reading, struct text line)

@@ -1,6 +1,7 @@
 /* Reads a chunk of text as documents. docs/data.md describes the formats, and defines a document's text in each. */
 #pragma once
 
+#include "io/json.h"
 #include "text/chunks.h"
 #include "text/sentences.h"
 
@@ -18,7 +19,7 @@ struct document_sink {
 /* One reader is used for all the chunks of one span. */
 struct document_reader {
     struct document_sink sink;
-    const char *text_field; /* the key of the text in JSON Lines */
+    const char *text_field; /* the key of the text in JSON Lines, or its column in Parquet */
     struct input *input;
     struct layout layout;
     struct worker *worker;
@@ -29,3 +30,6 @@ struct document_reader {
 
 /* Passes each of the chunk's documents to the sink. No document continues into the next chunk. */
 bool documents_read(struct document_reader *r, struct chunk chunk, struct error *err);
+
+/* Passes a record's document to the sink, or counts it as dropped. The record's text must be a string or null. */
+bool documents_read_record(struct document_reader *r, const json_t *record, struct error *err);

@@ -19,6 +19,7 @@ static const char *const descriptions[LAYOUT_KINDS] = {
     [LAYOUT_FILE] = "the whole file is one document",
     [LAYOUT_DOC_TAGS] = "WikiExtractor's <doc> format",
     [LAYOUT_JSON_LINES] = "JSON Lines",
+    [LAYOUT_PARQUET] = "Parquet",
 };
 
 bool layout_parse_mode(const char *word, enum layout_kind *mode, struct error *err)
@@ -149,8 +150,8 @@ static const char *other_format(const char *name, struct text head)
     if (text_starts_with(head, "<?xml") || text_starts_with(head, "<!") || text_starts_with(head, "<html") ||
         text_starts_with(head, "{\\rtf"))
         return "XML, HTML or RTF: extract its text";
-    if (text_starts_with(head, "version https://git-lfs"))
-        return "a Git LFS pointer: fetch the file with `git lfs pull`";
+    if (is_named(name, ".parquet"))
+        return "a failed download, since it is not Parquet: copy or download it again";
     if (is_named(name, ".csv") || is_named(name, ".tsv"))
         return "a table: convert it to JSON Lines";
     return NULL;

@@ -18,6 +18,7 @@ enum layout_kind {
     /* Formats that mark their documents */
     LAYOUT_DOC_TAGS,
     LAYOUT_JSON_LINES,
+    LAYOUT_PARQUET, /* not text, so layout_recognise never finds it */
     LAYOUT_KINDS,
 };
 

@@ -1,8 +1,10 @@
 libbertmill_a_SOURCES += \
     %D%/chunks.c %D%/chunks.h \
+    %D%/data_sets.c %D%/data_sets.h \
     %D%/document_ids.c %D%/document_ids.h \
     %D%/documents.c %D%/documents.h \
     %D%/layout.c %D%/layout.h \
+    %D%/parquet_documents.c %D%/parquet_documents.h \
     %D%/sentences.c %D%/sentences.h \
     %D%/sources.c %D%/sources.h \
     %D%/texts.c %D%/texts.h \

@@ -23,30 +23,83 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static bool visit(struct sources *s, FTS *walk, FTSENT *entry, struct error *err)
+/* A walk through a folder. Each download from a hub that lies in it is a data set of its own, and so is the rest. */
+struct folder_walk {
+    FTS *fts;
+    enum data_split split;
+    struct walked_file {
+        struct data_set_file file;
+        bool is_decided;
+    } * files;
+    int64_t count, capacity;
+};
+
+static void add_walked(struct folder_walk *w, const FTSENT *entry, int64_t bytes)
 {
-    if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.')
-        fts_set(walk, entry, FTS_SKIP);
-    else if (entry->fts_info == FTS_F)
-        append(s, entry->fts_path, false, entry->fts_statp->st_size);
-    else if (entry->fts_info == FTS_SLNONE)
+    watchdog_progress();
+    w->files = memory_reserve(w->files, &w->capacity, w->count + 1, sizeof *w->files);
+    w->files[w->count++] = (struct walked_file){.file = {string_copy(entry->fts_path), .bytes = bytes}};
+    if (data_set_marks_hub(entry->fts_path))
+        entry->fts_parent->fts_pointer = w;
+}
+
+/* A folder's fts_number is the index of its first file, and its fts_pointer is set if it comes from a hub. */
+static void choose_files(struct folder_walk *w, const FTSENT *folder)
+{
+    struct data_set d = {folder->fts_path, folder->fts_pointer != NULL, w->split,
+                         .files = memory_alloc(w->count - folder->fts_number, sizeof *d.files)};
+    for (int64_t i = folder->fts_number; i < w->count; i++)
+        if (!w->files[i].is_decided)
+            d.files[d.count++] = w->files[i].file;
+    data_set_choose(&d);
+    for (int64_t i = folder->fts_number, next = 0; i < w->count; i++)
+        if (!w->files[i].is_decided)
+            w->files[i] = (struct walked_file){d.files[next++], true};
+    free(d.files);
+}
+
+static bool visit(struct folder_walk *w, FTSENT *entry, struct error *err)
+{
+    bool is_root = entry->fts_level == FTS_ROOTLEVEL;
+    if (!is_root && entry->fts_name[0] == '.') {
+        if (entry->fts_info != FTS_DP)
+            add_walked(w, entry, 0);
+        fts_set(w->fts, entry, FTS_SKIP);
+    } else if (entry->fts_info == FTS_F) {
+        add_walked(w, entry, entry->fts_statp->st_size);
+    } else if (entry->fts_info == FTS_D) {
+        entry->fts_number = w->count;
+        return is_root || data_set_check_not_cache(entry->fts_path, err);
+    } else if (entry->fts_info == FTS_DP && (is_root || entry->fts_pointer)) {
+        choose_files(w, entry);
+    } else if (entry->fts_info == FTS_SLNONE) {
         return error_set(err, "%s is a link to nothing: fix or remove it", entry->fts_path);
-    else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR)
+    } else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {
         return error_set(err, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
+    }
     return true;
 }
 
-static bool add_folder(struct sources *s, const char *folder, struct error *err)
+bool sources_add_split(struct sources *s, const char *folder, enum data_split split, struct error *err)
 {
-    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-    if (!walk)
+    struct folder_walk w = {fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, by_name),
+                            .split = split};
+    if (!w.fts)
         return error_set(err, "cannot read %s: %s", folder, strerror(errno));
-    int64_t before = s->count;
     bool ok = true;
-    for (FTSENT *entry = NULL; ok && (entry = fts_read(walk));)
-        ok = visit(s, walk, entry, err);
-    fts_close(walk);
-    return ok && (s->count > before || error_set(err, "the folder %s holds no files: check the path", folder));
+    for (FTSENT *entry = NULL; ok && (entry = fts_read(w.fts));)
+        ok = visit(&w, entry, err);
+    fts_close(w.fts);
+    int64_t before = s->count;
+    for (int64_t i = 0; i < w.count; i++) {
+        if (ok && w.files[i].file.is_wanted)
+            append(s, w.files[i].file.path, false, w.files[i].file.bytes);
+        free((char *)w.files[i].file.path);
+    }
+    free(w.files);
+    return ok && (s->count > before || error_set(err, "the folder %s holds no files%s", folder,
+                                                 w.count ? " of data: check the path, and that the download is complete"
+                                                         : ": check the path"));
 }
 
 bool sources_add(struct sources *s, const char *path, struct error *err)
@@ -55,7 +108,7 @@ bool sources_add(struct sources *s, const char *path, struct error *err)
     if (strcmp(path, "-") != 0 && (access(path, R_OK) != 0 || stat(path, &status) != 0))
         return error_set(err, "cannot open %s: %s", path, strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return add_folder(s, path, err);
+        return sources_add_split(s, path, SPLIT_NONE, err);
     append(s, path, true, S_ISREG(status.st_mode) ? status.st_size : SOURCE_PIPE);
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dist/world.h"
+#include "text/data_sets.h"
 
 enum { SOURCE_PIPE = -1 };
 
@@ -19,9 +20,13 @@ struct sources {
 
 /*
  * Appends a file, "-", or the files below a folder, sorted by the bytes of their names. Links are followed. Within a
- * folder, names that start with a dot are left out. A folder with no files is refused.
+ * folder, names that start with a dot are left out, and so is what text/data_sets.h says is not a data set's training
+ * text. A folder with no files is refused.
  */
 bool sources_add(struct sources *s, const char *path, struct error *err);
+
+/* Appends the files of one split of the data set in a folder. */
+bool sources_add_split(struct sources *s, const char *folder, enum data_split split, struct error *err);
 
 /* Describes what a command writes, and how to recognise the files that an earlier run wrote. */
 struct output_kind {

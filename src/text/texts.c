@@ -2,6 +2,8 @@
 
 #include "base/integer.h"
 #include "base/log.h"
+#include "io/parquet/parquet.h"
+#include "text/parquet_documents.h"
 
 #include <stdlib.h>
 
@@ -40,28 +42,42 @@ static bool take_chunk(void *context, struct chunk chunk, struct error *err)
 static void note_layout(const struct reading_job *job, const struct document_reader *r, struct span span)
 {
     int64_t *first = &job->worker_totals[worker_index(r->worker)].first_file[r->layout.kind][r->layout.wrapped];
-    if (*first || span.first > 0 || text_trim(input_head(r->input)).bytes == 0)
+    if (*first || span.first > 0)
         return;
     *first = span.file + 1;
     if (span.file == 0)
-        layout_log(input_name(r->input), r->layout, job->mode);
+        layout_log(r->input ? input_name(r->input) : span.source->path, r->layout, job->mode);
+}
+
+static bool read_text(const struct reading_job *job, struct document_reader *r, struct span span, struct error *err)
+{
+    const struct reading_options *o = job->options;
+    r->input = input_open(span.source->path, o->encoding, err);
+    bool ok = r->input && layout_recognise(input_name(r->input), input_head(r->input), job->mode, &r->layout, err);
+    if (ok) {
+        if (text_trim(input_head(r->input)).bytes > 0)
+            note_layout(job, r, span);
+        struct chunking c = {r->input, r->layout, o->block_bytes ? o->block_bytes : CHUNK_BLOCK_BYTES, r, take_chunk};
+        ok = chunks_read(&c, r->worker, span, err);
+    }
+    input_close(r->input);
+    return ok;
+}
+
+static bool read_parquet(const struct reading_job *job, struct document_reader *r, struct span span, struct error *err)
+{
+    r->layout.kind = LAYOUT_PARQUET;
+    note_layout(job, r, span);
+    return parquet_documents_read(r, span, err);
 }
 
 static bool read_span(void *context, struct worker *w, struct span span, struct error *err)
 {
     const struct reading_job *job = context;
-    const struct reading_options *o = job->options;
-    struct document_reader r = {job->sinks[worker_index(w)], o->text_field,
-                                input_open(span.source->path, o->encoding, err), .worker = w};
-    bool ok = r.input && layout_recognise(input_name(r.input), input_head(r.input), job->mode, &r.layout, err);
-    if (ok) {
-        note_layout(job, &r, span);
-        struct chunking c = {r.input, r.layout, o->block_bytes ? o->block_bytes : CHUNK_BLOCK_BYTES, &r, take_chunk};
-        ok = chunks_read(&c, w, span, err);
-    }
+    struct document_reader r = {job->sinks[worker_index(w)], job->options->text_field, .worker = w};
+    bool ok = parquet_recognise(span.source->path) ? read_parquet(job, &r, span, err) : read_text(job, &r, span, err);
     job->worker_totals[worker_index(w)].bytes += r.text_bytes;
     job->worker_totals[worker_index(w)].dropped += r.dropped;
-    input_close(r.input);
     return ok;
 }
 

@@ -7,7 +7,7 @@
 struct reading_options {
     const char *const *inputs; /* files, folders or "-" */
     int input_count;
-    const char *text_field; /* the key of the text in JSON Lines */
+    const char *text_field; /* the key of the text in JSON Lines, or its column in Parquet */
     const char *documents;  /* one of DOCUMENT_MODES: where the documents of plain text end */
     const char *encoding;   /* for files without a BOM; NULL for UTF-8 */
     bool skip_bad_records;

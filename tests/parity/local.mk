@@ -1,7 +1,10 @@
-# These tests need PyTorch, so `make check` only builds their helper. Then run pytest from the top of the source tree.
+# These tests need PyTorch, so `make check` only builds their helpers. Then run pytest from the top of the source tree.
 check_PROGRAMS += %D%/probe
 %C%_probe_SOURCES = %D%/probe.c %D%/probe.h %D%/probe_scores.c %D%/probe_step.c
 %C%_probe_LDADD = $(CORE_LIBS)
+check_PROGRAMS += %D%/parquet-rows
+%C%_parquet_rows_SOURCES = %D%/parquet_rows.c
+%C%_parquet_rows_LDADD = $(CORE_LIBS)
 
 EXTRA_DIST += \
     pyproject.toml \
@@ -18,6 +21,7 @@ EXTRA_DIST += \
     %D%/test_kernel_counts.py \
     %D%/test_long.py \
     %D%/test_manual.py \
+    %D%/test_parquet.py \
     %D%/test_settings.py \
     %D%/test_tasks.py \
     %D%/test_tensorboard.py \

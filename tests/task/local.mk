@@ -1,5 +1,5 @@
 # Tests of reading and scoring tasks, with no model.
-TASK_TESTS = %D%/tables.test %D%/scores.test %D%/passages.test %D%/ranks.test
+TASK_TESTS = %D%/tables.test %D%/scores.test %D%/passages.test %D%/ranks.test %D%/parquet.test
 check_PROGRAMS += $(TASK_TESTS)
 TESTS += $(TASK_TESTS)
 TASK_SHARED = %D%/sets.c %D%/sets.h
@@ -10,6 +10,8 @@ TASK_SHARED = %D%/sets.c %D%/sets.h
 %C%_scores_test_LDADD = $(TEST_LIBS)
 %C%_passages_test_SOURCES = %D%/passages.c $(TASK_SHARED)
 %C%_passages_test_LDADD = $(TEST_LIBS)
+%C%_parquet_test_SOURCES = %D%/parquet.c $(TASK_SHARED)
+%C%_parquet_test_LDADD = $(TEST_LIBS)
 %C%_ranks_test_SOURCES = %D%/ranks.c
 %C%_ranks_test_LDADD = tests/program/libprogram.a $(TEST_LIBS)
 

@@ -23,6 +23,9 @@ struct label_reader {
     json_t *counts;     /* how often each spelling occurs in a new model's training set */
     bool has_known;     /* some label was one of the model's */
     bool has_numbered;  /* some label was the index of one of the model's */
+
+    const json_t *class_names; /* the file's own names for its labels 0, 1 and so on, or NULL */
+    bool uses_class_names;     /* labels are matched by those names, and not by their numbers */
 };
 
 /* Names */
@@ -38,8 +41,36 @@ static char *normalize_label(const struct label_reader *w, const char *label)
 }
 
 /*
+ * Whether a file's class names are what the model calls its labels. If not, as with a model that was trained on bare
+ * numbers or whose labels are LABEL_0 and LABEL_1, the file's numbers are used. Names that are themselves numbers may
+ * match by chance, so they must account for all of the model's labels.
+ */
+static bool knows_class_names(const json_t *class_names, struct table_settings settings)
+{
+    size_t matches = 0;
+    for (size_t i = 0; i < json_array_size(settings.labels); i++) {
+        struct text label = text_of(json_string_value(json_array_get(settings.labels, i)));
+        if (names_contain_json(class_names, label) && !value_is_number(label, &(double){0}))
+            return true;
+        matches += names_contain_json(class_names, label);
+    }
+    return settings.class_names || matches == json_array_size(settings.labels);
+}
+
+/* Lets a number stand for a label of the model. Nothing happens if the model does not have that label. */
+static void accept_number(struct label_reader *w, size_t number, const char *label)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%zu", number);
+    int32_t output = label ? vocab_find(&w->l->names, text_of(label)) : VOCAB_ABSENT;
+    if (output != VOCAB_ABSENT)
+        json_object_set_new(w->outputs, digits, json_integer(output));
+}
+
+/*
  * Resets the reader to a model's labels, if it has any. A model from another trainer also accepts each label's index,
- * since published models name their labels while data sets often number them.
+ * since published models name their labels while data sets often number them. A model that was trained on a file with
+ * class names accepts that file's numbers.
  */
 static void reset_labels(struct label_reader *w, struct table_settings settings)
 {
@@ -47,7 +78,8 @@ static void reset_labels(struct label_reader *w, struct table_settings settings)
     vocab_free(&w->l->names);
     json_object_clear(w->outputs);
     w->has_known = w->has_numbered = false;
-    bool takes_numbers = settings.texts == 0 && w->columns.count == 1;
+    w->uses_class_names = w->class_names && knows_class_names(w->class_names, settings);
+    bool takes_numbers = (settings.texts == 0 || settings.class_names) && w->columns.count == 1;
     for (size_t i = 0; i < json_array_size(labels); i++) {
         const char *name = json_string_value(json_array_get(labels, i));
         char *form = normalize_label(w, name);
@@ -55,11 +87,9 @@ static void reset_labels(struct label_reader *w, struct table_settings settings)
         takes_numbers &= !value_is_number(text_of(name), &(double){0});
         free(form);
     }
-    for (int32_t i = 0; takes_numbers && i < w->l->names.size; i++) {
-        char digits[16];
-        snprintf(digits, sizeof digits, "%d", i);
-        json_object_set_new(w->outputs, digits, json_integer(i));
-    }
+    const json_t *numbered = settings.class_names ? settings.class_names : labels;
+    for (size_t i = 0; takes_numbers && !w->uses_class_names && i < json_array_size(numbered); i++)
+        accept_number(w, i, json_string_value(json_array_get(numbered, i)));
 }
 
 /*
@@ -119,6 +149,11 @@ static bool read_cell(struct label_reader *w, int64_t row, struct error *err)
         struct text label = cell_take_label(&rest, w->separator);
         if (label.bytes == 0 || (w->is_multi_hot && value_as_switch(label) == 0))
             continue;
+        const char *class_name = value_class_name(w->class_names, label);
+        if (w->class_names && !class_name)
+            return error_set(err, "its label is not one of the %zu classes that the file names: correct or remove it",
+                             json_array_size(w->class_names));
+        label = w->uses_class_names ? text_of(class_name) : label;
         if (label.bytes > MAX_LABEL_BYTES)
             return error_set(err, "its label has over %d bytes: is --label-field right?", MAX_LABEL_BYTES);
         if (!find_output(w, w->is_multi_hot ? text_of(digits) : label, &output, err))
@@ -190,10 +225,19 @@ static int in_order(const void *left, const void *right)
     return a->rank != b->rank ? (a->rank > b->rank) - (a->rank < b->rank) : strcmp(a->name.data, b->name.data);
 }
 
+/* Returns the number under which the file has this class name. */
+static int32_t class_number(const struct label_reader *w, struct text name)
+{
+    int32_t number = 0;
+    while (strcmp(json_string_value(json_array_get(w->class_names, (size_t)number)), name.data) != 0)
+        number++;
+    return number;
+}
+
 /*
  * Returns the label names in the order of the outputs. If they match the pretrained model's labels, they take its
- * order, so that its head can be kept. Otherwise label columns keep their order, and labels are sorted, with numbers
- * first and by value. If all labels are whole numbers, 1.0 is named 1.
+ * order, so that its head can be kept. Otherwise label columns and class names keep their order, and labels are sorted,
+ * with numbers first and by value. If all labels are whole numbers, 1.0 is named 1.
  */
 static json_t *order_names(struct label_reader *w, struct new_label *classes, int32_t count, struct error *err)
 {
@@ -201,16 +245,23 @@ static json_t *order_names(struct label_reader *w, struct new_label *classes, in
     reset_labels(w, table_settings_load(w->r->pretrained_settings));
     l->fit_pretrained = w->r->pretrained_head.kind == l->head.kind && l->names.size == count;
     for (int32_t i = 0, output = 0; l->fit_pretrained && i < count; i++) {
-        l->fit_pretrained = find_output(w, classes[i].name, &output, err) && output < count;
+        char digits[16];
+        bool is_numbered = w->class_names && !w->uses_class_names;
+        snprintf(digits, sizeof digits, "%d", is_numbered ? class_number(w, classes[i].name) : 0);
+        l->fit_pretrained =
+            find_output(w, is_numbered ? text_of(digits) : classes[i].name, &output, err) && output < count;
         classes[i].rank = output;
     }
-    bool are_whole = w->columns.count == 1 && w->merges != CHOICE_NO;
+    bool are_whole = w->columns.count == 1 && w->merges != CHOICE_NO && !w->class_names;
     for (int32_t i = 0; i < count; i++) {
         double number = 0;
         bool is_number = value_is_number(classes[i].name, &number);
         are_whole &= is_number && number == floor(number);
         if (!l->fit_pretrained)
-            classes[i].rank = w->columns.count > 1 ? i : is_number ? number : INFINITY;
+            classes[i].rank = w->columns.count > 1 ? i
+                              : w->class_names     ? class_number(w, classes[i].name)
+                              : is_number          ? number
+                                                   : INFINITY;
     }
     qsort(classes, (size_t)count, sizeof *classes, in_order);
     json_t *names = json_array();
@@ -242,6 +293,8 @@ static bool decide_outputs(struct label_reader *w, const json_t **labels, struct
     }
     json_t *names = order_names(w, classes, count, err);
     json_object_set_new(w->r->settings, "labels", names);
+    if (w->class_names)
+        json_object_set_new(w->r->settings, "class_names", json_deep_copy(w->class_names));
     *labels = names;
     free(classes);
     return true;
@@ -313,7 +366,7 @@ static bool find_notation(struct label_reader *w, int32_t column, struct error *
     if (w->l->head.kind == HEAD_MULTI_LABEL || s.separator == *LIST_ITEM) {
         char found = (char)(s.separator ? s.separator : s.lists ? ' ' : ','); /* NumPy prints lists with spaces */
         w->separator = (char)(given && found != *LIST_ITEM ? *given : found);
-        w->is_multi_hot = cells_are_multi_hot(w->t, column, w->separator);
+        w->is_multi_hot = !w->class_names && cells_are_multi_hot(w->t, column, w->separator);
     }
     column_stats_free(&s);
     return w->l->head.kind != HEAD_REGRESSION || s.separator != ',' || s.has_decimal_comma ||
@@ -329,6 +382,8 @@ static bool read_all(struct label_reader *w, struct table *t, const struct colum
         *kind = HEAD_MULTI_LABEL;
     bool ok =
         (*kind != HEAD_NONE || problem_infer(t, w->columns, r, kind, err)) && unlabelled_drop(t, c, r, *kind, err);
+    if (w->columns.count == 1 && *kind != HEAD_REGRESSION)
+        w->class_names = table_class_names(t, w->columns.items[0]);
     for (int32_t i = 0; ok && i < w->columns.count; i++)
         ok = find_notation(w, w->columns.items[i], err);
     return ok && (r->head.outputs > 0 || decide_outputs(w, &t->settings.labels, err)) &&

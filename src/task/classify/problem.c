@@ -25,6 +25,8 @@ static const char *infer_from_column(const struct column_stats *s, const struct 
     *kind = s->separator || s->lists                     ? HEAD_MULTI_LABEL
             : s->fractions && 2 * s->words < s->distinct ? HEAD_REGRESSION
                                                          : HEAD_SINGLE_LABEL;
+    if (table_class_names(t, column))
+        return NULL;
     if (s->separator && s->words == 0)
         return "several numbered ones in a cell, or values with a decimal comma";
     if (*kind == HEAD_MULTI_LABEL)

@@ -15,6 +15,7 @@ struct label_column {
     const struct columns *c;
     const struct task_request *r;
     enum head_kind kind;
+    const json_t *class_names; /* into which the values are indices, or NULL */
     struct column_stats s;
     enum row_decision *decisions; /* one for each distinct value */
 };
@@ -88,8 +89,12 @@ static enum row_decision decide_value(const struct label_column *w, struct text 
     bool is_new = w->r->head.outputs == 0, is_given = strcmp(given_na_values(w->t, w->r), "auto") != 0;
     bool is_default_na = value_is_na(DEFAULT_NA_VALUES, label);
     const json_t *classes = is_new ? table_settings_load(w->r->pretrained_settings).labels : w->t->settings.labels;
-    if (is_given && value_is_na(na_values, label))
+    const char *class_name = value_class_name(w->class_names, label);
+    if (is_given && (value_is_na(na_values, label) || (class_name && value_is_na(na_values, text_of(class_name)))))
         return DROP;
+    /* A file that names its classes leaves no doubt. In it, -1 marks a row without a label. */
+    if (w->class_names)
+        return is_default_na ? DROP : KEEP;
     /*
      * An explicit --missing-label list is complete for the training set. Later files may also use the default NA
      * values.
@@ -177,7 +182,12 @@ bool unlabelled_drop(struct table *t, const struct columns *c, const struct task
 {
     bool ok = true;
     for (int32_t i = 0; ok && i < c->labels.count; i++) {
-        struct label_column w = {t, c, r, kind, .s = table_column_stats(t, c->labels.items[i], DEFAULT_NA_VALUES)};
+        struct label_column w = {t,
+                                 c,
+                                 r,
+                                 kind,
+                                 table_class_names(t, c->labels.items[i]),
+                                 .s = table_column_stats(t, c->labels.items[i], DEFAULT_NA_VALUES)};
         w.decisions = memory_alloc(w.s.values.size, sizeof *w.decisions);
         ok = drop_in_column(&w, c->labels.items[i], err);
         column_stats_free(&w.s);

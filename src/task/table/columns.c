@@ -9,24 +9,34 @@ enum { MAX_LISTED = 12 };
 
 struct column_picker {
     struct columns *c;
-    const struct table *t;
+    struct table *t;
     const struct task_request *r;
     bool *is_taken; /* by column */
     struct error *err;
+    bool has_failed; /* a column could not be read. `read_error` says why */
+    struct error read_error;
 };
 
-typedef bool column_test(const struct column_picker *w, int32_t column);
+typedef bool column_test(struct column_picker *w, int32_t column);
 
-static bool holds_phrases(const struct column_picker *w, int32_t column)
+/* A column of a Parquet file is read only once its name has proved not to be enough. */
+static void examine(struct column_picker *w, int32_t column)
 {
+    w->has_failed = w->has_failed || !table_load_column(w->t, column, false, &w->read_error);
+}
+
+static bool holds_phrases(struct column_picker *w, int32_t column)
+{
+    examine(w, column);
     int64_t phrases = 0;
     for (int64_t row = 0; row < w->t->grid.row_count; row++)
         phrases += value_is_phrase(table_value(w->t, row, column));
     return 2 * phrases > w->t->grid.row_count;
 }
 
-static bool holds_ids(const struct column_picker *w, int32_t column)
+static bool holds_ids(struct column_picker *w, int32_t column)
 {
+    examine(w, column);
     struct column_stats s = table_column_stats(w->t, column, NULL);
     column_stats_free(&s);
     return s.cells > 2 && s.distinct == s.cells && s.fractions == 0 && !holds_phrases(w, column);
@@ -35,7 +45,7 @@ static bool holds_ids(const struct column_picker *w, int32_t column)
 /*
  * Whether the column holds the model's labels. Classes are matched by the first cell, and regression targets by name.
  */
-static bool holds_models_labels(const struct column_picker *w, int32_t column)
+static bool holds_models_labels(struct column_picker *w, int32_t column)
 {
     const json_t *labels = w->t->settings.labels;
     if (w->r->head.kind == HEAD_REGRESSION)
@@ -167,7 +177,7 @@ static bool choose_texts(struct column_picker *w, int64_t wanted)
  * Without a header, the stored column names are positions. They apply only if the file is as wide as the training file,
  * and its text column holds the same kind of text.
  */
-static bool is_laid_out_as_in_training(const struct column_picker *w)
+static bool is_laid_out_as_in_training(struct column_picker *w)
 {
     const char *first = json_string_value(json_array_get(w->t->settings.text_fields, 0));
     int32_t column = first ? find(w, text_of(first)) : -1;
@@ -207,7 +217,8 @@ static bool choose(struct column_picker *w)
                                 "text-field");
     /* A column of unique codes cannot hold the labels. It is used for the ids only if the file has no header. */
     bool has_id = c->id.count > 0 || !w->t->has_header;
-    take_all(w, &c->id, NULL, holds_ids);
+    if (has_id || (c->labels.count == 0 && r->purpose != FOR_PREDICTING))
+        take_all(w, &c->id, NULL, holds_ids);
     take_all(w, &c->labels, NULL, NULL);
     c->id.count = has_id && c->id.count > 0;
     c->labels.count = r->purpose == FOR_PREDICTING ? 0 : c->labels.count;
@@ -221,18 +232,24 @@ static bool choose(struct column_picker *w)
                             "label-field");
 }
 
-static bool check_cells(const struct table *t, struct column_list list, bool are_labels, struct error *err)
+static bool check_cells(struct table *t, struct column_list list, bool are_labels, struct error *err)
 {
+    for (int32_t i = 0; i < list.count; i++)
+        if (!table_load_column(t, list.items[i], true, err))
+            return false;
     for (int64_t row = 0; row < t->grid.row_count; row++) {
         for (int32_t i = 0; i < list.count; i++) {
             const char *cell = grid_cell(&t->grid, row, list.items[i]);
             if (cell && (are_labels || (*cell != *LIST_ITEM && *cell != *NULL_CELL)))
                 continue;
-            error_format(err, STATUS_BAD_INPUT,
-                         t->is_json ? "its \"%.40s\" is missing, is not a string or a number, or has too many digits: "
-                                      "write it in quotes, or remove the record"
-                                    : "it ends before the column \"%.40s\"",
-                         vocab_token(&t->names, list.items[i]).data);
+            error_format(
+                err, STATUS_BAD_INPUT,
+                t->parquet_files ? "its \"%.40s\" is null, is not a number or a UTF-8 string without NULs, or has "
+                                   "too many digits: correct or remove the row"
+                : t->is_json     ? "its \"%.40s\" is missing, is not a string or a number, or has too many digits: "
+                                   "write it in quotes, or remove the record"
+                                 : "it ends before the column \"%.40s\"",
+                vocab_token(&t->names, list.items[i]).data);
             return table_error_at_row(t, row, err);
         }
     }
@@ -247,10 +264,12 @@ bool columns_read_table(struct columns *c, struct table *t, const struct task_re
     c->texts.items = memory_alloc(t->names.size, sizeof(int32_t));
     c->labels.items = memory_alloc(t->names.size, sizeof(int32_t));
     c->id.items = memory_alloc(t->names.size, sizeof(int32_t));
-    struct column_picker w = {c, t, r, memory_alloc(t->names.size, sizeof(bool)), err};
+    struct column_picker w = {c, t, r, memory_alloc(t->names.size, sizeof(bool)), .err = err};
     bool ok = t->names.size > 0 ? choose(&w) : error_set(err, "%s has no columns", t->name);
     free(w.is_taken);
-    return ok && check_cells(t, c->texts, false, err) && check_cells(t, c->labels, true, err) &&
+    if (w.has_failed)
+        *err = w.read_error;
+    return ok && !w.has_failed && check_cells(t, c->texts, false, err) && check_cells(t, c->labels, true, err) &&
            check_cells(t, c->id, false, err);
 }
 
@@ -265,7 +284,7 @@ char *columns_describe(const struct columns *c, const struct table *t)
 {
     struct buffer text = {0};
     if (t->is_json)
-        buffer_printf(&text, "JSON");
+        buffer_printf(&text, t->parquet_files ? "Parquet" : "JSON");
     else if (t->separator == SEPARATOR_NONE)
         buffer_printf(&text, "one text per line, %s header", t->has_header ? "a" : "no");
     else

@@ -27,6 +27,7 @@ struct table_settings table_settings_load(const json_t *stored)
 {
     return (struct table_settings){
         .labels = json_object_get(stored, "labels"),
+        .class_names = json_object_get(stored, "class_names"),
         .texts = json_integer_value(json_object_get(stored, "texts")),
         .text_fields = json_object_get(stored, "text_fields"),
         .label_fields = json_object_get(stored, "label_fields"),

@@ -5,8 +5,9 @@
 
 /* Its pointers are borrowed. A new model has {0}, and a model from another trainer has only `labels`. */
 struct table_settings {
-    const json_t *labels;                                 /* an array with the name of each of the head's outputs */
-    int64_t texts;                                        /* texts per row: 1 or 2, or 0 if unknown */
+    const json_t *labels;      /* an array with the name of each of the head's outputs */
+    const json_t *class_names; /* the names that the training file gave to the labels 0, 1 and so on, or NULL */
+    int64_t texts;             /* texts per row: 1 or 2, or 0 if unknown */
     const json_t *text_fields, *label_fields, *id_fields; /* arrays of the columns' names */
     int64_t unnamed_columns;                              /* the width of a file without a header; otherwise 0 */
     bool text_is_phrases;                                 /* most cells of the first text column had several words */
@@ -20,5 +21,5 @@ struct table_settings {
 /* `stored` is what a model's task has stored, and may be NULL. */
 struct table_settings table_settings_load(const json_t *stored);
 
-/* Stores all but the labels. */
+/* Stores all but the labels and the class names. */
 void table_settings_store(const struct table_settings *s, json_t *stored);

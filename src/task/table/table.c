@@ -1,5 +1,6 @@
 #include "task/table/table.h"
 
+#include "io/parquet/parquet.h"
 #include "io/records.h"
 #include "task/table/names.h"
 
@@ -17,6 +18,12 @@ struct text table_value(const struct table *t, int64_t row, int32_t column)
 bool table_error_at_row(const struct table *t, int64_t row, struct error *err)
 {
     int64_t line = t->grid.rows[row].line;
+    if (t->parquet_files) {
+        int64_t file = 0;
+        for (row = t->grid.rows[row].number; row >= parquet_rows(t->parquet_files[file]);)
+            row -= parquet_rows(t->parquet_files[file++]);
+        return error_context(err, "%s, row %" PRId64, t->files.items[file], row + 1);
+    }
     return error_context(err, "%s, %s %" PRId64, t->name, line ? "line" : "record", line ? line : row + 1);
 }
 
@@ -49,6 +56,14 @@ bool value_is_na(const char *na_values, struct text value)
     if (value.bytes == 0 || names_equal(value, text_of(BLANK_NAME)))
         return value.bytes == 0 && names_contain(na_values, text_of(BLANK_NAME));
     return names_contain(na_values, value) || names_contain(na_values, value_without_zero_fraction(value));
+}
+
+const char *value_class_name(const json_t *class_names, struct text value)
+{
+    double index = 0;
+    return class_names && value_is_number(value, &index) && index >= 0 && index < (double)json_array_size(class_names)
+               ? json_string_value(json_array_get(class_names, (size_t)index))
+               : NULL;
 }
 
 struct text value_without_zero_fraction(struct text value)
@@ -115,7 +130,12 @@ void column_stats_free(struct column_stats *s)
 
 /* JSON */
 
-/* Returns false for a missing value, an object, a list, or a number so large that it has lost digits. */
+static bool has_nul(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) < json_string_length(value);
+}
+
+/* Returns false for a missing value, an object, a list, a text with a NUL, or a number that has lost digits. */
 static bool append_scalar(struct buffer *cell, const json_t *value)
 {
     if (json_is_integer(value))
@@ -128,10 +148,11 @@ static bool append_scalar(struct buffer *cell, const json_t *value)
                       : json_is_null(value) ? NULL_CELL
                       : json_is_true(value) ? "true"
                                             : "false");
-    return value && !json_is_object(value) && !json_is_array(value) && fabs(json_real_value(value)) < 1e15;
+    return value && !json_is_object(value) && !json_is_array(value) && !has_nul(value) &&
+           fabs(json_real_value(value)) < 1e15;
 }
 
-static void add_json_cell(struct grid *g, const json_t *value)
+void table_set_json_cell(struct table *t, int64_t row, int32_t column, const json_t *value)
 {
     struct buffer cell = {0};
     buffer_append(&cell, LIST_ITEM, json_is_array(value));
@@ -140,7 +161,7 @@ static void add_json_cell(struct grid *g, const json_t *value)
         buffer_append(&cell, LIST_ITEM, i > 0);
         is_there = !json_is_null(json_array_get(value, i)) && append_scalar(&cell, json_array_get(value, i));
     }
-    grid_add_cell(g, (struct text){is_there ? cell.data : NULL, cell.length});
+    grid_set_cell(&t->grid, row, column, (struct text){is_there ? cell.data : NULL, cell.length});
     buffer_free(&cell);
 }
 
@@ -151,7 +172,7 @@ static bool take_record(void *table, json_t *record, int64_t line, struct error 
         return error_set(err, "it is not an object");
     for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at)) {
         const json_t *value = json_object_iter_value(at);
-        if (json_is_string(value) && strlen(json_string_value(value)) < json_string_length(value))
+        if (has_nul(value))
             return error_set(err, "a text holds a NUL character");
         int32_t column = vocab_intern(&t->names, text_of(json_object_iter_key(at)));
         if (column >= MAX_KEYS)
@@ -159,8 +180,11 @@ static bool take_record(void *table, json_t *record, int64_t line, struct error 
         t->is_quoted[column] |= json_is_string(value);
     }
     grid_add_row(&t->grid, line);
-    for (int32_t column = 0; column < t->names.size; column++)
-        add_json_cell(&t->grid, json_object_get(record, vocab_token(&t->names, column).data));
+    for (int32_t column = 0; column < t->names.size; column++) {
+        grid_add_cell(&t->grid, (struct text){0});
+        table_set_json_cell(t, t->grid.row_count - 1, column,
+                            json_object_get(record, vocab_token(&t->names, column).data));
+    }
     return true;
 }
 
@@ -175,14 +199,9 @@ static void take_texts(struct table *t, const char *const texts[2])
     }
 }
 
-bool table_read(struct table *t, const struct task_request *r, struct table_settings settings, struct error *err)
+static bool read_text_file(struct table *t, const struct task_request *r, struct error *err)
 {
-    *t = (struct table){.name = request_name(r), .separator = r->table.separator, .settings = settings};
-    if (!r->path) {
-        take_texts(t, r->texts);
-        return true;
-    }
-    struct input *in = task_open_file(r->path, r->encoding, err);
+    struct input *in = task_open_file(t->files.items[0], r->encoding, err);
     struct buffer text = {0};
     t->has_header = t->is_json = in && records_are_likely(in);
     bool ok = in && (t->is_json ? records_read(in, take_record, t, err)
@@ -190,6 +209,21 @@ bool table_read(struct table *t, const struct task_request *r, struct table_sett
                                       table_take_header(t, r, err));
     buffer_free(&text);
     input_close(in);
+    return ok;
+}
+
+bool table_read(struct table *t, const struct task_request *r, struct table_settings settings, struct error *err)
+{
+    *t = (struct table){.name = request_name(r), .separator = r->table.separator, .settings = settings};
+    if (!r->path) {
+        take_texts(t, r->texts);
+        return true;
+    }
+    if (!task_list_files(r->path, r->purpose, &t->files, err))
+        return false;
+    if (t->files.count == 1 && path_is_folder(r->path))
+        t->name = t->files.items[0];
+    bool ok = parquet_recognise(t->files.items[0]) ? table_open_parquet(t, err) : read_text_file(t, r, err);
     for (int64_t row = 0; row < t->grid.row_count; row++)
         t->grid.rows[row].number = row;
     return ok && (t->grid.row_count > 0 || error_set(err, "%s has no rows", t->name));
@@ -197,6 +231,8 @@ bool table_read(struct table *t, const struct task_request *r, struct table_sett
 
 void table_free(struct table *t)
 {
+    table_close_parquet(t);
+    file_names_free(&t->files);
     grid_free(&t->grid);
     vocab_free(&t->names);
 }

@@ -1,6 +1,7 @@
-/* A table of named columns, read from JSON or from a delimited file such as CSV. */
+/* A table of named columns, read from JSON, from Parquet or from a delimited file such as CSV. */
 #pragma once
 
+#include "task/files.h"
 #include "task/table/label_cells.h"
 #include "task/table/settings.h"
 #include "tokenizer/vocab.h"
@@ -15,14 +16,31 @@ struct table {
     struct grid grid;         /* without titles and headers */
     struct vocab names;       /* of the columns; without a header, their numbers from 1 */
     bool is_quoted[MAX_KEYS]; /* by key: whether some JSON record has a string for it */
-    bool has_header, is_json;
+    bool has_header, is_json; /* Parquet counts as JSON, because its values have types too */
     enum separator separator;
     struct table_settings settings; /* of the model that the table is read for */
+
+    struct file_names files; /* several only for the shards of a Parquet table */
+    /* For Parquet, whose cells are absent until table_load_column reads them. Both are NULL for other formats. */
+    struct parquet **parquet_files;
+    struct parquet_column {
+        json_t *class_names;
+        bool can_be_read, is_loaded;
+    } * parquet_columns;
 };
 
 /* Reads the table and numbers its rows from 0. --text gives one row. Call table_free even after a failure. */
 bool table_read(struct table *t, const struct task_request *r, struct table_settings settings, struct error *err);
 void table_free(struct table *t);
+
+/*
+ * Reads a column of a Parquet table, which moves the texts of all cells. It must be called before any row is dropped. A
+ * column whose type no cell can hold is refused if it `is_required`, and otherwise stays absent.
+ */
+bool table_load_column(struct table *t, int32_t column, bool is_required, struct error *err);
+
+/* Returns the array of names into which the column's integers are indices, or NULL if the file has none for it. */
+const json_t *table_class_names(const struct table *t, int32_t column);
 
 /* Returns a cell without surrounding spaces. A missing cell is empty. */
 struct text table_value(const struct table *t, int64_t row, int32_t column);
@@ -38,6 +56,9 @@ bool value_is_decimal(struct text value, double *number);
 
 /* Whether the value is in a comma-separated list of values that mean "no label". The list may be NULL. */
 bool value_is_na(const char *na_values, struct text value);
+
+/* Returns the name for which a value is the index in an array of class names, or NULL. The array may be NULL. */
+const char *value_class_name(const json_t *class_names, struct text value);
 
 /* Turns "1.0" into "1", since spreadsheets and pandas may write integers so. Other values are returned unchanged. */
 struct text value_without_zero_fraction(struct text value);
@@ -63,6 +84,13 @@ void column_stats_free(struct column_stats *s);
 
 /* Returns 0 for "0" or "false", 1 for "1" or "true", and -1 for any other value. */
 int value_as_switch(struct text value);
+
+/* Sets a cell to a JSON value. The cell is absent if it cannot hold the value. */
+void table_set_json_cell(struct table *t, int64_t row, int32_t column, const json_t *value);
+
+/* parquet_table.c: takes the names and the number of rows from `t->files`. */
+bool table_open_parquet(struct table *t, struct error *err);
+void table_close_parquet(struct table *t);
 
 /* separator.c: splits the file into the grid, by the separator that is given or found. */
 bool table_split(struct table *t, const char *text, const struct task_request *r, struct error *err);
