@@ -1,12 +1,13 @@
 """Benchmarks of the data pipeline.
 
 It times prepare against Hugging Face's tokenizers and on inputs of 200 MB and 2 GB, times the loader alone, and
-compares vocab with Hugging Face's trainer.
+compares vocab with Hugging Face's trainer. It also compares prepare on Parquet and on JSON Lines.
 
 TEXT is a folder of WikiExtractor's <doc> files. The larger inputs are copies of it, and need about 6 GB in --dir.
 """
 
 import argparse
+import filecmp
 import json
 import os
 import re
@@ -18,12 +19,15 @@ import time
 from pathlib import Path
 
 import h5py
+import pyarrow as pa
+import pyarrow.parquet as pq
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
 from program import BERTMILL, BUILD, CommandError, run, run_script
 
-PARTS = ["speed", "growth", "loader", "vocab"]
+PARTS = ["speed", "growth", "loader", "vocab", "parquet"]
 ROUNDS = 5
+PARQUET_BYTES = 65e6
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -136,10 +140,41 @@ def compare_vocabularies(args: argparse.Namespace, folder: Path) -> None:
         print(f"against {theirs:,} ({ours / theirs - 1:+.2%}); [UNK] {our_unknown} against {their_unknown}")
 
 
+def compare_parquet(args: argparse.Namespace, folder: Path) -> None:
+    """The first layout is that of FineWeb. The twin in JSON Lines is not compressed, which is its fastest form."""
+    texts = articles(args.text)
+    texts *= max(1, round(PARQUET_BYTES / sum(map(len, texts))))
+    twin, source, corpus = folder / "twin.jsonl", folder / "text.parquet", folder / "parquet.h5"
+    twin.write_text("".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts))
+    print(f"Parquet against {twin.stat().st_size / 1e6:.0f} MB of JSON Lines, on {len(os.sched_getaffinity(0))} cores:")
+    table = pa.table({"text": texts})
+    layouts = {
+        "Snappy, row groups of 1,000": {"row_group_size": 1000},
+        "zstd, version 2 pages": {"row_group_size": 1000, "compression": "zstd", "data_page_version": "2.0"},
+        "Snappy, one row group": {"row_group_size": 10 * len(texts)},
+    }
+    for name, layout in layouts.items():
+        pq.write_table(table, source, **layout)
+        os.sync()
+        rounds = []
+        for _ in range(ROUNDS):
+            twin_s, _ = prepare(twin, args.tokenizer, folder / "twin.h5")
+            rounds.append((twin_s, *prepare(source, args.tokenizer, corpus)))
+        if not filecmp.cmp(folder / "twin.h5", corpus, shallow=False):
+            raise CommandError("the corpora differ")
+        twin_s, ours_s, peak = map(statistics.median, zip(*rounds, strict=True))
+        pq.write_table(pa.concat_tables([table] * 10), source, **layout)
+        _, tenfold_peak = prepare(source, args.tokenizer, corpus)
+        print(f"{name:28} {ours_s:.2f} s against {twin_s:.2f} s, {twin_s / ours_s:.0%} of the speed; ", end="")
+        print(f"{peak / 1e6:.1f} MB of memory, and {tenfold_peak / 1e6:.1f} MB at ten times the size", flush=True)
+    print()
+
+
 def main() -> None:
     args = parse_arguments()
     with tempfile.TemporaryDirectory(dir=args.dir) as folder:
-        for name, part in zip(PARTS, [compare_speed, compare_sizes, time_loader, compare_vocabularies], strict=True):
+        parts = [compare_speed, compare_sizes, time_loader, compare_vocabularies, compare_parquet]
+        for name, part in zip(PARTS, parts, strict=True):
             if name in args.only:
                 part(args, Path(folder))
 

@@ -39,7 +39,8 @@ const struct command prepare_command = {
     .name = "prepare",
     .id = PREPARE,
     .usage = "INPUT... --tokenizer PATH --out corpus.h5",
-    .summary = "Build a tokenized corpus from plain text, WikiExtractor files, JSON Lines or pre-masked shards",
+    .summary =
+        "Build a tokenized corpus from plain text, WikiExtractor files, JSON Lines, Parquet or pre-masked shards",
     .example = "mpirun -n 16 bertmill prepare extracted/ --tokenizer vocab.txt --out wiki.h5",
     .operand = "files or folders of text or shards",
     .min_operands = 1,
