@@ -148,7 +148,7 @@ def compare_parquet(args: argparse.Namespace, folder: Path) -> None:
     twin.write_text("".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts))
     print(f"Parquet against {twin.stat().st_size / 1e6:.0f} MB of JSON Lines, on {len(os.sched_getaffinity(0))} cores:")
     table = pa.table({"text": texts})
-    layouts = {
+    layouts: dict[str, dict[str, object]] = {
         "Snappy, row groups of 1,000": {"row_group_size": 1000},
         "zstd, version 2 pages": {"row_group_size": 1000, "compression": "zstd", "data_page_version": "2.0"},
         "Snappy, one row group": {"row_group_size": 10 * len(texts)},

@@ -11,8 +11,8 @@ import subprocess
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import DATA, SAMPLE, needs_data
 
+from conftest import DATA, SAMPLE, needs_data
 from program import BERTMILL, BUILD, CommandError, options, run
 
 ROWS = BUILD / "tests/parity/parquet-rows"
