@@ -1,9 +1,21 @@
 """What it means to match PyTorch, and the PyTorch model to match."""
 
+import math
+
 import torch
 import transformers
 
 import peer
+
+
+def as_tensor(x):
+    return x.detach() if torch.is_tensor(x) else torch.as_tensor(x, dtype=torch.float64)
+
+
+def distance(x, origin=None):
+    """In float64, but a piece at a time, since an embedding table may have gigabytes."""
+    pieces = [as_tensor(side).flatten().split(1 << 22) for side in (x, origin) if side is not None]
+    return math.hypot(*((a.double() - sum(rest)).norm().item() for a, *rest in zip(*pieces, strict=True)))
 
 
 def assert_match(kind, ours, reference):
@@ -12,15 +24,11 @@ def assert_match(kind, ours, reference):
     The second term is for tensors that are zero in theory, such as the key bias's gradient. pytest -s shows the worst.
     """
     assert ours.keys() == reference.keys()
-    ours, reference = (
-        {name: torch.as_tensor(x, dtype=torch.float64).detach() for name, x in side.items()}
-        for side in (ours, reference)
-    )
-    everything = torch.cat([x.flatten() for x in reference.values()]).norm()
+    everything = math.hypot(*map(distance, reference.values()))
     shares = {}
     for name, ref in reference.items():
-        assert ours[name].shape == ref.shape, name
-        shares[name] = float((ours[name] - ref).norm() / (1e-4 * ref.norm() + 1e-7 * everything))
+        assert as_tensor(ours[name]).shape == as_tensor(ref).shape, name
+        shares[name] = distance(ours[name], ref) / (1e-4 * distance(ref) + 1e-7 * everything)
     worst = max(shares, key=shares.get)
     print(f"\n{kind}: {shares[worst]:.4f} of the tolerance, in {worst}", end="")
     assert not {name: share for name, share in shares.items() if not share <= 1}, kind
