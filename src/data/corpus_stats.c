@@ -66,7 +66,7 @@ bool corpus_stats_gather(struct corpus_stats *stats, const struct corpus *c, int
     bool ok = damage_catch(c->train.ids, count_parts, &n, err);
     struct token_counts train = c->masked.length > 0 ? n.labels : n.text;
     *stats =
-        (struct corpus_stats){n.text.all, (double)n.text.counts[unknown_id] / (double)n.text.all,
+        (struct corpus_stats){n.text.all, unknown_id < 0 ? 0 : (double)n.text.counts[unknown_id] / (double)n.text.all,
                               ok ? cross_entropy(n.held_out.all > 0 ? n.held_out : train, train, vocabulary) : NAN};
     free(counts);
     return ok;

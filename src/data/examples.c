@@ -10,9 +10,10 @@ struct examples examples_begin(const struct tokenizer *t, int64_t token_types, b
     struct examples e = {
         .special = tokenizer_special_ids(t),
         .are_pairs = are_pairs,
-        .doubles_separator = tokenizer_doubles_separator(t),
-        .second_type = token_types > 1 && !tokenizer_doubles_separator(t),
+        .pair = tokenizer_pair_layout(t),
     };
+    if (token_types <= 1)
+        e.pair.opener_type = e.pair.second_type = 0;
     e.first_targets = memory_reserve(NULL, &e.first_capacity, 1, sizeof *e.first_targets);
     e.first_targets[0] = 0;
     return e;
@@ -57,10 +58,13 @@ void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_
     const struct example *x = &e->items[index];
     ids[0] = e->special.cls;
     int32_t *second = put_text(e, x->first, ids + 1);
+    bool has_opener = e->are_pairs && e->pair.opener >= 0;
+    if (has_opener)
+        *second = e->pair.opener;
     if (e->are_pairs)
-        put_text(e, x->second, e->doubles_separator ? put_text(e, (struct token_range){0}, second) : second);
+        put_text(e, x->second, second + has_opener);
     for (int32_t i = 0, masks = 0; i < example_length(e, x); i++) {
-        types[i] = ids + i < second ? 0 : e->second_type;
+        types[i] = ids + i < second ? 0 : has_opener && ids + i == second ? e->pair.opener_type : e->pair.second_type;
         if (masks < x->masks && ids[i] == e->special.mask)
             mask_positions[masks++] = i;
     }

@@ -14,8 +14,8 @@ struct example {
 struct examples {
     struct head head;
     struct special_ids special;
-    bool are_pairs, doubles_separator;
-    int32_t second_type;
+    bool are_pairs;
+    struct pair_layout pair;
 
     struct ids tokens;
     struct example *items;
@@ -44,7 +44,7 @@ void examples_add_target(struct examples *e, struct target target);
 /* Returns the number of special tokens in each sequence. */
 static inline int32_t examples_special_tokens(const struct examples *e)
 {
-    return e->are_pairs ? 3 + e->doubles_separator : 2;
+    return e->are_pairs ? 3 + (e->pair.opener >= 0) : 2;
 }
 
 static inline int32_t example_length(const struct examples *e, const struct example *x)

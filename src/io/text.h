@@ -10,6 +10,11 @@ struct text {
     int64_t bytes;
 };
 
+/* The bytes [start, end) of a text. */
+struct byte_span {
+    int64_t start, end;
+};
+
 static inline struct text text_of(const char *string)
 {
     return (struct text){string, (int64_t)strlen(string)};

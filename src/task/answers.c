@@ -54,10 +54,10 @@ static struct buffer normalize(struct text text)
     struct normalized_words w = {0};
     buffer_append(&w.text, "", 0);
     for (const char *at = text.data, *end = at + text.bytes; at < end;) {
-        int32_t code = unicode_next(&at, end), small[UNICODE_MAX_FOLDED];
+        int32_t code = unicode_next(&at, end), small[2];
         if (code > ' ' && code < 0x7f && !is_in_word(code))
             continue;
-        for (int i = 0, count = unicode_fold((struct normalization){.lowercase = true}, code, small); i < count; i++)
+        for (int i = 0, count = unicode_lowercase(code, small); i < count; i++)
             add_character(&w, small[i]);
     }
     add_character(&w, ' ');

@@ -53,7 +53,7 @@ bool tokenize_lines(const struct tokenizer *t, const char *path, const char *enc
     if (!in)
         return false;
 
-    struct ids ids = {.wants_spans = offsets};
+    struct ids ids = {.wants_spans = offsets, .as_tokenizers = true};
     struct text line;
     bool ok = true;
     while (!ferror(out) && (ok = input_line(in, &line, err)) && line.data) {

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/log.h"
+#include "tokenizer/pipeline.h"
 #include "tokenizer/wordpiece.h"
 
 #include <stdlib.h>
@@ -55,7 +56,7 @@ static bool take_document(void *context, const struct document *d, struct error 
 {
     enum { MAX_WORDS = 1 << 30 };
     struct word_counts *c = context;
-    wordpiece_split(c->tokenizer, d->text, take_word, c);
+    tokenizer_split_words(c->tokenizer, d->text, take_word, c);
     return c->words.size < MAX_WORDS || error_set(err, "the text has a billion different words: give a part of it");
 }
 
@@ -122,7 +123,8 @@ static struct word_counts count_letters(const struct word_counts *words)
     for (int32_t word = 0; word < words->words.size; word++)
         count_letters_of(&letters, vocab_token(&words->words, word), words->counts[word]);
     for (int c = '!'; c <= '~'; c++)
-        wordpiece_split(words->tokenizer, (struct text){(char[]){(char)c, (char)c}, 2}, add_unseen_word, &letters);
+        tokenizer_split_words(words->tokenizer, (struct text){(char[]){(char)c, (char)c}, 2}, add_unseen_word,
+                              &letters);
     return letters;
 }
 
@@ -358,16 +360,15 @@ static void learn_merges(const struct word_counts *counts, struct vocab *entries
 
 static struct tokenizer *create_with_specials(const struct vocab_request *r)
 {
-    const struct special_names *n = &wordpiece_model.names;
-    const char *const specials[] = {n->pad, n->unknown, n->cls, n->sep, n->mask};
-    struct tokenizer *t = tokenizer_create(&wordpiece_model);
-    t->normalization.lowercase = r->lowercase;
-    t->normalization.strip_accents = r->strip_accents;
-    for (int i = 0; i < COUNT_OF(specials); i++)
-        vocab_intern(&t->vocab, text_of(specials[i]));
-    t->pieces = t->vocab.size;
+    char *json = string_format(
+        "{\"normalizer\": {\"type\": \"BertNormalizer\", \"lowercase\": %s, \"strip_accents\": %s}, \"pre_tokenizer\": "
+        "{\"type\": \"BertPreTokenizer\"}, \"model\": {\"max_input_chars_per_word\": %d, \"vocab\": {\"[PAD]\": 0, "
+        "\"[UNK]\": 1, \"[CLS]\": 2, \"[SEP]\": 3, \"[MASK]\": 4}}}",
+        r->lowercase ? "true" : "false", r->strip_accents ? "true" : "false", WORDPIECE_DEFAULT_WORD_CHARS);
     struct error err;
-    require(tokenizer_complete(t, &err));
+    struct tokenizer *t = tokenizer_parse(json, (struct casing){0}, &err);
+    require(t);
+    free(json);
     return t;
 }
 
@@ -404,14 +405,14 @@ static bool check_replaceable(const struct vocab_request *r, const char *json, s
 static bool learn(const struct vocab_request *r, const struct word_counts *words, struct tokenizer *t,
                   const struct reading_totals *totals, struct error *err)
 {
-    int32_t specials = t->vocab.size;
-    double coverage = choose_alphabet(words, &t->vocab, r->size);
+    int32_t specials = t->model.vocab.size;
+    double coverage = choose_alphabet(words, &t->model.vocab, r->size);
     if (coverage < REQUIRED_COVERAGE)
         return error_set(err, "--size %d has room for only %.1f%% of the text's characters: raise it", r->size,
                          100 * coverage);
-    int32_t letters = t->vocab.size - specials;
-    learn_merges(words, &t->vocab, r->size);
-    t->pieces = t->vocab.size;
+    int32_t letters = t->model.vocab.size - specials;
+    learn_merges(words, &t->model.vocab, r->size);
+    t->model.pieces = t->model.vocab.size;
     char *json = tokenizer_json(t);
     bool ok = check_replaceable(r, json, err) && file_replace(r->out, json, (int64_t)strlen(json), err);
     free(json);
@@ -421,9 +422,9 @@ static bool learn(const struct vocab_request *r, const struct word_counts *words
     log_info("wrote %s from %s of text with %s different words", r->out, format_bytes(totals->bytes).text,
              format_count(words->words.size).text);
     log_info("  %-9s %s, of which %s are single characters, covering %.3f%% of the text", "entries",
-             format_count(t->pieces).text, format_count(letters).text, 100 * coverage);
+             format_count(t->model.pieces).text, format_count(letters).text, 100 * coverage);
     texts_log_omissions(totals);
-    if (t->pieces < r->size)
+    if (t->model.pieces < r->size)
         log_warning("the vocabulary is smaller than --size %d, because every word is already one entry: give more text",
                     r->size);
     return true;

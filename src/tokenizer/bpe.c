@@ -1,57 +1,38 @@
-/*
- * Byte-level BPE, which is RoBERTa's tokenizer model. Each word, with the space before it, starts as single bytes, and
- * neighbouring pieces are merged in a learned order.
- */
 #include "tokenizer/bpe.h"
 
-#include "base/file.h"
 #include "base/integer.h"
-#include "io/utf8.h"
+#include "tokenizer/byte_level.h"
+#include "tokenizer/unicode.h"
 
 #include <stdlib.h>
-#include <utf8proc.h>
 
-#define SPACE_LETTER "\xc4\xa0" /* how vocabulary entries write a space */
-#define LINE_FEED_LETTER "\xc4\x8a"
-
-/*
- * Vocabulary entries write each byte as a letter. A visible Latin-1 character stands for itself, and the other bytes
- * get the letters from U+0100 on, in order.
- */
-enum { LETTERS = 0x144 };
+enum { MAX_AFFIX_BYTES = 16 };
 
 struct pair {
     int32_t left, right;
 };
 
 struct bpe {
-    struct vocab merges; /* each entry is a struct pair, and its id is the merge's rank */
-    int32_t *merged;     /* by rank: the id that the merge produces */
-    int32_t byte_ids[256];
-    int bytes_by_letter[LETTERS]; /* the byte that a letter stands for, plus one; 0 if it stands for none */
-    struct vocab words; /* a cache of the words that encode as a single id, which lets most words skip merging */
-    int32_t *word_ids;
+    char prefix[MAX_AFFIX_BYTES + 1], suffix[MAX_AFFIX_BYTES + 1]; /* mark a word's later pieces, and its last one */
+    bool fuses_unknowns;
+    bool prefers_whole_words; /* a word that is a piece is not merged from its characters */
+    bool spells_any_text;
+
+    struct merge {
+        struct pair pair;
+        int32_t merged;
+    } * merges; /* by rank */
+    int32_t merge_count;
+    struct vocab pairs; /* each entry is a struct pair */
+    int32_t *ranks;     /* by entry of `pairs`. If a pair is listed twice, its last rank counts */
 };
-
-void bpe_open(struct tokenizer *t)
-{
-    t->bpe = memory_alloc(1, sizeof *t->bpe);
-}
-
-void bpe_close(struct tokenizer *t)
-{
-    vocab_free(&t->bpe->merges);
-    vocab_free(&t->bpe->words);
-    free(t->bpe->merged);
-    free(t->bpe->word_ids);
-    free(t->bpe);
-}
 
 /* Merging */
 
-/* A piece of a word, stored at the index of its first byte. */
+/* A piece of a word, stored at the index of its first character. */
 struct symbol {
     int32_t id; /* VOCAB_ABSENT once it has been merged into the previous symbol */
+    int32_t bytes;
     int64_t previous, next;
 };
 
@@ -79,7 +60,8 @@ static int32_t rank_at(const struct merging *j, int64_t place)
     if (place < 0 || j->symbols[place].next == j->length)
         return VOCAB_ABSENT;
     struct pair pair = {j->symbols[place].id, j->symbols[j->symbols[place].next].id};
-    return vocab_find(&j->bpe->merges, (struct text){(const char *)&pair, sizeof pair});
+    int32_t known = vocab_find(&j->bpe->pairs, (struct text){(const char *)&pair, sizeof pair});
+    return known == VOCAB_ABSENT ? VOCAB_ABSENT : j->bpe->ranks[known];
 }
 
 static void push_candidate(struct merging *j, int64_t place)
@@ -110,7 +92,7 @@ static struct candidate pop_candidate(struct merging *j)
 static void merge_symbols(struct merging *j, struct candidate c)
 {
     struct symbol *left = &j->symbols[c.place], *right = &j->symbols[left->next];
-    *left = (struct symbol){j->bpe->merged[c.rank], left->previous, right->next};
+    *left = (struct symbol){j->bpe->merges[c.rank].merged, left->bytes + right->bytes, left->previous, right->next};
     right->id = VOCAB_ABSENT;
     if (left->next < j->length)
         j->symbols[left->next].previous = c.place;
@@ -118,162 +100,108 @@ static void merge_symbols(struct merging *j, struct candidate c)
     push_candidate(j, c.place);
 }
 
-/*
- * Merges a word's bytes, and appends the ids. It uses a heap, since a "word" may be a megabyte of one letter. Each
- * merge removes one candidate and adds at most two, which bounds the heap.
- */
-static void append_merged(const struct bpe *bpe, struct text word, struct ids *out)
+/* It uses a heap, since a "word" may be a megabyte long. Each merge removes one candidate and adds at most two. */
+static void merge_all(struct merging *j)
 {
-    struct merging j = {bpe, memory_alloc(word.bytes, sizeof *j.symbols), word.bytes,
-                        memory_alloc(2 * word.bytes, sizeof *j.heap), 0};
-    for (int64_t i = 0; i < j.length; i++)
-        j.symbols[i] = (struct symbol){bpe->byte_ids[(uint8_t)word.data[i]], i - 1, i + 1};
-    for (int64_t i = 0; i < j.length; i++)
-        push_candidate(&j, i);
-    while (j.count > 0) {
-        struct candidate c = pop_candidate(&j);
-        if (rank_at(&j, c.place) == c.rank)
-            merge_symbols(&j, c);
+    j->heap = memory_alloc(2 * j->length, sizeof *j->heap);
+    for (int64_t i = 0; i < j->length; i++)
+        push_candidate(j, i);
+    while (j->count > 0) {
+        struct candidate c = pop_candidate(j);
+        if (rank_at(j, c.place) == c.rank)
+            merge_symbols(j, c);
     }
-    for (int64_t i = 0; i < j.length; i = j.symbols[i].next)
-        ids_append(out, j.symbols[i].id);
-    free(j.heap);
-    free(j.symbols);
+    free(j->heap);
 }
 
-/* GPT-2's pre-tokenizer */
-
-enum kind { LETTER, NUMBER, WHITE, OTHER };
-
-static enum kind take_kind(const char **at, const char *end)
+static void add_symbol(struct merging *j, int32_t id, int64_t bytes)
 {
-    int32_t code = unicode_next(at, end);
-    utf8proc_category_t category = utf8proc_category(code);
-    if (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO)
-        return LETTER;
-    if (category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO)
-        return NUMBER;
-    return unicode_is_white(code) ? WHITE : OTHER;
+    j->symbols[j->length] = (struct symbol){id, (int32_t)bytes, j->length - 1, j->length + 1};
+    j->length++;
 }
 
-/*
- * Returns the length of the first word. That is an English contraction, or a run of one kind of character with an
- * optional space before it. A run of white space leaves its last character to the next word.
- */
-static int64_t word_bytes(struct text text)
+static int32_t find_character(const struct subword_model *m, struct text word, int64_t start, int64_t end)
 {
-    static const char *const endings[] = {"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"};
-    for (int i = 0; text.data[0] == '\'' && i < COUNT_OF(endings); i++)
-        if (text_starts_with(text, endings[i]))
-            return (int64_t)strlen(endings[i]);
-    const char *end = text.data + text.bytes, *last = text.data + (text.data[0] == ' ' && text.bytes > 1), *at = last;
-    enum kind kind = take_kind(&at, end);
-    for (const char *next = at; at < end && take_kind(&next, end) == kind; at = next)
-        last = at;
-    return (kind == WHITE && at < end && last > text.data ? last : at) - text.data;
+    const char *prefix = start > 0 ? m->bpe->prefix : "", *suffix = end == word.bytes ? m->bpe->suffix : "";
+    if (!*prefix && !*suffix)
+        return vocab_find(&m->vocab, (struct text){word.data + start, end - start});
+    char key[2 * MAX_AFFIX_BYTES + 4];
+    char *at = mempcpy(mempcpy(key, prefix, strlen(prefix)), word.data + start, (size_t)(end - start));
+    at = mempcpy(at, suffix, strlen(suffix));
+    return vocab_find(&m->vocab, (struct text){key, at - key});
 }
 
-/*
- * Sets the spans of the ids from `first` on. Their entries have one letter for each byte, which gives their lengths. A
- * span covers whole characters, and has no space at either end.
- */
-static void set_spans(const struct tokenizer *t, struct text text, int64_t first, struct ids *out)
+/* Makes one symbol for each character of a word, or for each byte of a character that falls back to bytes. */
+static void add_characters(const struct subword_model *m, struct text word, struct merging *j)
 {
-    int64_t count = out->count, at = 0;
-    for (out->count = first; out->count < count;) {
-        struct byte_span s = {at, at + utf8_count(vocab_token(&t->vocab, out->items[out->count++]))};
-        at = s.end = min64(s.end, text.bytes);
-        while (s.start < s.end && text.data[s.start] == ' ')
-            s.start++;
-        while (s.start < s.end && text.data[s.end - 1] == ' ')
-            s.end--;
-        while (s.start > 0 && s.start < s.end && utf8_continues(text.data[s.start]))
-            s.start--;
-        while (s.end < text.bytes && utf8_continues(text.data[s.end]))
-            s.end++;
-        ids_locate_last(out, s);
-    }
-}
-
-void bpe_encode(const struct tokenizer *t, struct text text, struct ids *out)
-{
-    int64_t first = out->count;
-    for (struct text rest = text; rest.bytes > 0;) {
-        struct text word = {rest.data, word_bytes(rest)};
-        int32_t known = vocab_find(&t->bpe->words, word);
-        if (known != VOCAB_ABSENT)
-            ids_append(out, t->bpe->word_ids[known]);
+    bool follows_unknown = false;
+    for (int64_t start = 0, end = 0; start < word.bytes; start = end) {
+        end = start + unicode_char_bytes(word.data[start]);
+        int32_t id = find_character(m, word, start, end);
+        bool is_unknown = id == VOCAB_ABSENT && !subword_has_bytes(m, (struct text){word.data + start, end - start});
+        if (is_unknown && follows_unknown && m->bpe->fuses_unknowns)
+            j->symbols[j->length - 1].bytes += (int32_t)(end - start);
+        else if (is_unknown || id != VOCAB_ABSENT)
+            add_symbol(j, is_unknown ? m->unknown : id, end - start);
         else
-            append_merged(t->bpe, word, out);
-        rest = text_after(rest, word.bytes);
+            for (int64_t i = start; i < end; i++)
+                add_symbol(j, m->byte_ids[(uint8_t)word.data[i]], 1);
+        follows_unknown = is_unknown;
     }
-    if (out->wants_spans)
-        set_spans(t, text, first, out);
 }
 
-bool bpe_continues_word(struct text piece)
+static void split_word(const struct subword_model *m, struct text word, struct word_pieces *out)
 {
-    return !text_starts_with(piece, SPACE_LETTER) && !text_starts_with(piece, LINE_FEED_LETTER) &&
-           !text_starts_with(piece, " ");
+    int32_t whole = m->bpe->prefers_whole_words ? vocab_find(&m->vocab, word) : VOCAB_ABSENT;
+    if (whole != VOCAB_ABSENT) {
+        word_pieces_add(out, whole, 0, word.bytes);
+        return;
+    }
+    struct merging j = {.bpe = m->bpe, .symbols = memory_alloc(word.bytes, sizeof *j.symbols)};
+    add_characters(m, word, &j);
+    merge_all(&j);
+    for (int64_t i = 0, start = 0; i < j.length; start += j.symbols[i].bytes, i = j.symbols[i].next)
+        word_pieces_add(out, j.symbols[i].id, start, start + j.symbols[i].bytes);
+    free(j.symbols);
 }
 
 /* Setting up */
 
-static bool find_bytes(struct tokenizer *t, struct error *err)
+/* Whether every byte that UTF-8 uses has a piece, either as its letter or to fall back to. */
+static bool spells_any_text(const struct subword_model *m)
 {
-    for (int byte = 0, next = 0x100; byte < 256; byte++) {
-        bool is_visible = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
-        int32_t letter = is_visible ? byte : next++;
+    bool has_affixes = *m->bpe->prefix || *m->bpe->suffix, has_letters = m->is_byte_level && !has_affixes,
+         has_bytes = true;
+    for (int byte = 0; byte <= 0xF4; byte++) {
+        if (byte == 0xC0 || byte == 0xC1)
+            continue;
         char utf8[4];
-        t->bpe->bytes_by_letter[letter] = byte + 1;
-        t->bpe->byte_ids[byte] =
-            vocab_find(&t->vocab, (struct text){utf8, utf8proc_encode_char(letter, (uint8_t *)utf8)});
-        bool is_in_utf8 = byte < 0xC0 || (byte >= 0xC2 && byte <= 0xF4);
-        if (t->bpe->byte_ids[byte] == VOCAB_ABSENT && !is_in_utf8)
-            t->bpe->byte_ids[byte] = t->special.unknown;
-        if (t->bpe->byte_ids[byte] == VOCAB_ABSENT)
-            return error_set(err, "it has no entry for the byte %d, so some text would be lost", byte);
+        has_letters &= vocab_find(&m->vocab, unicode_encode(byte_level_letter((uint8_t)byte), utf8)) != VOCAB_ABSENT;
+        has_bytes &= m->byte_ids[byte] != VOCAB_ABSENT;
     }
-    return true;
+    return has_letters || has_bytes;
 }
 
-/* Replaces `bytes` with those that the entry's letters stand for. Returns false if it has any other letter. */
-bool bpe_decode_piece(const struct tokenizer *t, struct text entry, struct buffer *bytes)
+static bool complete(struct subword_model *m, struct error *err)
 {
-    const int *bytes_by_letter = t->bpe->bytes_by_letter;
-    bytes->length = 0;
-    for (const char *at = entry.data, *end = at + entry.bytes; at < end;) {
-        int32_t letter = unicode_next(&at, end);
-        if (letter >= LETTERS || !bytes_by_letter[letter])
-            return false;
-        buffer_append(bytes, &(uint8_t){(uint8_t)(bytes_by_letter[letter] - 1)}, 1);
-    }
-    return true;
-}
-
-bool bpe_complete(struct tokenizer *t, struct error *err)
-{
-    struct bpe *bpe = t->bpe;
-    if (!find_bytes(t, err))
-        return false;
-    bpe->word_ids = memory_alloc(t->pieces, sizeof *bpe->word_ids);
-    struct buffer bytes = {0};
-    struct ids ids = {0};
-    for (int32_t id = 0; id < t->pieces; id++) {
-        ids.count = 0;
-        if (bpe_decode_piece(t, vocab_token(&t->vocab, id), &bytes))
-            append_merged(bpe, (struct text){bytes.data, bytes.length}, &ids);
-        if (ids.count == 1)
-            bpe->word_ids[vocab_intern(&bpe->words, (struct text){bytes.data, bytes.length})] = ids.items[0];
-    }
-    free(ids.items);
-    buffer_free(&bytes);
-    return true;
+    /* In a byte-level vocabulary, every entry but the bytes and a few reserved ones is the result of a merge. */
+    enum { MAX_UNMERGED = 256 + 1024 };
+    struct bpe *bpe = m->bpe;
+    bpe->spells_any_text = spells_any_text(m);
+    if (m->is_byte_level && bpe_is_plain(m) && m->pieces - bpe->merge_count > MAX_UNMERGED)
+        return error_set(err, "it has %d merges for %d entries: are the merges cut short?", bpe->merge_count,
+                         m->pieces);
+    return bpe->spells_any_text || (m->unknown_name && m->unknown != VOCAB_ABSENT && m->unknown < m->pieces) ||
+           error_set(err,
+                     "its BPE model would drop the characters that its vocabulary lacks: %sname an entry of the "
+                     "vocabulary, such as [UNK], as the model's \"unk_token\"",
+                     m->is_byte_level ? "train it with initial_alphabet=ByteLevel.alphabet(), or " : "");
 }
 
 /* A merge is ["a", "b"], or in older files "a b". */
-static bool add_merge(struct tokenizer *t, const json_t *merge, struct buffer *both)
+static bool add_merge(struct subword_model *m, const json_t *merge, struct buffer *both)
 {
+    struct bpe *bpe = m->bpe;
     struct text left = text_of(""), right = left;
     const char *line = json_string_value(merge), *space = line ? strchr(line, ' ') : NULL;
     if (space) {
@@ -283,117 +211,106 @@ static bool add_merge(struct tokenizer *t, const json_t *merge, struct buffer *b
         left = text_of(json_string_value(json_array_get(merge, 0)));
         right = text_of(json_string_value(json_array_get(merge, 1)));
     }
+    struct text ending = text_after(right, min64((int64_t)strlen(bpe->prefix), right.bytes));
     both->length = 0;
     buffer_append(both, left.data, left.bytes);
-    buffer_append(both, right.data, right.bytes);
-    struct pair pair = {vocab_find(&t->vocab, left), vocab_find(&t->vocab, right)};
-    int32_t merged = vocab_find(&t->vocab, (struct text){both->data, both->length}), rank = t->bpe->merges.size;
-    t->bpe->merged[rank] = merged;
-    return pair.left != VOCAB_ABSENT && pair.right != VOCAB_ABSENT && merged != VOCAB_ABSENT &&
-           vocab_intern(&t->bpe->merges, (struct text){(const char *)&pair, sizeof pair}) == rank;
+    buffer_append(both, ending.data, ending.bytes);
+    struct pair pair = {vocab_find(&m->vocab, left), vocab_find(&m->vocab, right)};
+    int32_t merged = vocab_find(&m->vocab, (struct text){both->data, both->length});
+    bpe->ranks[vocab_intern(&bpe->pairs, (struct text){(const char *)&pair, sizeof pair})] = bpe->merge_count;
+    bpe->merges[bpe->merge_count++] = (struct merge){pair, merged};
+    return pair.left != VOCAB_ABSENT && pair.right != VOCAB_ABSENT && merged != VOCAB_ABSENT;
 }
 
-static bool read_merges(struct tokenizer *t, const json_t *merges, struct error *err)
+static bool read_merges(struct subword_model *m, const json_t *merges, struct error *err)
 {
-    vocab_index(&t->vocab, t->pieces);
-    vocab_index(&t->bpe->merges, 0);
-    t->bpe->merged = memory_alloc((int64_t)json_array_size(merges), sizeof *t->bpe->merged);
+    vocab_index(&m->bpe->pairs, 0);
+    m->bpe->merges = memory_alloc((int64_t)json_array_size(merges), sizeof *m->bpe->merges);
+    m->bpe->ranks = memory_alloc((int64_t)json_array_size(merges), sizeof *m->bpe->ranks);
     struct buffer both = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(merges); i++)
-        ok = add_merge(t, json_array_get(merges, i), &both) ||
-             error_set(err,
-                       "merge %zu repeats another, or does not join two entries into a third: are the merges those of "
-                       "this vocabulary?",
-                       i + 1);
+        ok =
+            add_merge(m, json_array_get(merges, i), &both) ||
+            error_set(err, "merge %zu does not join two entries into a third: are the merges those of this vocabulary?",
+                      i + 1);
     buffer_free(&both);
-    /* Apart from the bytes and a few reserved entries, every entry is the result of a merge. */
-    enum { MAX_UNMERGED = 256 + 1024 };
-    return ok && (t->pieces - t->bpe->merges.size <= MAX_UNMERGED ||
-                  error_set(err, "it has %d merges for %d entries: are the merges cut short?", t->bpe->merges.size,
-                            t->pieces));
+    return ok;
 }
 
-bool bpe_read_model(struct tokenizer *t, const json_t *root, struct error *err)
+static bool read_affix(const struct subword_model *m, const json_t *json, const char *key, char *affix,
+                       struct error *err)
 {
-    const json_t *model = json_object_get(root, "model"), *splitter = json_object_get(root, "pre_tokenizer");
-    return tokenizer_expect("pre_tokenizer", json_string_at(splitter, "type", "absent"), "ByteLevel", err) &&
-           tokenizer_expect_flag(splitter, "add_prefix_space", false, err) &&
-           tokenizer_expect_flag(splitter, "use_regex", true, err) &&
-           tokenizer_expect_flag(model, "ignore_merges", false, err) &&
-           tokenizer_expect("dropout", json_number_value(json_object_get(model, "dropout")) > 0 ? "on" : "off", "off",
-                            err) &&
-           tokenizer_expect("continuing_subword_prefix", json_string_at(model, "continuing_subword_prefix", ""), "",
-                            err) &&
-           tokenizer_expect("end_of_word_suffix", json_string_at(model, "end_of_word_suffix", ""), "", err) &&
-           tokenizer_read_pieces(t, json_object_get(model, "vocab"), err) &&
-           read_merges(t, json_object_get(model, "merges"), err);
+    const char *value = json_string_at(json, key, "");
+    if (strlen(value) > MAX_AFFIX_BYTES)
+        return error_set(err, "its %s must have at most %d bytes", key, MAX_AFFIX_BYTES);
+    if (*value && m->falls_back_to_bytes)
+        return error_set(
+            err, "BPE with both byte_fallback and a %s is not supported: make the tokenizer with one of them", key);
+    memcpy(affix, value, strlen(value) + 1);
+    return true;
 }
 
-static bool read_json(struct tokenizer *t, const json_t *root, struct error *err)
+static bool read_json(struct subword_model *m, const json_t *json, struct error *err)
 {
-    const char *normalizer = json_string_at(json_object_get(root, "normalizer"), "type", "none");
-    const char *post_processor = json_string_at(json_object_get(root, "post_processor"), "type", "RobertaProcessing");
-    return tokenizer_expect("normalizer", normalizer, "none", err) &&
-           tokenizer_expect("post_processor", post_processor, "RobertaProcessing", err) && bpe_read_model(t, root, err);
+    m->bpe = memory_alloc(1, sizeof *m->bpe);
+    m->bpe->fuses_unknowns = json_flag_at(json, "fuse_unk", false);
+    m->bpe->prefers_whole_words = json_flag_at(json, "ignore_merges", false);
+    m->falls_back_to_bytes = json_flag_at(json, "byte_fallback", false);
+    if (json_number_value(json_object_get(json, "dropout")) > 0)
+        return error_set(err, "BPE's \"dropout\" is not supported, since text is tokenized only once: make it null");
+    return read_affix(m, json, "continuing_subword_prefix", m->bpe->prefix, err) &&
+           read_affix(m, json, "end_of_word_suffix", m->bpe->suffix, err) &&
+           subword_read_vocab(m, json_object_get(json, "vocab"), err) &&
+           read_merges(m, json_object_get(json, "merges"), err);
 }
 
-static json_t *byte_level_json(bool adds_space)
+const char *bpe_prefix(const struct bpe *bpe)
 {
-    return json_pack("{ss sb sb sb}", "type", "ByteLevel", "add_prefix_space", adds_space, "trim_offsets", true,
-                     "use_regex", true);
+    return bpe->prefix;
 }
 
-void bpe_write(const struct tokenizer *t, json_t *root)
+bool bpe_is_plain(const struct subword_model *m)
 {
-    json_t *merges = json_array(), *post_processor = tokenizer_post_processor_json(t, "RobertaProcessing");
-    for (int32_t rank = 0; rank < t->bpe->merges.size; rank++) {
-        struct pair pair;
-        memcpy(&pair, vocab_token(&t->bpe->merges, rank).data, sizeof pair);
-        json_array_append_new(merges, json_pack("[ss]", tokenizer_token(t, pair.left), tokenizer_token(t, pair.right)));
+    const struct bpe *bpe = m->bpe;
+    return !*bpe->prefix && !*bpe->suffix && !bpe->prefers_whole_words && !m->falls_back_to_bytes;
+}
+
+bool bpe_spells_any_text(const struct bpe *bpe)
+{
+    return bpe->spells_any_text;
+}
+
+static json_t *write_json(const struct subword_model *m)
+{
+    const struct bpe *bpe = m->bpe;
+    json_t *json = json_pack("{ss}", "type", "BPE"), *merges = json_array();
+    if (!bpe->spells_any_text) {
+        json_object_set_new(json, "unk_token", json_string(vocab_token(&m->vocab, m->unknown).data));
+        json_object_set_new(json, "fuse_unk", json_boolean(bpe->fuses_unknowns));
     }
-    json_object_set_new(post_processor, "trim_offsets", json_true());
-    json_object_set_new(post_processor, "add_prefix_space", json_false());
-    json_object_set_new(root, "normalizer", json_null());
-    json_object_set_new(root, "pre_tokenizer", byte_level_json(false));
-    json_object_set_new(root, "post_processor", post_processor);
-    json_object_set_new(root, "decoder", byte_level_json(true));
-    json_object_set_new(root, "model",
-                        json_pack("{ss so so}", "type", "BPE", "vocab", tokenizer_pieces_json(t), "merges", merges));
+    if (*bpe->prefix)
+        json_object_set_new(json, "continuing_subword_prefix", json_string(bpe->prefix));
+    if (*bpe->suffix)
+        json_object_set_new(json, "end_of_word_suffix", json_string(bpe->suffix));
+    if (m->falls_back_to_bytes)
+        json_object_set_new(json, "byte_fallback", json_true());
+    if (bpe->prefers_whole_words)
+        json_object_set_new(json, "ignore_merges", json_true());
+    for (const struct merge *merge = bpe->merges; merge < bpe->merges + bpe->merge_count; merge++)
+        json_array_append_new(merges, json_pack("[ss]", vocab_token(&m->vocab, merge->pair.left).data,
+                                                vocab_token(&m->vocab, merge->pair.right).data));
+    json_object_set_new(json, "vocab", subword_vocab_json(m));
+    json_object_set_new(json, "merges", merges);
+    return json;
 }
 
-json_t *bpe_read_files(const char *vocab_path, const char *merges_path, struct error *err)
+static void close_bpe(struct subword_model *m)
 {
-    struct buffer lines = {0};
-    json_t *vocab = file_read(merges_path, JSON_MAX_FILE_BYTES, &lines, err) ? json_read_file(vocab_path, err) : NULL;
-    json_t *merges = json_array();
-    for (struct text rest = {lines.data, lines.length}; vocab && rest.bytes > 0;) {
-        struct text line = text_trim(utf8_without_bom(text_take_line(&rest)));
-        json_t *merge = json_stringn(line.data, (size_t)line.bytes);
-        if (line.bytes > 0 && !text_starts_with(line, "#version"))
-            json_array_append(merges, merge ? merge : json_null());
-        json_decref(merge);
-    }
-    buffer_free(&lines);
-    json_t *root = vocab ? json_pack("{so s{so sO}}", "pre_tokenizer", byte_level_json(false), "model", "vocab", vocab,
-                                     "merges", merges)
-                         : NULL;
-    json_decref(merges);
-    return root;
+    vocab_free(&m->bpe->pairs);
+    free(m->bpe->merges);
+    free(m->bpe->ranks);
+    free(m->bpe);
 }
 
-const struct tokenizer_model bpe_model = {
-    .model_type = "BPE",
-    .class_name = "RobertaTokenizer",
-    .names = {"<pad>", "<unk>", "<s>", "</s>", "<mask>"},
-    .keeps_spaces = true,
-    .doubles_separator = true,
-    .open = bpe_open,
-    .close = bpe_close,
-    .read = read_json,
-    .complete = bpe_complete,
-    .write = bpe_write,
-    .encode = bpe_encode,
-    .continues_word = bpe_continues_word,
-    .decode_piece = bpe_decode_piece,
-};
+const struct subword_algorithm bpe_algorithm = {"BPE", read_json, complete, write_json, close_bpe, split_word};

@@ -1,15 +1,16 @@
-/* The parts of byte-level BPE that RoBERTa and ModernBERT share. struct tokenizer_model says what each one does. */
+/* BPE, which is the model of RoBERTa and ModernBERT. A word starts as characters, which are merged in a learned order.
+ */
 #pragma once
 
-#include "tokenizer/tokenizer_model.h"
+#include "tokenizer/subword.h"
 
-void bpe_open(struct tokenizer *t);
-void bpe_close(struct tokenizer *t);
-bool bpe_complete(struct tokenizer *t, struct error *err);
-void bpe_write(const struct tokenizer *t, json_t *root);
-void bpe_encode(const struct tokenizer *t, struct text text, struct ids *out);
-bool bpe_continues_word(struct text piece);
-bool bpe_decode_piece(const struct tokenizer *t, struct text entry, struct buffer *bytes);
+extern const struct subword_algorithm bpe_algorithm;
 
-/* Reads a tokenizer.json, except for its normalizer and its post_processor. */
-bool bpe_read_model(struct tokenizer *t, const json_t *root, struct error *err);
+/* Returns what starts every piece but a word's first, which is usually "". */
+const char *bpe_prefix(const struct bpe *bpe);
+
+/* Whether the model is nothing but its pieces and merges, as RoBERTa's is. */
+bool bpe_is_plain(const struct subword_model *m);
+
+/* Whether a completed model never needs its unknown token. */
+bool bpe_spells_any_text(const struct bpe *bpe);

@@ -13,11 +13,6 @@ static uint32_t trie_bytes(struct text map)
     return bytes;
 }
 
-bool charsmap_is_valid(struct text map)
-{
-    return map.bytes > UNIT_BYTES && trie_bytes(map) < map.bytes - UNIT_BYTES && map.data[map.bytes - 1] == '\0';
-}
-
 /* Returns a unit of the trie. A place outside the trie gives a unit that matches no byte. */
 static uint32_t unit_at(struct text map, uint32_t place)
 {
@@ -46,39 +41,75 @@ static const char *look_up(struct text map, struct text text)
         place ^= children_of(unit);
         int64_t start = unit & 1U << 8 ? UNIT_BYTES + (int64_t)trie_bytes(map) + (unit_at(map, place) & ~leaf) : -1;
         if (start >= 0)
-            return start < map.bytes ? map.data + start : NULL;
+            return start < map.bytes && !utf8_continues(map.data[start]) ? map.data + start : NULL;
     }
     return NULL;
 }
 
-static void append_grapheme(struct text map, const struct aligned_text *in, struct text grapheme,
-                            struct aligned_text *out)
+static struct text table_of(const struct charsmap *map)
 {
-    const char *whole = grapheme.bytes <= MAX_WHOLE_GRAPHEME_BYTES ? look_up(map, grapheme) : NULL;
-    if (whole) {
-        aligned_append(out, text_of(whole), aligned_source(in, grapheme));
-        return;
-    }
-    for (const char *at = grapheme.data, *end = at + grapheme.bytes, *start = at; at < end; start = at) {
-        unicode_next(&at, end);
-        struct text one = {start, at - start};
-        const char *other =
-            one.bytes < grapheme.bytes || grapheme.bytes > MAX_WHOLE_GRAPHEME_BYTES ? look_up(map, one) : NULL;
-        aligned_append(out, other ? text_of(other) : one, aligned_source(in, one));
-    }
+    return (struct text){map->table.data, map->table.length};
 }
 
-void charsmap_apply(struct text map, const struct aligned_text *in, struct aligned_text *out)
+bool charsmap_complete(struct charsmap *map)
 {
-    const char *start = in->bytes.data, *end = start + in->bytes.length;
-    int32_t state = 0, before = 0;
-    for (const char *at = start, *next = at; at < end; at = next) {
-        int32_t code = unicode_next(&next, end);
-        if (at > start && utf8proc_grapheme_break_stateful(before, code, &state)) {
-            append_grapheme(map, in, (struct text){start, at - start}, out);
-            start = at;
-        }
-        before = code;
+    struct text table = table_of(map);
+    if (table.bytes <= UNIT_BYTES || trie_bytes(table) >= table.bytes - UNIT_BYTES || table.data[table.bytes - 1])
+        return false;
+    for (int64_t at = UNIT_BYTES + (int64_t)trie_bytes(table); at < table.bytes; at++) {
+        at += utf8_valid_bytes(text_after(table, at));
+        if (table.data[at])
+            return false;
     }
-    append_grapheme(map, in, (struct text){start, end - start}, out);
+    for (int code = 0; code < 128; code++)
+        map->changes_ascii[code] = look_up(table, (struct text){&(char){(char)code}, 1});
+    return true;
+}
+
+bool charsmap_makes_spaces(const struct charsmap *map)
+{
+    const char *tab = look_up(table_of(map), text_of("\t")), *line_feed = look_up(table_of(map), text_of("\n"));
+    return !map->changes_ascii[' '] && tab && line_feed && strcmp(tab, " ") == 0 && strcmp(line_feed, " ") == 0;
+}
+
+/* Returns the length of the first grapheme cluster. */
+static int64_t grapheme_bytes(struct text text)
+{
+    const char *at = text.data, *end = at + text.bytes;
+    int32_t previous = unicode_next(&at, end), state = 0;
+    for (const char *next = at; at < end; at = next) {
+        int32_t code = unicode_next(&next, end);
+        if (utf8proc_grapheme_break_stateful(previous, code, &state))
+            break;
+        previous = code;
+    }
+    return at - text.data;
+}
+
+static bool replace(const struct charsmap *map, struct rewriter *r, int64_t start, int64_t end)
+{
+    const char *with = look_up(table_of(map), aligned_part(r->in, start, end).text);
+    if (with)
+        rewriter_replace(r, start, end, text_of(with));
+    return with;
+}
+
+/* A short grapheme cluster is looked up whole. Otherwise each of its characters is looked up alone. */
+void charsmap_apply(const struct charsmap *map, struct rewriter *r)
+{
+    struct text text = r->in.text;
+    for (int64_t at = 0; at < text.bytes;) {
+        uint8_t byte = (uint8_t)text.data[at];
+        if (at + 1 < text.bytes && (byte | (uint8_t)text.data[at + 1]) < 128 && byte != '\r' &&
+            !map->changes_ascii[byte]) {
+            at++;
+            continue;
+        }
+        int64_t end = at + grapheme_bytes(text_after(text, at));
+        bool is_single = at + unicode_char_bytes(text.data[at]) == end;
+        if (!is_single && end - at <= MAX_WHOLE_GRAPHEME_BYTES && replace(map, r, at, end))
+            at = end;
+        for (; at < end; at += unicode_char_bytes(text.data[at]))
+            replace(map, r, at, at + unicode_char_bytes(text.data[at]));
+    }
 }

@@ -3,8 +3,16 @@
 
 #include "tokenizer/aligned_text.h"
 
-/* Whether the sizes in the table are consistent. Lookups check their own bounds. */
-bool charsmap_is_valid(struct text map);
+struct charsmap {
+    struct buffer table;
+    bool changes_ascii[128];
+};
 
-/* Appends the text with its replacements made, as Hugging Face's tokenizers makes them. */
-void charsmap_apply(struct text map, const struct aligned_text *in, struct aligned_text *out);
+/* Checks `table`, and fills in the rest. Returns false if the table is damaged. Lookups check their own bounds. */
+bool charsmap_complete(struct charsmap *map);
+
+/* Makes the replacements as Hugging Face's tokenizers makes them. */
+void charsmap_apply(const struct charsmap *map, struct rewriter *r);
+
+/* Whether spaces stay as they are, and tabs and line feeds become spaces. */
+bool charsmap_makes_spaces(const struct charsmap *map);

@@ -1,7 +1,9 @@
-/* The tokenizers of BERT, RoBERTa, ALBERT and ModernBERT. They give the ids that Hugging Face's do. */
+/* Turns text into token ids. A tokenizer is the pipeline of a tokenizer.json, and gives the ids that Hugging Face's
+ * does. */
 #pragma once
 
 #include "base/memory.h"
+#include "io/text.h"
 
 #include <jansson.h>
 #include <stdint.h>
@@ -12,13 +14,9 @@ struct casing {
     enum choice lowercase, strip_accents;
 };
 
+/* `unknown` is -1 if the tokenizer can spell any text, and has no such token. */
 struct special_ids {
     int32_t pad, unknown, cls, sep, mask;
-};
-
-/* The bytes [start, end) of a text. */
-struct byte_span {
-    int64_t start, end;
 };
 
 /*
@@ -28,8 +26,12 @@ struct ids {
     int32_t *items;
     int64_t count, capacity;
     bool wants_spans;
+    /* The spans are the offsets of Hugging Face's tokenizers. Otherwise no span starts or ends with a space. */
+    bool as_tokenizers;
     struct byte_span *spans;
     int64_t span_capacity;
+    struct text_encoder
+        *encoder; /* the memory of tokenizer_encode(), which remembers words from one call to the next */
 };
 
 static inline void ids_append(struct ids *ids, int32_t id)
@@ -55,8 +57,8 @@ struct token_range ids_covering(const struct ids *ids, struct token_range text, 
 struct tokenizer;
 
 /*
- * Loads a tokenizer.json, a vocab.txt, a spiece.model, or a folder of a tokenizer's files. Logs any setting that it
- * infers. Returns NULL on failure.
+ * Loads a tokenizer.json, a vocab.txt, a SentencePiece model, or a folder of a tokenizer's files. Logs any setting that
+ * it infers. Returns NULL on failure.
  */
 struct tokenizer *tokenizer_load(const char *path, struct casing casing, struct error *err);
 
@@ -80,7 +82,7 @@ struct tokenizer_folder {
 /* Returns those settings, which the tokenizer owns, or {0} if it was not loaded from a folder. */
 struct tokenizer_folder tokenizer_folder_of(const struct tokenizer *t);
 
-/* Writes tokenizer.json and tokenizer_config.json, and for WordPiece also vocab.txt. */
+/* Writes tokenizer.json and tokenizer_config.json, and for BERT's pipeline also vocab.txt. */
 bool tokenizer_export(const struct tokenizer *t, const char *folder, struct tokenizer_folder beside, struct error *err);
 
 int32_t tokenizer_size(const struct tokenizer *t);
@@ -93,14 +95,29 @@ const char *tokenizer_token(const struct tokenizer *t, int32_t id);
  */
 char *tokenizer_decode_token(const struct tokenizer *t, int32_t id);
 
-/* Whether a pair of texts is separated by two [SEP], as in RoBERTa. Both texts then have the same token type. */
-bool tokenizer_doubles_separator(const struct tokenizer *t);
+/* A pair of texts is [CLS] A [SEP] B [SEP]. Some tokenizers put one more token before B, as RoBERTa's does. */
+struct pair_layout {
+    int32_t opener;                   /* that token's id, or -1 */
+    int32_t opener_type, second_type; /* the token types of the opener, and of B and the last [SEP] */
+};
+
+struct pair_layout tokenizer_pair_layout(const struct tokenizer *t);
+
+/* Whether a token shows if it starts a word. tokenizer_continuations() means nothing otherwise. */
+bool tokenizer_marks_words(const struct tokenizer *t);
 
 /* Returns a new array that says for each id whether the token continues a word, as "##ing" does. */
 bool *tokenizer_continuations(const struct tokenizer *t);
 
 /* Appends the ids of UTF-8 text, without [CLS] or [SEP]. Spans are whole characters. Threads may share a tokenizer. */
 void tokenizer_encode(const struct tokenizer *t, const char *text, int64_t bytes, struct ids *out);
+
+/*
+ * Calls `take` with each word that the tokenizer's model would split into pieces, after normalization and as the
+ * pre-tokenizer spells it. Added tokens are left out, and so are words that are too long for WordPiece.
+ */
+void tokenizer_split_words(const struct tokenizer *t, struct text text, void (*take)(void *context, struct text word),
+                           void *context);
 
 /*
  * Whether a text always gives the same ids when it is cut at a space or after non-ASCII punctuation, and the parts are

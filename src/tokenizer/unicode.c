@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/integer.h"
 #include "base/memory.h"
+#include "io/utf8.h"
 #include "tokenizer/unicode_tables.h"
 
 #include <utf8proc.h>
@@ -42,29 +43,96 @@ bool unicode_is_space(int32_t code)
     return IS_IN(SPACES, code);
 }
 
-bool unicode_is_white(int32_t code)
+bool unicode_is_ignored(int32_t code)
 {
-    return code == '\v' || code == '\f' || code == 0x85 || unicode_is_space(code);
+    return IS_IN(IGNORED, code);
+}
+
+bool unicode_is_ideograph(int32_t code)
+{
+    return IS_IN(IDEOGRAPHS, code);
+}
+
+bool unicode_is_punctuation(int32_t code)
+{
+    return code < 128 ? code > ' ' && code < 127 && !unicode_is_letter(code) && !unicode_is_number(code)
+                      : IS_IN(PUNCTUATION, code);
+}
+
+bool unicode_is_accent(int32_t code)
+{
+    return code >= 128 && IS_IN(ACCENTS, code);
+}
+
+static bool has_category(int32_t code, utf8proc_category_t first, utf8proc_category_t last)
+{
+    utf8proc_category_t category = utf8proc_category(code);
+    return category >= first && category <= last;
+}
+
+bool unicode_is_letter(int32_t code)
+{
+    return code < 128 ? (code | 0x20) >= 'a' && (code | 0x20) <= 'z'
+                      : has_category(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LO);
+}
+
+bool unicode_is_mark(int32_t code)
+{
+    return code >= 128 && has_category(code, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME);
+}
+
+bool unicode_is_number(int32_t code)
+{
+    return code < 128 ? code >= '0' && code <= '9' : has_category(code, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
+}
+
+bool unicode_is_in_word(int32_t code)
+{
+    /* The two joiners, and the letters in circles and squares. */
+    static const struct code_range others[] = {
+        {0x200C, 0x200D}, {0x24B6, 0x24E9}, {0x1F130, 0x1F149}, {0x1F150, 0x1F169}, {0x1F170, 0x1F189}};
+    return code < 128 ? unicode_is_letter(code) || unicode_is_number(code) || code == '_'
+                      : has_category(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||
+                            utf8proc_category(code) == UTF8PROC_CATEGORY_PC || IS_IN(others, code);
 }
 
 static int32_t to_lowercase(int32_t code)
 {
+    if (code < 128)
+        return code >= 'A' && code <= 'Z' ? code | 0x20 : code;
     for (const struct new_capitals *c = NEW_CAPITALS; c < NEW_CAPITALS + COUNT_OF(NEW_CAPITALS); c++)
         if (code >= c->first && code <= c->last)
             return c->first_lowercase + code - c->first;
     return utf8proc_tolower(code);
 }
 
-static int without_accents(int32_t code, int32_t codes[UNICODE_MAX_PARTS])
+int unicode_lowercase(int32_t code, int32_t codes[2])
+{
+    codes[0] = to_lowercase(code);
+    /* This is the only capital whose lowercase form is two characters. */
+    codes[1] = COMBINING_DOT_ABOVE;
+    return 1 + (code == CAPITAL_I_WITH_DOT);
+}
+
+int unicode_decompose(int32_t code, bool compatibility, int32_t codes[UNICODE_MAX_DECOMPOSED])
 {
     codes[0] = code;
-    int count = 1, kept = 0;
-    if (!IS_IN(KEPT_WHOLE, code))
-        count = (int)utf8proc_decompose_char(code, codes, UNICODE_MAX_PARTS, UTF8PROC_DECOMPOSE, NULL);
+    if (code < 128 || IS_IN(KEPT_WHOLE, code))
+        return 1;
+    int count = (int)utf8proc_decompose_char(code, codes, UNICODE_MAX_DECOMPOSED,
+                                             UTF8PROC_DECOMPOSE | (compatibility ? UTF8PROC_COMPAT : 0), NULL);
+    require(count > 0 && count < UNICODE_MAX_DECOMPOSED);
+    return count;
+}
+
+static int without_accents(int32_t code, int32_t codes[UNICODE_MAX_PARTS])
+{
+    int32_t parts[UNICODE_MAX_DECOMPOSED];
+    int count = unicode_decompose(code, false, parts), kept = 0;
     require(count <= UNICODE_MAX_PARTS);
     for (int i = 0; i < count; i++)
-        if (!IS_IN(ACCENTS, codes[i]))
-            codes[kept++] = codes[i];
+        if (!unicode_is_accent(parts[i]))
+            codes[kept++] = parts[i];
     return kept;
 }
 
@@ -79,7 +147,6 @@ int unicode_normalize(struct normalization n, int32_t code, struct normal_char p
 
     int32_t codes[UNICODE_MAX_PARTS] = {code};
     int count = n.strip_accents ? without_accents(code, codes) : 1;
-    /* This is the only capital whose lowercase form is two characters. */
     if (n.lowercase && codes[0] == CAPITAL_I_WITH_DOT)
         codes[count++] = COMBINING_DOT_ABOVE;
 
@@ -92,31 +159,7 @@ int unicode_normalize(struct normalization n, int32_t code, struct normal_char p
     return count;
 }
 
-static bool is_mark(int32_t code)
-{
-    utf8proc_category_t category = utf8proc_category(code);
-    return category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME;
-}
-
-int unicode_fold(struct normalization n, int32_t code, int32_t codes[UNICODE_MAX_FOLDED])
-{
-    int32_t parts[UNICODE_MAX_FOLDED] = {code};
-    int count = 1, kept = 0;
-    if (n.strip_accents && code >= 128 && !IS_IN(KEPT_WHOLE, code))
-        count =
-            (int)utf8proc_decompose_char(code, parts, UNICODE_MAX_FOLDED, UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT, NULL);
-    require(count < UNICODE_MAX_FOLDED);
-    for (int i = 0; i < count; i++) {
-        if (n.strip_accents && is_mark(parts[i]))
-            continue;
-        codes[kept++] = n.lowercase ? to_lowercase(parts[i]) : parts[i];
-        if (n.lowercase && parts[i] == CAPITAL_I_WITH_DOT)
-            codes[kept++] = COMBINING_DOT_ABOVE;
-    }
-    return kept;
-}
-
-int32_t unicode_next(const char **at, const char *end)
+int32_t unicode_next_beyond_ascii(const char **at, const char *end)
 {
     int32_t code = 0;
     int64_t bytes = utf8proc_iterate((const uint8_t *)*at, end - *at, &code);
@@ -124,8 +167,38 @@ int32_t unicode_next(const char **at, const char *end)
     return bytes > 0 ? code : UNICODE_REPLACEMENT;
 }
 
+int32_t unicode_previous(const char **at, const char *start)
+{
+    const char *end = *at;
+    do
+        --*at;
+    while (*at > start && utf8_continues(**at));
+    const char *first = *at;
+    return unicode_next(&first, end);
+}
+
+struct text unicode_encode(int32_t code, char utf8[4])
+{
+    return (struct text){utf8, utf8proc_encode_char(code, (uint8_t *)utf8)};
+}
+
 char *unicode_casefold(const char *text)
 {
     char *plain = (char *)utf8proc_NFKC_Casefold((const uint8_t *)text);
     return plain ? plain : string_copy(text);
+}
+
+struct text unicode_trim_start(struct text text)
+{
+    const char *end = text.data + text.bytes;
+    for (const char *at = text.data; at < end && unicode_is_white(unicode_next(&at, end));)
+        text = (struct text){at, end - at};
+    return text;
+}
+
+struct text unicode_trim_end(struct text text)
+{
+    for (const char *at = text.data + text.bytes; at > text.data && unicode_is_white(unicode_previous(&at, text.data));)
+        text.bytes = at - text.data;
+    return text;
 }

@@ -1,18 +1,17 @@
-/*
- * WordPiece, which is BERT's tokenizer model. Text is split into words and punctuation, and each word is split greedily
- * into the longest pieces.
- */
+/* WordPiece, which is BERT's model. It splits a word greedily, from the left, into the longest pieces. */
 #pragma once
 
-#include "tokenizer/tokenizer_model.h"
+#include "tokenizer/subword.h"
 
 #define WORDPIECE_PREFIX "##"
 
-enum { WORDPIECE_DEFAULT_WORD_CHARS = 100, WORDPIECE_MAX_WORD_CHARS = 1000 };
+enum { WORDPIECE_DEFAULT_WORD_CHARS = 100, WORDPIECE_MAX_WORD_CHARS = 1000, WORDPIECE_MAX_PREFIX_BYTES = 16 };
 
-/* Sets the length beyond which a word becomes [UNK]. */
-void wordpiece_limit_words(struct tokenizer *t, int max_chars);
+struct wordpiece {
+    char prefix[WORDPIECE_MAX_PREFIX_BYTES + 1]; /* starts every piece but a word's first */
+    int max_word_chars;                          /* a longer word is unknown */
+};
 
-/* Calls `take` with each normalized word instead of encoding it. Special tokens and overlong words are left out. */
-void wordpiece_split(const struct tokenizer *t, struct text text, void (*take)(void *context, struct text word),
-                     void *context);
+extern const struct subword_algorithm wordpiece_algorithm;
+
+bool wordpiece_is_too_long(const struct wordpiece *w, struct text word);

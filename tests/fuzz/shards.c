@@ -2,13 +2,13 @@
 #include "fuzz/target.h"
 #include "io/tfrecord.h"
 #include "support/shard_files.h"
-#include "tokenizer/wordpiece.h"
+#include "tokenizer/pipeline.h"
 
 enum { VOCABULARY = 128 };
 
 static const struct tokenizer *tokenizer(void)
 {
-    static struct tokenizer t = {.vocab.size = VOCABULARY, .special = {0, 1, 2, 3, 4}};
+    static struct tokenizer t = {.model.vocab.size = VOCABULARY, .role_ids = {0, 1, 2, 3, 4}};
     return &t;
 }
 

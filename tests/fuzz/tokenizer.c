@@ -13,8 +13,10 @@ void fuzz_one(uint8_t mode, struct text data)
     char *json = tokenizer_json(t);
     struct tokenizer *again = tokenizer_parse(json, (struct casing){0}, &err);
     fuzz_check(again && tokenizer_size(again) == tokenizer_size(t));
+    struct special_ids special[] = {tokenizer_special_ids(t), tokenizer_special_ids(again)};
+    fuzz_check(memcmp(&special[0], &special[1], sizeof *special) == 0);
 
-    struct ids ids[2] = {{.wants_spans = true}};
+    struct ids ids[2] = {{.wants_spans = true, .as_tokenizers = mode / 9 % 2}};
     tokenizer_encode(t, data.data, data.bytes, &ids[0]);
     tokenizer_encode(again, data.data, data.bytes, &ids[1]);
     fuzz_check(ids[0].count == ids[1].count);
@@ -87,6 +89,26 @@ bool fuzz_seed(int number, struct buffer *seed)
         "\"model\": {\"type\": \"WordPiece\", \"unk_token\": \"[UNK]\", \"continuing_subword_prefix\": \"##\",\n"
         "\"max_input_chars_per_word\": 100, \"vocab\": {\"[PAD]\": 0, \"[UNK]\": 1, \"[CLS]\": 2, \"[SEP]\": 3,\n"
         "\"[MASK]\": 4, \"type\": 5, \"##s\": 7}}}",
+        "\x09{\"added_tokens\": [{\"id\": 4, \"content\": \"Pre\", \"normalized\": true, \"lstrip\": true, "
+        "\"single_word\": true}],\n"
+        "\"normalizer\": {\"normalizers\": [{\"type\": \"NFKC\"}, {\"type\": \"Lowercase\"}, {\"type\": \"Strip\"}, "
+        "{\"type\": \"Nmt\"},\n"
+        "{\"type\": \"Replace\", \"pattern\": {\"Regex\": \"\\\\b[e[é]]{,2}|\\\\p{Han}\"}, \"content\": \"ﬁ\"}, "
+        "{\"type\": \"Prepend\", \"prepend\": \"中\"}]},\n"
+        "\"pre_tokenizer\": {\"pretokenizers\": [{\"type\": \"Digits\"}, {\"type\": \"Split\", \"pattern\": "
+        "{\"Regex\": \"(?i:e)\\\\w+\"},\n"
+        "\"behavior\": \"MergedWithNext\", \"invert\": true}, {\"type\": \"Metaspace\", \"replacement\": \"▁\", "
+        "\"prepend_scheme\": \"first\"}]},\n"
+        "\"post_processor\": {\"type\": \"ByteLevel\"}, \"model\": {\"unk_token\": \"?\", \"fuse_unk\": true, "
+        "\"byte_fallback\": true,\n"
+        "\"merges\": [\"▁ e\"], \"vocab\": {\"?\": 0, \"▁\": 1, \"e\": 2, \"▁e\": 3, \"Pre\": 4, \"<0x22>\": 5}}}",
+        "\x12{\"pre_tokenizer\": {\"type\": \"Whitespace\"}, \"normalizer\": {\"type\": \"NFD\", \"한\": \"é\u0323\"}, "
+        "\"post_processor\":\n"
+        "{\"type\": \"TemplateProcessing\", \"single\": [{\"SpecialToken\": {\"id\": \"a\"}}, {\"Sequence\": {\"id\": "
+        "\"A\"}}, {\"SpecialToken\": {\"id\": \"a\"}}],\n"
+        "\"pair\": [{\"Sequence\": {\"id\": \"A\"}}, {\"Sequence\": {\"id\": \"B\", \"type_id\": 1}}], "
+        "\"special_tokens\": {\"a\": {\"ids\": [0]}}},\n"
+        "\"model\": {\"vocab\": [[\"a\", -1], [\"ty\", -2], [\"type\", -2.5]]}}",
     };
     static void (*const makers[])(struct buffer *) = {append_sentencepiece, append_bpe, append_nfc_bpe};
     if (number < COUNT_OF(makers))

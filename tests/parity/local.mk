@@ -22,8 +22,10 @@ EXTRA_DIST += \
     %D%/test_long.py \
     %D%/test_manual.py \
     %D%/test_parquet.py \
+    %D%/test_pipelines.py \
     %D%/test_settings.py \
     %D%/test_tasks.py \
     %D%/test_tensorboard.py \
     %D%/test_tokenizer.py \
-    %D%/test_training.py
+    %D%/test_training.py \
+    %D%/tokenizing.py

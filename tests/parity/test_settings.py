@@ -7,7 +7,14 @@ import pytest
 import sentencepiece
 import torch
 from tokenizers import ByteLevelBPETokenizer, Tokenizer
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer, BertTokenizer
+from tokenizers.processors import TemplateProcessing
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    BertTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 import program
 from conftest import SAMPLE, SHAPE
@@ -24,9 +31,10 @@ def edit(path, changes):
     path.write_text(json.dumps({key: value for key, value in settings.items() if value is not ABSENT}))
 
 
-def train_sentencepiece(folder, **settings):
-    """With ALBERT's special tokens."""
-    special = {"pad_id": 0, "unk_id": 1, "bos_id": -1, "eos_id": -1, "control_symbols": ["[CLS]", "[SEP]", "[MASK]"]}
+ALBERTS_TOKENS = {"pad_id": 0, "unk_id": 1, "bos_id": -1, "eos_id": -1, "control_symbols": ["[CLS]", "[SEP]", "[MASK]"]}
+
+
+def train_sentencepiece(folder, special=ALBERTS_TOKENS, **settings):
     sentencepiece.SentencePieceTrainer.train(
         input=SAMPLE / "corpus.txt",
         model_prefix=folder / "spiece",
@@ -194,21 +202,84 @@ def test_unknown_characters_fall_back_to_bytes(tmp_path):
     assert theirs.decode(expected[0]) == lines[0]
 
 
+SENTENCEPIECE_SETTINGS = {
+    "its own defaults": {},
+    "bpe": {"model_type": "bpe"},
+    "bpe with bytes and a symbol": {"model_type": "bpe", "byte_fallback": True, "user_defined_symbols": ["<e>"]},
+    "pieces across words": {"split_by_whitespace": False},
+    "no prefix": {"add_dummy_prefix": False},
+    "spaces kept": {"remove_extra_whitespaces": False},
+    "no normalization": {"normalization_rule_name": "identity", "byte_fallback": True},
+    "case folded": {"normalization_rule_name": "nmt_nfkc_cf"},
+    "other names": {"bos_piece": "[go]", "eos_piece": "[end]", "unk_piece": "[?]", "pad_id": 3, "pad_piece": "[_]"},
+}
+
+
+@pytest.mark.parametrize("name", SENTENCEPIECE_SETTINGS)
+def test_a_sentencepiece_model_gives_its_own_ids(tmp_path, name):
+    model = train_sentencepiece(tmp_path, special={}, **SENTENCEPIECE_SETTINGS[name])
+    lines = [*(SAMPLE / "corpus.txt").read_text().splitlines()[:60], "  The ``Mill''  of 1850,\t水車 ﬁne naïve ", " "]
+    expected = sentencepiece.SentencePieceProcessor(model_file=str(model)).encode(lines)
+    export = export_new_model(model, tmp_path)
+    for tokenizer in (model, tmp_path / "c.h5", export):
+        assert tokenize(tokenizer, lines, tmp_path) == expected
+    theirs = AutoTokenizer.from_pretrained(export)
+    assert theirs(lines, add_special_tokens=False).input_ids == expected
+    assert len({theirs.pad_token_id, theirs.cls_token_id, theirs.sep_token_id, theirs.mask_token_id} - {None}) == 4
+
+
 @pytest.mark.parametrize(
-    "settings",
-    [
-        {"model_type": "bpe"},
-        {"split_by_whitespace": False},
-        {"treat_whitespace_as_suffix": True},
-        {"add_dummy_prefix": False},
-        {"remove_extra_whitespaces": False},
-        {"normalization_rule_name": "identity", "byte_fallback": True},
-    ],
-    ids=lambda settings: next(iter(settings)),
+    "settings", [{"model_type": "word"}, {"treat_whitespace_as_suffix": True}], ids=lambda s: next(iter(s))
 )
 def test_a_setting_of_sentencepiece_is_refused(tmp_path, settings):
     with pytest.raises(CommandError, match=f"(?s)status 2.*{next(iter(settings))}"):
         tokenize(train_sentencepiece(tmp_path, **settings), ["a"], tmp_path)
+
+
+@pytest.mark.parametrize("layout", ["tokenizer.json", "added_tokens.json"])
+def test_tokens_from_add_tokens_are_obeyed(cased_bert, tmp_path, layout):
+    tokenizer = AutoTokenizer.from_pretrained(cased_bert, do_lower_case=True)
+    pieces = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+    tokenizer.add_tokens(["Naïve as", "tones", "the river all"])
+    folder = save_classifier(tmp_path / "model", tokenizer)
+    if layout == "added_tokens.json":
+        (folder / "tokenizer.json").unlink()
+        (folder / "vocab.txt").write_text("".join(piece + "\n" for piece in pieces))
+        edit(folder / layout, {token: i for token, i in tokenizer.get_added_vocab().items() if i >= len(pieces)})
+    assert sum(i >= len(pieces) for i in AutoTokenizer.from_pretrained(folder)(*PAIR).input_ids) == 3
+    assert_obeyed(folder)
+
+
+def test_a_vocabulary_without_a_padding_token_loads(folder):
+    pieces = AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens(
+        range(AutoConfig.from_pretrained(folder).vocab_size)
+    )
+    (folder / "tokenizer.json").unlink()
+    (folder / "vocab.txt").write_text("".join(piece.replace("[PAD]", "[unused0]") + "\n" for piece in pieces))
+    assert_obeyed(folder)
+
+
+PAIR_TEMPLATES = [
+    "<a> $A <b> $B:1 <b>:1",
+    "<a> $A <b> $B <b>",
+    "<a> $A <b> <b> $B <b>",
+    "<a> $A <b> <b> $B:1 <b>:1",
+    "<a> $A <b> <b>:1 $B:1 <b>:1",
+    "<a> $A <b> <a> $B <b>",
+    "<a> $A <b> <a>:1 $B:1 <b>:1",
+]
+
+
+@pytest.mark.parametrize("pair", PAIR_TEMPLATES)
+def test_a_template_and_tokens_of_any_name_are_obeyed(tmp_path, pair):
+    bpe = ByteLevelBPETokenizer(add_prefix_space=True)
+    bpe.train([str(SAMPLE / "corpus.txt")], vocab_size=300, special_tokens=["<a>", "<b>", "<_>", "<?>"])
+    bpe.post_processor = TemplateProcessing("<a> $A <b>", pair, special_tokens=[("<a>", 0), ("<b>", 1)])
+    settings = {"pad_token": "<_>", "mask_token": "<?>", "model_input_names": ALL_INPUTS}
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(bpe.to_str()), **settings)
+    assert_obeyed(save_classifier(tmp_path / "model", tokenizer))
+    theirs = AutoTokenizer.from_pretrained(tmp_path / "export")
+    assert (len(theirs), theirs.pad_token_id, theirs.mask_token_id) == (len(tokenizer), 2, 3)
 
 
 def test_an_exports_merges_are_strings_and_it_still_matches_its_corpus(tmp_path):
@@ -222,3 +293,14 @@ def test_an_exports_merges_are_strings_and_it_still_matches_its_corpus(tmp_path)
     again = Tokenizer.from_file(str(export / "tokenizer.json"))
     assert again.encode(PAIR[1], add_special_tokens=False).ids == bpe.encode(PAIR[1]).ids
     program.run([BERTMILL, "evaluate", export, *options(data=tmp_path / "c.h5", eval_samples=1, device="cpu")])
+
+
+def test_the_file_of_a_byte_level_bpe_tokenizer_gets_robertas_template(tmp_path):
+    bpe = ByteLevelBPETokenizer()
+    special = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    bpe.train([str(SAMPLE / "corpus.txt")], vocab_size=300, special_tokens=special, show_progress=False)
+    bpe.save(str(tmp_path / "own.json"))
+    first, second = (bpe.encode(text).ids for text in PAIR)
+    assert tokenize(tmp_path / "own.json", PAIR, tmp_path) == [first, second]
+    theirs = AutoTokenizer.from_pretrained(export_new_model(tmp_path / "own.json", tmp_path))
+    assert theirs(*PAIR).input_ids == [0, *first, 2, 2, *second, 2]

@@ -1,21 +1,21 @@
 """`bertmill tokenize` gives the ids and offsets of Hugging Face's tokenizers."""
 
-import gzip
-import json
+import hashlib
 import random
 import shutil
 import subprocess
 import sys
 import unicodedata
 
+import h5py
 import pytest
+from tokenizers import Tokenizer
 from transformers import AutoTokenizer, BertTokenizerFast
 
-from conftest import DATA, needs_data
-from hub import MODERNBERT, download
+from conftest import DATA, SAMPLE, needs_data
+from hub import MODERNBERT, XLM_ROBERTA, download, download_tokenizer
 from program import BERTMILL
-
-SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+from tokenizing import AWKWARD_PARTS, REAL_TEXT, SPECIAL, assert_same_ids, awkward_lines, lines_in, real_lines
 
 # Each tokenizer's file, and whether its model lowercases. bertmill has to infer that.
 TOKENIZERS = {
@@ -27,33 +27,7 @@ TOKENIZERS = {
 
 PUBLISHED = {"FacebookAI/roberta-base": "tokenizers/roberta", "albert/albert-base-v2": "tokenizers/albert"}
 
-AWKWARD_PARTS = [
-    *[
-        "<s>",
-        "</s>",
-        "<mask>",
-        "<pad>",
-        "<unk>",
-        "<mask",
-        "``",
-        "''",
-        "'",
-        "'ll",
-        "'S",
-        "  ",
-        "\u2581",
-        "\r",
-        "\u200c",
-        "\xbd",
-    ],
-    *SPECIAL,
-    *["[mask]", "[MASK", "[[SEP]]", "[unused1]", "[MA\u200bSK]", "##", "##ing"],
-    *["a" * 99, "b" * 100, "\xe9" * 101],
-    *"\x01\x0b\x0c\x1f\x7f\x85\xad\u200d\ufeff\ufffd\ue000",
-    *" \t\xa0\u2028\u3000",
-    *"\u0301\u0130\u1e9e\ufb01\u2260\uf900\U00020000\U0001f600\u2014$",
-    *["Unaffable", "naïve", "don't", "3.14", "e", "ΟΔΟΣ", "中文", "한국어", "ガギ", "हिन्दी", "ภาษา"],
-]
+MULTILINGUAL = [XLM_ROBERTA, "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"]
 
 
 def reference(folder, file, **config):
@@ -62,69 +36,24 @@ def reference(folder, file, **config):
     return BertTokenizerFast.from_pretrained(folder, **config)
 
 
-def spell(encoding, offsets):
-    if not offsets:
-        return list(map(str, encoding.ids))
-    return [f"{token}:{start}:{end}" for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)]
-
-
-def assert_same_ids(path, expected, lines, *options):
-    offsets, backend = "--offsets" in options, expected.backend_tokenizer
-    encode = backend.encode_batch if offsets else backend.encode_batch_fast
-    command = [BERTMILL, "tokenize", "--tokenizer", str(path), *options, "-"]
-    text = "".join(line + "\n" for line in lines)
-    found = subprocess.run(command, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout.splitlines()
-    assert len(found) == len(lines) > 0
-    lines = [line.removeprefix("\ufeff").rstrip("\r") for line in lines]  # which belong to the file, not the text
-    for first in range(0, len(lines), 1000):
-        batch = encode(lines[first : first + 1000], add_special_tokens=False)
-        for number, encoding in enumerate(batch, first):
-            assert found[number].decode().split() == spell(encoding, offsets), ascii(lines[number][:200])
-
-
-def read(path):
-    content = path.read_bytes()
-    return (gzip.decompress(content) if path.suffix == ".gz" else content).decode("utf-8-sig")
-
-
-def strings_in(value):
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, (dict, list)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item)
-
-
-def lines_in(path):
-    text = read(path)
-    if text.startswith("{"):
-        records = text.split("\n") if text.startswith('{"') else [text]
-        text = "\n".join(strings_in([json.loads(record) for record in records if record]))
-    return text.split("\n")
-
-
-@pytest.fixture(params=[*TOKENIZERS, *PUBLISHED])
+@pytest.fixture(params=[*TOKENIZERS, *PUBLISHED, MODERNBERT, *MULTILINGUAL])
 def pair(request, tmp_path):
     """A tokenizer's path, and Hugging Face's reading of it."""
-    if request.param in PUBLISHED:
-        return download(request.param), AutoTokenizer.from_pretrained(download(request.param))
+    if request.param not in TOKENIZERS:
+        folder = download_tokenizer(request.param)
+        return folder, AutoTokenizer.from_pretrained(folder)
     path = DATA / request.param
     return path, reference(tmp_path, path, do_lower_case=TOKENIZERS[request.param])
 
 
 @needs_data
-@pytest.mark.parametrize(
-    "pattern", ["text/wikipedia/*", "text/other/*", "squad/xquad-*", "squad/dev-v1*", "record/*", "classify/*-dev.*"]
-)
-def test_real_text(pair, pattern):
-    assert_same_ids(*pair, [line for path in sorted(DATA.glob(pattern)) for line in lines_in(path)], "--offsets")
+def test_real_text(pair):
+    assert_same_ids(*pair, real_lines(*REAL_TEXT), "--offsets")
 
 
 @needs_data
 def test_awkward_text(pair):
-    draw = random.Random(1)
-    mixtures = ["".join(draw.choices(AWKWARD_PARTS, k=draw.randint(2, 8))) for _ in range(5000)]
-    assert_same_ids(*pair, ["", *AWKWARD_PARTS, *mixtures])
+    assert_same_ids(*pair, awkward_lines(random.Random(1), 5000))
 
 
 @pytest.mark.parametrize("lowercase", [False, True])
@@ -145,39 +74,57 @@ def test_every_code_point(tmp_path, lowercase, strip_accents):
     assert_same_ids(path, expected, lines, *options)
 
 
-@needs_data
-def test_modernberts_tokenizer(tmp_path):
-    """Its own offsets take in the space before a word. Ours are the same without it."""
-    folder, draw = download(MODERNBERT), random.Random(2)
+def test_modernberts_export_is_the_same_tokenizer(tmp_path):
+    folder = download(MODERNBERT)
     subprocess.run([BERTMILL, "export", folder, "--out", tmp_path], check=True)
     parts = [*AWKWARD_PARTS, " " * 30, "[unused12]", "|||IP_ADDRESS|||", "\u1100\u1161", "\u0323", "\u212b"]
-    awkward = ["".join(draw.choices(parts, k=draw.randint(2, 8))) for _ in range(5000)]
-    real = [
-        line for pattern in ("text/other/*", "squad/xquad-*") for path in DATA.glob(pattern) for line in lines_in(path)
-    ]
+    lines = awkward_lines(random.Random(2), 5000, parts)
     for ours, theirs in ((folder, tmp_path), (tmp_path, folder)):
-        assert_same_ids(ours, AutoTokenizer.from_pretrained(theirs), awkward + real)
-
-    line = "The  na\u0131\u0308ve cafe\u0301 [MASK] 中文"
-    found = subprocess.run(
-        [BERTMILL, "tokenize", "--tokenizer", folder, "--offsets"],
-        input=line.encode(),
-        check=True,
-        stdout=subprocess.PIPE,
-    )
-    spans = dict.fromkeys(tuple(map(int, word.split(b":")[1:])) for word in found.stdout.split())
-    assert "".join(line[start:end] for start, end in spans) == line.replace(" ", "")
+        assert_same_ids(ours, AutoTokenizer.from_pretrained(theirs), lines, "--offsets")
 
 
-@pytest.mark.parametrize("name", [*PUBLISHED, MODERNBERT])
-def test_every_code_point_in_other_schemes(name):
+def stored_form(tokenizer, scratch):
+    corpus = scratch / "stored.h5"
+    corpus.unlink(missing_ok=True)
+    subprocess.run([BERTMILL, "prepare", SAMPLE / "corpus.txt", "--tokenizer", tokenizer, "--out", corpus], check=True)
+    with h5py.File(corpus) as file:
+        return file["tokenizer"][:].tobytes()
+
+
+# The SHA-256 of the tokenizer.json that release 0.1.0 stores starts with these digits.
+RELEASED_FORMS = {
+    "google-bert/bert-base-uncased": "40e5a8e8778634aa",
+    "FacebookAI/roberta-base": "917ed9c32d7b133e",
+    "albert/albert-base-v2": "556bada6112a7518",
+    MODERNBERT: "0ef376c00b514303",
+}
+
+
+@pytest.mark.parametrize("name", RELEASED_FORMS)
+def test_a_tokenizer_still_matches_the_corpora_that_a_release_made_with_it(name, tmp_path):
+    assert hashlib.sha256(stored_form(download_tokenizer(name), tmp_path)).hexdigest()[:16] == RELEASED_FORMS[name]
+
+
+def test_all_of_xlm_robertas_files_are_the_same_tokenizer(tmp_path):
+    folder, older = download_tokenizer(XLM_ROBERTA), tmp_path / "older"
+    older.mkdir()
+    for name in ("config.json", "sentencepiece.bpe.model"):
+        shutil.copyfile(folder / name, older / name)
+    AutoTokenizer.from_pretrained(folder).save_pretrained(tmp_path / "saved")
+    stored = stored_form(folder, tmp_path)
+    assert all(stored == stored_form(other, tmp_path) for other in (older, tmp_path / "saved"))
+    assert_same_ids(folder, Tokenizer.from_str(stored.decode()), AWKWARD_PARTS)
+
+
+@pytest.mark.parametrize("name", [*PUBLISHED, MODERNBERT, XLM_ROBERTA])
+def test_every_code_point_in_other_pipelines(name):
     """The libraries' tables are of different ages, so this takes the characters unchanged since Unicode 3.2."""
     old = unicodedata.ucd_3_2_0.category
     chars = [
         c for c in map(chr, range(11, sys.maxunicode + 1)) if old(c) == unicodedata.category(c) not in {"Cn", "Cs"}
     ]
     lines = [" ".join(f"a{c}1{c}!" for c in chars[first : first + 16]) for first in range(0, len(chars), 16)]
-    assert_same_ids(download(name), AutoTokenizer.from_pretrained(download(name)), lines)
+    assert_same_ids(download_tokenizer(name), AutoTokenizer.from_pretrained(download_tokenizer(name)), lines)
 
 
 @needs_data

@@ -58,7 +58,7 @@ static void assert_holds_ids_of(const struct corpus_part *p, const char *path)
     while (same < ids.count && corpus_id(p, same) == ids.items[same])
         same++;
     ck_assert_int_eq(same, ids.count);
-    free(ids.items);
+    ids_free(&ids);
     buffer_free(&text);
 }
 

@@ -65,8 +65,8 @@ START_TEST(splitting_never_changes_the_ids)
     ck_assert_int_gt(sentences, 10000);
     ck_assert_int_eq(split.count, whole.count);
     ck_assert(memcmp(split.items, whole.items, (size_t)whole.count * sizeof *whole.items) == 0);
-    free(whole.items);
-    free(split.items);
+    ids_free(&whole);
+    ids_free(&split);
     buffer_free(&text);
     tokenizer_free(t);
 }

@@ -1,9 +1,10 @@
+#include "tokenizer/tokenizer.h"
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/log.h"
+#include "io/json.h"
 #include "support/support.h"
 #include "text/tokenize_lines.h"
-#include "tokenizer/wordpiece.h"
 
 #include <stdlib.h>
 
@@ -26,10 +27,10 @@ static void assert_pieces(const struct tokenizer *t, const char *text, const cha
     struct buffer pieces = {0};
     buffer_append(&pieces, "", 0);
     for (int64_t i = 0; i < ids.count; i++)
-        buffer_printf(&pieces, "%s%s", i ? " " : "", vocab_token(&t->vocab, ids.items[i]).data);
+        buffer_printf(&pieces, "%s%s", i ? " " : "", tokenizer_token(t, ids.items[i]));
     ck_assert_str_eq(pieces.data, expected);
     buffer_free(&pieces);
-    free(ids.items);
+    ids_free(&ids);
 }
 
 static const struct {
@@ -69,7 +70,7 @@ START_TEST(the_limit_on_a_word_counts_characters)
     tokenizer_encode(t, word.data, word.length, &ids);
     ck_assert_int_eq(ids.count, _i == 0 ? 100 : 1);
     ck_assert_int_eq(ids.items[0], _i == 0 ? 5 : tokenizer_special_ids(t).unknown);
-    free(ids.items);
+    ids_free(&ids);
     buffer_free(&word);
     tokenizer_free(t);
 }
@@ -152,12 +153,16 @@ static void merge_json(json_t *into, json_t *changes) /* NOLINT(misc-no-recursio
     }
 }
 
-/* Parses the usual tokenizer.json after merging the JSON object `changes` into it. */
+/* Parses the usual tokenizer.json after merging the JSON object `changes`, which has ' for ", into it. */
 static struct tokenizer *parse_edited(const char *changes)
 {
     struct tokenizer *t = load(UNCASED, (struct casing){0});
     char *text = tokenizer_json(t);
-    json_t *root = json_loads(text, 0, NULL), *patch = json_loads(changes, 0, NULL);
+    char *quoted = string_copy(changes);
+    for (char *quote = quoted; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    json_t *root = json_loads(text, 0, NULL), *patch = json_loads(quoted, 0, NULL);
+    free(quoted);
     ck_assert(root && patch);
     merge_json(root, patch);
     char *edited = json_text(root);
@@ -184,26 +189,167 @@ START_TEST(added_tokens_and_settings_are_honoured)
 }
 END_TEST
 
+#define ADDED(content, flag) "{'added_tokens': [{'id': 24, 'content': '" content "', '" flag "': true}]}"
+#define SPLIT(regex) "{'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '" regex "'}, 'behavior': 'Removed'}}"
+
+static const struct {
+    const char *changes, *text, *pieces;
+} pipelines[] = {
+    {ADDED("Ba", "normalized"), "aBAb bá", "a Ba b Ba"},
+    {ADDED("Ba", "special"), "aBab ba", "a Ba b b ##a"},
+    {ADDED("ba", "single_word"), "ba, baa _ba", "ba , b ##a ##a [UNK] b ##a"},
+    {ADDED("i i", "normalized"), "aI\tI ai  i", "a i i [UNK] i"},
+    {"{'normalizer': {'type': 'NFKC'}}", "ａb Ab", "ab [UNK]"},
+    {"{'normalizer': {'clean_text': false}}", "a\u200bb a\fb", "[UNK] a b"},
+    {"{'normalizer': {'type': 'Replace', 'pattern': {'Regex': 'x+'}, 'content': ' a '}}", "bxxb", "b a b"},
+    {"{'pre_tokenizer': {'type': 'Digits'}}", "a12b", "a [UNK] b"},
+    {SPLIT("[x[yz]]|\\\\h{,1}7"), "axbzabf7a", "a b ab a"},
+    {"{'model': {'continuing_subword_prefix': ''}}", "abcafe", "ab cafe"},
+};
+
+/* The stored form must be the same tokenizer, and must itself be stored unchanged. */
+START_TEST(a_pipeline_is_followed_and_stored)
+{
+    struct tokenizer *t = parse_edited(pipelines[_i].changes);
+    assert_ok(t, &err);
+    char *json = tokenizer_json(t);
+    struct tokenizer *stored = tokenizer_parse(json, (struct casing){0}, &err);
+    assert_ok(stored, &err);
+    assert_pieces(t, pipelines[_i].text, pipelines[_i].pieces);
+    assert_pieces(stored, pipelines[_i].text, pipelines[_i].pieces);
+    assert_written_as(stored, json);
+    free(json);
+    tokenizer_free(t);
+}
+END_TEST
+
+START_TEST(one_list_of_ids_serves_one_tokenizer_after_another)
+{
+    struct ids ids = {0};
+    for (int i = 0; i < 2; i++) {
+        struct tokenizer *t = load(i ? SPECIALS "b\na\n" : SPECIALS "a\nb\n", (struct casing){0});
+        tokenizer_encode(t, "a", 1, &ids);
+        ck_assert_int_eq(ids.items[i], 5 + i);
+        tokenizer_free(t);
+    }
+    ids_free(&ids);
+}
+END_TEST
+
+START_TEST(more_words_than_the_cache_holds_are_all_encoded)
+{
+    enum { WORDS = 300000, DIGITS = 6, FIRST_DIGIT = 5 };
+    struct tokenizer *t =
+        load(SPECIALS "0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n##0\n##1\n##2\n##3\n##4\n##5\n##6\n##7\n##8\n##9\n",
+             (struct casing){0});
+    struct ids ids = {0};
+    int wrong = 0;
+    for (int i = 0; i < 2 * WORDS; i++) {
+        char word[16];
+        snprintf(word, sizeof word, "%06d", i % 2 ? i / 2 : i % 1000);
+        ids.count = 0;
+        tokenizer_encode(t, word, DIGITS, &ids);
+        for (int d = 0; d < DIGITS; d++)
+            wrong += ids.count != DIGITS || ids.items[d] != FIRST_DIGIT + (d ? 10 : 0) + word[d] - '0';
+    }
+    ck_assert_int_eq(wrong, 0);
+    ids_free(&ids);
+    tokenizer_free(t);
+}
+END_TEST
+
+/* Question answering cuts its answers out of the passage by these spans. */
+START_TEST(a_span_has_the_whole_of_a_composed_letter_and_no_space)
+{
+    struct tokenizer *t = parse_edited("{'normalizer': {'type': 'NFC'}, 'pre_tokenizer': {'type': 'Metaspace', "
+                                       "'replacement': '_'}, 'model': {'vocab': {'_é': 24}}}");
+    assert_ok(t, &err);
+    struct ids ids = {.wants_spans = true, .as_tokenizers = _i};
+    tokenizer_encode(t, " e\u0301", 4, &ids);
+    ck_assert(ids.count == 1 && ids.items[0] == 24);
+    ck_assert_int_eq(ids.spans[0].start, _i ? 0 : 1);
+    ck_assert_int_eq(ids.spans[0].end, _i ? 2 : 4);
+    ids_free(&ids);
+    tokenizer_free(t);
+}
+END_TEST
+
 static const struct {
     const char *changes, *message;
 } unsupported[] = {
-    {"{\"model\": {\"merges\": []}}", "its normalizer is BertNormalizer"},
-    {"{\"model\": {\"type\": \"WordLevel\"}}", "its model is WordLevel"},
-    {"{\"normalizer\": {\"type\": \"NFKC\"}}", "its normalizer is NFKC"},
-    {"{\"pre_tokenizer\": {\"type\": \"Metaspace\"}}", "its pre_tokenizer is Metaspace"},
-    {"{\"post_processor\": {\"type\": \"RobertaProcessing\"}}", "its post_processor is RobertaProcessing"},
-    {"{\"post_processor\": {\"type\": \"TemplateProcessing\"}}", "its template for pairs is absent"},
-    {"{\"post_processor\": {\"sep\": [\"[SEP]\", 1]}}", "id 1 in the place of [SEP]"},
-    {"{\"normalizer\": {\"clean_text\": false}}", "its clean_text is false"},
-    {"{\"model\": {\"continuing_subword_prefix\": \"@@\"}}", "its continuing_subword_prefix is @@"},
-    {"{\"model\": {\"max_input_chars_per_word\": 5000}}", "max_input_chars_per_word must lie between"},
-    {"{\"added_tokens\": [{\"id\": 0, \"content\": \"[PAD]\", \"normalized\": true}]}", "uses \"normalized\""},
-    {"{\"added_tokens\": [{\"id\": 0, \"content\": \"[PAD]\", \"single_word\": true}]}", "uses \"single_word\""},
-    {"{\"added_tokens\": [{\"id\": 7, \"content\": \"[PAD]\"}]}", "added token 7 neither matches"},
-    {"{\"model\": {\"vocab\": {\"un\": 6}}}", "are not distinct"},
-    {"{\"model\": {\"vocab\": {\"un\": 4000000000}}}", "count up from 0"},
-    {"{\"model\": null}", "no \"model\""},
+    {"{'model': {'merges': [], 'unk_token': null}}", "would drop the characters that its vocabulary lacks"},
+    {"{'model': {'merges': ['a x']}}", "merge 1 does not join"},
+    {"{'model': {'merges': [], 'dropout': 0.1}}", "\"dropout\" is not supported"},
+    {"{'model': {'type': 'WordLevel'}}",
+     "the model \"WordLevel\" is not supported: make the tokenizer with WordPiece, BPE or Unigram"},
+    {"{'normalizer': {'type': 'ByteLevel'}}", "the normalizer \"ByteLevel\" is not supported"},
+    {"{'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'AAAA'}}", "precompiled_charsmap is damaged"},
+    {"{'pre_tokenizer': {'type': 'UnicodeScripts'}}", "the pre_tokenizer \"UnicodeScripts\" is not supported"},
+    {"{'pre_tokenizer': {'type': 'Metaspace'}}", "\"replacement\" must be one character"},
+    {SPLIT("(a"), "missing closing parenthesis"},
+    {SPLIT("(a+)+b"), "exponential time"},
+    {SPLIT("(\\\\w|\\\\d)*\\\\s"), "exponential time"},
+    {SPLIT("((a{999}){999}){999}"), "too large"},
+    {SPLIT("a{1,2}+"), "\"{1,2}+\" is not supported"},
+    {SPLIT("a\\\\Kb"), "\"\\K\" is not supported"},
+    {SPLIT("[[:alpha:]]"), "\"[:\" is not supported"},
+    {"{'post_processor': {'type': 'TemplateProcessing', 'single': [{'Sequence': {'id': 'A'}}, {'SpecialToken': {'id': "
+     "'[SEP]'}}]}}",
+     "its template for one text, \"$A:0 [SEP]:0\", is not supported"},
+    {"{'post_processor': {'sep': ['[SEP]', 1]}}", "id 1 in the place of [SEP]"},
+    {"{'post_processor': {'sep': ['[MASK]', 4]}}", "give the mask a token of its own"},
+    {"{'model': {'unk_token': '[?]'}}", "the vocabulary has no [?]"},
+    {"{'model': {'max_input_chars_per_word': 5000}}", "max_input_chars_per_word must lie between"},
+    {"{'added_tokens': [{'id': 7, 'content': '[PAD]'}]}", "added token 7 neither matches"},
+    {"{'model': {'vocab': {'un': 6}}}", "are not distinct"},
+    {"{'model': {'vocab': {'un': 4000000000}}}", "count up from 0"},
+    {"{'model': null}", "no \"model\""},
 };
+
+START_TEST(an_oversized_pattern_is_refused)
+{
+    char *changes = string_format(SPLIT("%0*d"), 100000, 0);
+    ck_assert(!parse_edited(changes));
+    assert_contains(err.message, "at most 16384 bytes");
+    free(changes);
+}
+END_TEST
+
+static const struct {
+    const char *entries, *config;
+    struct special_ids ids;
+    int32_t size;
+} roles[] = {
+    {"[unused0]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n", "{\"pad_token\": \"[PAD]\"}", {0, 1, 2, 3, 4}, 5},
+    {"[UNK]\n[CLS]\n[SEP]\n[MASK]\n", "{}", {4, 0, 1, 2, 3}, 5},
+    {"<s>\n<pad>\n</s>\n<unk>\n<mask>\n", "{}", {1, 3, 0, 2, 4}, 5},
+    {SPECIALS "a\nb\nc\nd\ne\n",
+     "{\"pad_token\": \"e\", \"unk_token\": \"d\", \"cls_token\": \"c\", \"sep_token\": \"b\", \"mask_token\": \"a\"}",
+     {9, 8, 7, 6, 5},
+     10},
+};
+
+START_TEST(special_tokens_are_found_by_their_roles_and_stored_with_them)
+{
+    scratch_file("vocab.txt", roles[_i].entries);
+    scratch_file("tokenizer_config.json", roles[_i].config);
+    struct tokenizer *t = tokenizer_load(scratch_path(""), (struct casing){0}, &err);
+    assert_ok(t, &err);
+    char *json = tokenizer_json(t);
+    const char *folder = scratch_path("export");
+    assert_ok(folder_create(folder, &err) && tokenizer_export(t, folder, (struct tokenizer_folder){0}, &err), &err);
+    struct tokenizer *forms[] = {t, tokenizer_parse(json, (struct casing){0}, &err),
+                                 tokenizer_load(folder, (struct casing){0}, &err)};
+    for (int i = 0; i < COUNT_OF(forms); i++) {
+        assert_ok(forms[i], &err);
+        struct special_ids ids = tokenizer_special_ids(forms[i]);
+        ck_assert_mem_eq(&ids, &roles[_i].ids, sizeof ids);
+        ck_assert_int_eq(tokenizer_size(forms[i]), roles[_i].size);
+        assert_written_as(forms[i], json);
+    }
+    free(json);
+}
+END_TEST
 
 START_TEST(features_that_are_not_implemented_are_refused_by_name)
 {
@@ -227,13 +373,13 @@ static const struct {
     {"tokenizer_config.json", "{\"truncation_side\": \"left\"}", .refusal = "truncation_side"},
     {"tokenizer_config.json", "{\"split_special_tokens\": true}", .refusal = "split_special_tokens"},
     {"tokenizer_config.json", "{\"auto_map\": {\"AutoTokenizer\": [\"a.B\", null]}}", .refusal = "auto_map"},
-    {"tokenizer_config.json", "{\"cls_token\": \"[SEP]\"}", .refusal = "cls_token"},
-    {"special_tokens_map.json", "{\"sep_token\": {\"content\": \"un\"}}", .refusal = "sep_token"},
+    {"tokenizer_config.json", "{\"cls_token\": \"<c>\"}", .refusal = "the vocabulary has no <c>"},
+    {"special_tokens_map.json", "{\"sep_token\": {\"content\": \"[MASK]\"}}", .refusal = "sep_token"},
     {"tokenizer_config.json", "{\"bos_token\": \"<s>\"}", .refusal = "\"<s>\", which its vocabulary lacks"},
     {"tokenizer_config.json", "{\"padding_side\": \"right\", \"of_our_lab\": [1]}", .pieces = "a [MASK]"},
     {"special_tokens_map.json", "{\"mask_token\": \"[MASK]\", \"eos_token\": \"[SEP]\"}", .pieces = "a [MASK]"},
     {"added_tokens.json", "{\"[MASK]\": 4}", .pieces = "a [MASK]"},
-    {"added_tokens.json", "{\"covid19\": 24}", .refusal = "\"covid19\", uses \"normalized\""},
+    {"added_tokens.json", "{\"a \": 24}", .pieces = "a  [MASK]"},
 };
 
 START_TEST(the_files_beside_a_vocabulary_are_honoured_or_refused)
@@ -288,6 +434,12 @@ Suite *test_suite(void)
     tcase_add_test(c, repeated_and_blank_lines_keep_their_ids);
     tcase_add_test(c, every_written_form_loads_as_the_same_tokenizer);
     tcase_add_test(c, added_tokens_and_settings_are_honoured);
+    tcase_add_loop_test(c, a_pipeline_is_followed_and_stored, 0, COUNT_OF(pipelines));
+    tcase_add_test(c, one_list_of_ids_serves_one_tokenizer_after_another);
+    tcase_add_test(c, more_words_than_the_cache_holds_are_all_encoded);
+    tcase_add_loop_test(c, a_span_has_the_whole_of_a_composed_letter_and_no_space, 0, 2);
+    tcase_add_test(c, an_oversized_pattern_is_refused);
+    tcase_add_loop_test(c, special_tokens_are_found_by_their_roles_and_stored_with_them, 0, COUNT_OF(roles));
     tcase_add_loop_test(c, features_that_are_not_implemented_are_refused_by_name, 0, COUNT_OF(unsupported));
     tcase_add_loop_test(c, the_files_beside_a_vocabulary_are_honoured_or_refused, 0, COUNT_OF(beside));
     tcase_add_test(c, special_tokens_of_the_older_files_are_not_cut);

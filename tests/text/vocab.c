@@ -39,7 +39,7 @@ static void assert_pieces(const struct tokenizer *t, const char *text, const cha
     for (int64_t i = 0; i < ids.count; i++)
         buffer_printf(&pieces, "%s%s", i ? " " : "", tokenizer_token(t, ids.items[i]));
     ck_assert_str_eq(pieces.data, expected);
-    free(ids.items);
+    ids_free(&ids);
     buffer_free(&pieces);
 }
 

@@ -48,7 +48,7 @@ crowded=$(find src -name '*.c' | sed 's|/[^/]*$||' | sort | uniq -c | awk -v max
 
 # A module is a source file with its header; two modules have a second header. tsort names any circle among them.
 grep -rE --include='*.[ch]' '^#include "' src | sed -E 's|^src/(.*)\.[ch]:#include "([^.]*)\..*|\1 \2|' |
-    sed 's|dist/comm\b|dist/world|g; s|/tokenizer_model\b|/tokenizer|g' | tsort >/dev/null ||
+    sed 's|dist/comm\b|dist/world|g; s|tokenizer/pipeline\b|tokenizer/tokenizer|g' | tsort >/dev/null ||
     fault "those modules include each other in a circle"
 
 # A search for a type, or a debugger, should find one definition. In C++, two types of one name would also share their

@@ -1,5 +1,5 @@
 /* The special and added tokens that a Hugging Face folder names outside its tokenizer.json. */
-#include "tokenizer/tokenizer_model.h"
+#include "tokenizer/files/files.h"
 
 #include "base/integer.h"
 
@@ -26,30 +26,11 @@ void tokenizer_merge_special_tokens(json_t *config, json_t *map)
     }
 }
 
-static int32_t find_entry(const struct tokenizer *t, const char *content)
-{
-    for (int32_t id = t->pieces; id < t->vocab.size; id++)
-        if (strcmp(tokenizer_token(t, id), content) == 0)
-            return id;
-    return vocab_find(&t->vocab, text_of(content));
-}
-
-static struct added_token *find_added_token(const struct tokenizer *t, const char *content)
-{
-    int32_t id = find_entry(t, content);
-    for (int64_t i = 0; i < t->added_token_count; i++)
-        if (t->added_tokens[i].id == id)
-            return &t->added_tokens[i];
-    return NULL;
-}
-
 static bool has_role(const struct tokenizer *t, const char *content)
 {
-    const struct special_names *n = &t->model->names;
-    const char *const names[] = {n->pad, n->unknown, n->cls, n->sep, n->mask};
     bool found = false;
-    for (int i = 0; i < COUNT_OF(names); i++)
-        found |= strcmp(content, names[i]) == 0;
+    for (int role = 0; role < ROLE_COUNT; role++)
+        found |= strcmp(content, tokenizer_role_name(t, (enum token_role)role)) == 0;
     return found;
 }
 
@@ -57,11 +38,9 @@ static bool has_role(const struct tokenizer *t, const char *content)
 static bool add_token(struct tokenizer *t, json_t *token, int64_t new_id, bool special, struct error *err)
 {
     const char *content = content_of(token);
-    int32_t id = find_entry(t, content);
-    struct added_token *old = find_added_token(t, content);
+    int32_t id = tokenizer_find(t, content);
+    const struct added_token *old = added_tokens_find(&t->added, content);
     special = old ? old->special : special || has_role(t, content);
-    if (old)
-        memmove(old, old + 1, (size_t)(t->added_tokens + --t->added_token_count - old) * sizeof *old);
     json_t *entry = json_pack("{sI ss sb}", "id", (json_int_t)(id == VOCAB_ABSENT ? new_id : id), "content", content,
                               "special", special);
     json_object_update_missing(entry, token);
@@ -77,7 +56,8 @@ static bool add_token(struct tokenizer *t, json_t *token, int64_t new_id, bool s
  */
 static bool needs_adding(const struct tokenizer *t, const json_t *token)
 {
-    return !find_added_token(t, content_of(token)) && !(json_is_string(token) && has_role(t, content_of(token)));
+    return !added_tokens_find(&t->added, content_of(token)) &&
+           !(json_is_string(token) && has_role(t, content_of(token)));
 }
 
 static bool take_decoder(struct tokenizer *t, json_t *by_id, struct error *err)
@@ -132,21 +112,24 @@ static json_t *collect_special_tokens(json_t *config)
     return special;
 }
 
-static bool check_roles(const struct tokenizer *t, const json_t *config, struct error *err)
+/*
+ * The model and the template name their own tokens, which the generic class uses whatever the config says. The other
+ * classes use the config's in transformers 5 and the file's in transformers 4, so the two must agree.
+ */
+static bool take_roles(struct tokenizer *t, const json_t *config, bool class_builds, struct error *err)
 {
-    const struct special_names *n = &t->model->names;
-    const char *const roles[][2] = {{"pad_token", n->pad},
-                                    {"unk_token", n->unknown},
-                                    {"cls_token", n->cls},
-                                    {"sep_token", n->sep},
-                                    {"mask_token", n->mask}};
-    for (int i = 0; i < COUNT_OF(roles); i++) {
-        const char *content = json_string_at(config, roles[i][0], roles[i][1]);
-        if (strcmp(content, roles[i][1]) != 0)
+    static const char *const other_keys[ROLE_COUNT] = {[ROLE_CLS] = "bos_token", [ROLE_SEP] = "eos_token"};
+    for (int i = 0; i < ROLE_COUNT; i++) {
+        enum token_role role = (enum token_role)i;
+        const char *name = json_string_at(config, tokenizer_role_keys[role], NULL), *in_file = t->role_names[role];
+        if (name && in_file && class_builds && strcmp(name, in_file) != 0)
             return error_set(err,
-                             "its \"%s\" is %.40s, and bertmill takes only %s for that: rename the first to the second "
-                             "in all the tokenizer's files",
-                             roles[i][0], content, roles[i][1]);
+                             "its \"%s\" is %.40s, but its tokenizer's own file has %.40s for that: make them agree",
+                             tokenizer_role_keys[role], name, in_file);
+        if (!name && other_keys[role] && tokenizer_find(t, tokenizer_usual_name(t, role)) == VOCAB_ABSENT)
+            name = json_string_at(config, other_keys[role], NULL);
+        if (name && !in_file)
+            tokenizer_name_role(t, role, name);
     }
     return true;
 }
@@ -160,12 +143,12 @@ static bool take_added_file(struct tokenizer *t, json_t *added, const json_t *sp
     for (void *at = json_object_iter(added); at; at = json_object_iter_next(added, at)) {
         const char *content = json_object_iter_key(at);
         json_t *name = json_string(content), *token = json_object_get(special, content);
-        if (needs_adding(t, name) || find_entry(t, content) == VOCAB_ABSENT)
+        if (needs_adding(t, name) || tokenizer_find(t, content) == VOCAB_ABSENT)
             json_object_set(new_by_id, json_as_key(json_object_iter_value(at), digits), token ? token : name);
         json_decref(name);
     }
     while (ok && json_object_size(new_by_id) > 0) {
-        snprintf(digits, sizeof digits, "%d", t->vocab.size);
+        snprintf(digits, sizeof digits, "%d", tokenizer_size(t));
         void *next = json_object_iter_at(new_by_id, digits);
         next = next ? next : json_object_iter(new_by_id);
         json_t *token = json_object_iter_value(next);
@@ -184,7 +167,7 @@ static bool take_special_tokens(struct tokenizer *t, json_t *special, struct err
         json_t *token = json_object_iter_value(at);
         if (!needs_adding(t, token))
             continue;
-        ok = find_entry(t, content_of(token)) != VOCAB_ABSENT
+        ok = tokenizer_find(t, content_of(token)) != VOCAB_ABSENT
                  ? add_token(t, token, VOCAB_ABSENT, true, err)
                  : error_set(err,
                              "it names the special token \"%.40s\", which its vocabulary lacks: load the tokenizer in "
@@ -194,11 +177,12 @@ static bool take_special_tokens(struct tokenizer *t, json_t *special, struct err
     return ok;
 }
 
-bool tokenizer_take_added_tokens(struct tokenizer *t, json_t *config, json_t *added, struct error *err)
+bool tokenizer_take_added_tokens(struct tokenizer *t, json_t *config, json_t *added, bool class_builds,
+                                 struct error *err)
 {
-    vocab_index(&t->vocab, t->pieces);
     json_t *special = collect_special_tokens(config);
-    bool ok = check_roles(t, config, err) && take_decoder(t, json_object_get(config, "added_tokens_decoder"), err) &&
+    bool ok = take_roles(t, config, class_builds, err) &&
+              take_decoder(t, json_object_get(config, "added_tokens_decoder"), err) &&
               take_added_file(t, added, special, err) && take_special_tokens(t, special, err);
     json_decref(special);
     return ok;

@@ -1,9 +1,9 @@
 /*
  * Reads the configuration files beside a tokenizer in a Hugging Face folder. In transformers they overrule its
  * tokenizer.json. Every key that can change the ids of a text in transformers 4 or 5 is obeyed or refused, here or in
- * tokenizer_added.c. The other keys are harmless, and are kept for an export.
+ * config_tokens.c. The other keys are harmless, and are kept for an export.
  */
-#include "tokenizer/tokenizer_model.h"
+#include "tokenizer/files/files.h"
 
 #include "base/file.h"
 #include "base/integer.h"
@@ -17,20 +17,20 @@
 /* The supported tokenizer classes of transformers. Others, such as BertJapaneseTokenizer, split text differently. */
 static const struct tokenizer_class {
     const char *name; /* without "Fast" */
-    /* The class_name of the tokenizer model that it builds, or NULL if it takes tokenizer.json as it is. */
-    const char *builds_as;
+    enum class_kind kind;
     const char *families; /* the model_types for which it is the default class, each between spaces */
     bool gives_types[2];  /* whether it returns token_type_ids by default, in transformers 4 and in 5 */
 } classes[] = {
-    {"BertTokenizer", "BertTokenizer", " bert ", {true, true}},
-    {"ElectraTokenizer", "BertTokenizer", " electra ", {true, true}},
-    {"DistilBertTokenizer", "BertTokenizer", " distilbert ", {false, false}},
-    {"FunnelTokenizer", "BertTokenizer", " funnel ", {true, false}},
-    {"RobertaTokenizer", "RobertaTokenizer", " roberta roberta-prelayernorm ", {false, false}},
-    {"LongformerTokenizer", "RobertaTokenizer", " longformer ", {false, false}},
-    {"AlbertTokenizer", "AlbertTokenizer", " albert ", {true, false}},
-    {"PreTrainedTokenizer", NULL, " modernbert ", {true, false}},
-    {"TokenizersBackend", NULL, "", {false, false}},
+    {"BertTokenizer", CLASS_BERT, " bert ", {true, true}},
+    {"ElectraTokenizer", CLASS_BERT, " electra ", {true, true}},
+    {"DistilBertTokenizer", CLASS_BERT, " distilbert ", {false, false}},
+    {"FunnelTokenizer", CLASS_BERT, " funnel ", {true, false}},
+    {"RobertaTokenizer", CLASS_ROBERTA, " roberta roberta-prelayernorm ", {false, false}},
+    {"LongformerTokenizer", CLASS_ROBERTA, " longformer ", {false, false}},
+    {"AlbertTokenizer", CLASS_ALBERT, " albert ", {true, false}},
+    {"XLMRobertaTokenizer", CLASS_XLM_ROBERTA, " xlm-roberta ", {false, false}},
+    {"PreTrainedTokenizer", CLASS_GENERIC, " modernbert ", {true, false}},
+    {"TokenizersBackend", CLASS_GENERIC, "", {false, false}},
 };
 
 /* Keys that must be absent, be null, or have this one value. */
@@ -39,7 +39,7 @@ static const struct {
 } fixed_keys[] = {
     {"truncation_side", "\"right\"", "cuts a long text at its end"},
     {"split_special_tokens", "false", "gives a special token in the text its own id"},
-    {"clean_text", "true", "always removes control characters"},
+    {"clean_text", "true", "takes that setting from tokenizer.json"},
     {"word_tokenizer_type", "\"basic\"", "has no other way to find words"},
     {"subword_tokenizer_type", "\"wordpiece\"", "has no other way to split words into pieces"},
     {"auto_map", "null", "runs no code from a model's folder"},
@@ -77,7 +77,7 @@ static const char *const dropped_keys[] = {
 struct folder {
     json_t *config; /* tokenizer_config.json, with what transformers takes from special_tokens_map.json */
     json_t *model, *added;
-    bool has_config;
+    bool has_config, has_model;
     long version;                        /* the major version of the transformers that saved the folder, or 0 */
     const struct tokenizer_class *class; /* NULL if there is none that could load the folder */
     bool class_builds;                   /* the class's defaults overrule the tokenizer's file */
@@ -107,6 +107,7 @@ static json_t *read_optional(const char *folder, const char *name, struct error 
 static bool read_files(struct folder *f, const char *path, struct error *err)
 {
     f->has_config = folder_holds(path, "tokenizer_config.json");
+    f->has_model = folder_holds(path, "config.json");
     f->config = read_optional(path, "tokenizer_config.json", err);
     f->model = f->config ? read_optional(path, "config.json", err) : NULL;
     if (!f->model)
@@ -125,27 +126,50 @@ static bool read_files(struct folder *f, const char *path, struct error *err)
     return f->added;
 }
 
+static void folder_free(struct folder *f)
+{
+    json_decref(f->added);
+    json_decref(f->model);
+    json_decref(f->config);
+}
+
 static bool is_named(const struct tokenizer_class *c, const char *name)
 {
     const char *rest = text_starts_with(text_of(name), c->name) ? name + strlen(c->name) : NULL;
     return rest && (!*rest || strcmp(rest, "Fast") == 0);
 }
 
-static bool find_class(struct folder *f, const struct tokenizer *t, struct error *err)
+/* Returns the name of the class that the folder states, or NULL. */
+static const char *stated_class(const struct folder *f)
 {
-    const char *name = json_string_at(f->config, "tokenizer_class", json_string_at(f->model, "tokenizer_class", NULL));
+    return json_string_at(f->config, "tokenizer_class", json_string_at(f->model, "tokenizer_class", NULL));
+}
+
+/* Returns the class that AutoTokenizer would choose, or NULL if that is not a supported one. */
+static const struct tokenizer_class *chosen_class(const struct folder *f)
+{
+    const struct tokenizer_class *chosen = NULL;
     char *family = string_format(" %s ", json_string_at(f->model, "model_type", "none"));
     for (const struct tokenizer_class *c = classes; c < classes + COUNT_OF(classes); c++)
-        if (name ? is_named(c, name) : strstr(c->families, family) != NULL)
-            f->class = c;
+        if (stated_class(f) ? is_named(c, stated_class(f)) : strstr(c->families, family) != NULL)
+            chosen = c;
     free(family);
+    return chosen;
+}
+
+static bool find_class(struct folder *f, const struct tokenizer *t, struct error *err)
+{
+    const char *name = stated_class(f);
+    f->class = chosen_class(f);
     if (!f->class)
-        return !name ||
-               tokenizer_expect("tokenizer_class", name, "BertTokenizer, RobertaTokenizer and their like", err);
-    const char *own = t->wordpiece ? t->model->class_name : tokenizer_class_name(t);
-    f->class_builds = f->class->builds_as && strcmp(f->class->builds_as, own) == 0;
-    bool can_load = f->class_builds || (t->file.is_json && (!f->class->builds_as || (name && f->version < 5)));
-    if (!can_load && name && f->class->builds_as)
+        return !name || error_set(err,
+                                  "its tokenizer_class \"%.40s\" is not supported: if its tokenizer.json or "
+                                  "SentencePiece model does all the work, make it \"" GENERIC_CLASS "\"",
+                                  name);
+    bool is_generic = f->class->kind == CLASS_GENERIC;
+    f->class_builds = !is_generic && f->class->kind == class_of_pipeline(t);
+    bool can_load = f->class_builds || (t->source == FROM_TOKENIZER_JSON && (is_generic || (name && f->version < 5)));
+    if (!can_load && name && !is_generic)
         return error_set(err,
                          "its tokenizer_class is %s, which builds another kind of tokenizer than its files hold: to "
                          "use them as they are, make it \"" GENERIC_CLASS "\"",
@@ -171,22 +195,47 @@ static bool check_fixed_keys(const json_t *config, struct error *err)
 }
 
 /*
- * Checks the settings for truncation, special tokens around a text, and the prefix space. transformers obeys them when
- * it builds a sequence, though the tokenize command does not need them.
+ * Checks the settings for truncation and for the special tokens around a text. transformers obeys them when it builds a
+ * sequence, though the tokenize command does not need them.
  */
 static bool check_sequences(const struct folder *f, const struct tokenizer *t, struct error *err)
 {
-    if (t->file.truncates_left && !json_is_string(json_object_get(f->config, "truncation_side")))
+    if (t->truncates_left && !json_is_string(json_object_get(f->config, "truncation_side")))
         return error_set(err, "the \"direction\" of its tokenizer.json's \"truncation\" is Left, and bertmill cuts a "
                               "long text at its end: if the model can do without that setting, make it Right");
     bool class_adds_specials = f->class_builds && f->version != 4;
-    if (t->file.is_json && t->file.lacks_post_processor && f->class && !class_adds_specials)
+    if (t->source == FROM_TOKENIZER_JSON && !t->post_processor.has_pair_template && f->has_model && f->class &&
+        !class_adds_specials)
         return error_set(err,
-                         "its tokenizer.json has no \"post_processor\", so transformers puts no %s or %s around a "
-                         "text, and bertmill always does: if the model can take them, add a post_processor that does",
-                         t->model->names.cls, t->model->names.sep);
-    return t->wordpiece || (t->file.is_json && f->class && !f->class_builds && t->unigram) ||
-           tokenizer_expect_flag(f->config, "add_prefix_space", !t->bpe, err);
+                         "its tokenizer.json has no \"post_processor\" that puts %.40s and %.40s around %s, so "
+                         "transformers does not, and bertmill always does: if the model can take them, add one",
+                         tokenizer_role_name(t, ROLE_CLS), tokenizer_role_name(t, ROLE_SEP),
+                         t->post_processor.has_template ? "a pair of texts" : "a text");
+    return true;
+}
+
+/*
+ * RoBERTa's class always sets ByteLevel's prefix space, and ALBERT's and XLM-R's set Metaspace's. The generic class
+ * sets ByteLevel's only in transformers 4.
+ */
+static bool take_prefix_space(const struct folder *f, struct tokenizer *t, struct error *err)
+{
+    const json_t *stated = json_object_get(f->config, "add_prefix_space");
+    if (f->class_builds && t->model.unigram && json_is_false(stated))
+        return error_set(err,
+                         "its \"add_prefix_space\" is false, but its tokenizer's own file adds that space: remove it "
+                         "from tokenizer_config.json");
+    if (!tokenizer_splits_only_by(t, PRE_TOKENIZER_BYTE_LEVEL))
+        return true;
+    struct pre_tokenizer *byte_level = &t->pre_tokenizers.steps[0];
+    enum prefix_scheme prefix = json_is_true(stated) ? PREFIX_ALWAYS : PREFIX_NEVER;
+    if (f->class_builds || t->source == FROM_MERGES_TXT) {
+        byte_level->prefix = prefix;
+        t->post_processor.keeps_prefix_space = prefix == PREFIX_ALWAYS;
+    }
+    return !json_is_boolean(stated) || byte_level->prefix == prefix ||
+           error_set(err, "\"add_prefix_space\" differs between its tokenizer_config.json and the pre_tokenizer of its "
+                          "tokenizer.json, and so do the versions of transformers: make the two agree");
 }
 
 /*
@@ -195,26 +244,30 @@ static bool check_sequences(const struct folder *f, const struct tokenizer *t, s
  */
 static void take_casing(const struct folder *f, struct tokenizer *t, const char *path, bool *is_stated)
 {
-    if (t->bpe || (t->file.is_json && f->class && !f->class->builds_as))
+    bool is_json = t->source == FROM_TOKENIZER_JSON, is_berts = normalizers_are_berts(&t->normalizers);
+    enum class_kind kind = f->class ? f->class->kind : CLASS_BERT;
+    if (kind == CLASS_XLM_ROBERTA || (is_json && kind == CLASS_GENERIC) ||
+        (t->source != FROM_SENTENCEPIECE && !is_berts && class_of_pipeline(t) != CLASS_ALBERT))
         return;
-    struct normalization *n = &t->normalization;
-    const char *accents = t->wordpiece ? "strip_accents" : "keep_accents";
-    bool takes_defaults = f->class_builds && (t->file.is_json ? t->wordpiece || f->version >= 5 : f->has_config);
+    struct normalization n = normalizers_casing(&t->normalizers);
+    const char *accents = is_berts ? "strip_accents" : "keep_accents";
+    bool takes_defaults = f->class_builds && (is_json ? is_berts || f->version >= 5 : f->has_config);
     bool states_case = json_is_boolean(json_object_get(f->config, "do_lower_case"));
-    n->split_ideographs =
-        t->wordpiece && json_flag_at(f->config, "tokenize_chinese_chars", takes_defaults || n->split_ideographs);
-    if (!takes_defaults && !states_case && !json_is_boolean(json_object_get(f->config, accents)))
-        return;
-    if (t->file.is_json && !n->lowercase && !states_case)
-        log_warning(
-            "%s has a cased tokenizer.json, but transformers lowercases its text, and so does bertmill: to keep "
-            "case in both, put \"do_lower_case\": false in its tokenizer_config.json",
-            path);
-    /* Python takes null for false. */
-    n->lowercase = json_flag_at(f->config, "do_lower_case", !json_object_get(f->config, "do_lower_case"));
-    n->strip_accents =
-        t->wordpiece ? json_flag_at(f->config, accents, n->lowercase) : !json_flag_at(f->config, accents, false);
-    *is_stated = true;
+    n.split_ideographs =
+        is_berts && json_flag_at(f->config, "tokenize_chinese_chars", takes_defaults || n.split_ideographs);
+    if (takes_defaults || states_case || json_is_boolean(json_object_get(f->config, accents))) {
+        if (is_json && !n.lowercase && !states_case)
+            log_warning(
+                "%s has a cased tokenizer.json, but transformers lowercases its text, and so does bertmill: to keep "
+                "case in both, put \"do_lower_case\": false in its tokenizer_config.json",
+                path);
+        /* Python takes null for false. */
+        n.lowercase = json_flag_at(f->config, "do_lower_case", !json_object_get(f->config, "do_lower_case"));
+        n.strip_accents =
+            is_berts ? json_flag_at(f->config, accents, n.lowercase) : !json_flag_at(f->config, accents, false);
+        *is_stated = true;
+    }
+    normalizers_set_casing(&t->normalizers, n);
 }
 
 static bool gives_types(const struct folder *f, const struct tokenizer *t)
@@ -225,7 +278,8 @@ static bool gives_types(const struct folder *f, const struct tokenizer *t)
         const char *name = json_string_value(json_array_get(names, i));
         is_asked_for |= name && strcmp(name, "token_type_ids") == 0;
     }
-    return is_asked_for && !t->file.has_one_type;
+    const struct post_processor *p = &t->post_processor;
+    return is_asked_for && !(p->has_pair_template && p->opener == OPENER_NONE && p->second_type == 0);
 }
 
 /*
@@ -255,18 +309,26 @@ static json_t *kept_settings(json_t *config)
 bool tokenizer_apply_config(struct tokenizer *t, const char *folder, bool *casing_is_stated, struct error *err)
 {
     struct folder f = {0};
-    bool ok = read_files(&f, folder, err) &&
-              ((find_class(&f, t, err) && check_fixed_keys(f.config, err) && check_sequences(&f, t, err) &&
-                tokenizer_take_added_tokens(t, f.config, f.added, err)) ||
-               error_context(err, "%s", folder));
+    bool ok =
+        read_files(&f, folder, err) &&
+        ((find_class(&f, t, err) && check_fixed_keys(f.config, err) && check_sequences(&f, t, err) &&
+          take_prefix_space(&f, t, err) && tokenizer_take_added_tokens(t, f.config, f.added, f.class_builds, err)) ||
+         error_context(err, "%s", folder));
     if (ok) {
         take_casing(&f, t, folder, casing_is_stated);
-        if (t->wordpiece && f.class_builds && f.version >= 5)
-            wordpiece_limit_words(t, WORDPIECE_DEFAULT_WORD_CHARS);
+        if (t->model.wordpiece && f.class_builds && f.version >= 5)
+            t->model.wordpiece->max_word_chars = WORDPIECE_DEFAULT_WORD_CHARS;
         t->folder = (struct tokenizer_folder){.omits_types = !gives_types(&f, t), .settings = kept_settings(f.config)};
     }
-    json_decref(f.added);
-    json_decref(f.model);
-    json_decref(f.config);
+    folder_free(&f);
     return ok;
+}
+
+bool folder_has_xlm_roberta_class(const char *folder)
+{
+    struct folder f = {0};
+    struct error reported_later;
+    const struct tokenizer_class *class = read_files(&f, folder, &reported_later) ? chosen_class(&f) : NULL;
+    folder_free(&f);
+    return class && class->kind == CLASS_XLM_ROBERTA;
 }

@@ -1,0 +1,122 @@
+#include "tokenizer/added_tokens.h"
+
+#include "base/integer.h"
+
+#include <stdlib.h>
+
+void added_tokens_put(struct added_tokens *a, struct text content, struct added_token token)
+{
+    int32_t index = vocab_intern(&a->contents, content);
+    a->items = memory_reserve(a->items, &a->capacity, a->contents.size, sizeof token);
+    a->items[index] = token;
+}
+
+const struct added_token *added_tokens_find(const struct added_tokens *a, const char *content)
+{
+    int32_t index = a->contents.size > 0 ? vocab_find(&a->contents, text_of(content)) : VOCAB_ABSENT;
+    return index == VOCAB_ABSENT ? NULL : &a->items[index];
+}
+
+bool added_tokens_hold_white_space(const struct added_tokens *a)
+{
+    for (const char *at = a->contents.strings.data, *end = at ? at + a->contents.strings.length : at; at < end;)
+        if (unicode_is_white(unicode_next(&at, end)))
+            return true;
+    return false;
+}
+
+/* Whether `second` can start within `first`. */
+static bool starts_within(struct text first, struct text second)
+{
+    for (int64_t at = 0; at < first.bytes; at++)
+        if (memcmp(first.data + at, second.data, (size_t)min64(first.bytes - at, second.bytes)) == 0)
+            return true;
+    return false;
+}
+
+/* Without a normalizer, the flag `normalized` only decides which of two tokens that overlap is found. */
+static bool flags_matter(const struct added_tokens *a, const struct normalizers *n)
+{
+    if (n->count > 0 || added_tokens_hold_white_space(a))
+        return true;
+    for (int32_t i = 0; i < a->contents.size; i++) {
+        if (a->items[i].single_word)
+            return true;
+        for (int32_t j = 0; !a->items[i].normalized && j < a->contents.size; j++)
+            if (a->items[j].normalized && (starts_within(vocab_token(&a->contents, i), vocab_token(&a->contents, j)) ||
+                                           starts_within(vocab_token(&a->contents, j), vocab_token(&a->contents, i))))
+                return true;
+    }
+    return false;
+}
+
+/* Of tokens that are equal after normalization, the one with the lowest id is found. */
+static void index_token(struct added_tokens *a, struct added_token_index *index, struct text key, int32_t token)
+{
+    int64_t bytes = 0;
+    int32_t other = index->starts[(uint8_t)key.data[0]] ? trie_next(&index->trie, key, &bytes) : VOCAB_ABSENT;
+    while (other != VOCAB_ABSENT && bytes < key.bytes)
+        other = trie_next(&index->trie, key, &bytes);
+    if (other == VOCAB_ABSENT || a->items[token].id < a->items[other].id)
+        trie_add(&index->trie, key, token);
+    index->starts[(uint8_t)key.data[0]] = true;
+}
+
+/* Flags that do not matter are cleared, so that equal tokenizers give equal JSON. */
+void added_tokens_index(struct added_tokens *a, const struct normalizers *n)
+{
+    bool keeps_flags = flags_matter(a, n);
+    struct normalizing memory = {0};
+    for (int32_t i = 0; i < a->contents.size; i++) {
+        struct aligned_view key = {.text = vocab_token(&a->contents, i)};
+        a->items[i].normalized &= keeps_flags;
+        if (a->items[i].normalized)
+            key = normalizers_apply(n, key, ALIGN_NOTHING, &memory);
+        if (key.text.bytes > 0)
+            index_token(a, &a->indexes[a->items[i].normalized], key.text, i);
+    }
+    normalizing_free(&memory);
+}
+
+static bool is_whole_word(struct text text, int64_t start, int64_t end)
+{
+    const char *before = text.data + start, *after = text.data + end;
+    return (start == 0 || !unicode_is_in_word(unicode_previous(&before, text.data))) &&
+           (end == text.bytes || !unicode_is_in_word(unicode_next(&after, text.data + text.bytes)));
+}
+
+const struct added_token *added_tokens_next(const struct added_tokens *a, struct added_token_search *s)
+{
+    const struct added_token_index *index = &a->indexes[s->normalized];
+    for (int64_t start = s->from; index->trie.prefixes.size > 0 && start < s->text.bytes; start++) {
+        if (!index->starts[(uint8_t)s->text.data[start]])
+            continue;
+        const struct added_token *token = NULL;
+        int64_t bytes = 0;
+        for (int32_t i; (i = trie_next(&index->trie, text_after(s->text, start), &bytes)) != VOCAB_ABSENT;)
+            token = &a->items[i];
+        if (!token)
+            continue;
+        s->from = start + bytes;
+        if (token->single_word && !is_whole_word(s->text, start, s->from)) {
+            start = s->from - 1;
+            continue;
+        }
+        /* White space that the token before has absorbed is not absorbed again. */
+        int64_t unused = min64(s->found.end, start);
+        if (token->lstrip)
+            start = unused + unicode_trim_end((struct text){s->text.data + unused, start - unused}).bytes;
+        struct text rest = text_after(s->text, s->from);
+        s->found = (struct byte_span){start, s->text.bytes - (token->rstrip ? unicode_trim_start(rest) : rest).bytes};
+        return token;
+    }
+    return NULL;
+}
+
+void added_tokens_free(struct added_tokens *a)
+{
+    vocab_free(&a->contents);
+    free(a->items);
+    trie_free(&a->indexes[0].trie);
+    trie_free(&a->indexes[1].trie);
+}
