@@ -86,6 +86,7 @@ bool sources_add_split(struct sources *s, const char *folder, enum data_split sp
                             .split = split};
     if (!w.fts)
         return error_set(err, "cannot read %s: %s", folder, strerror(errno));
+    w.files = memory_reserve(NULL, &w.capacity, 1, sizeof *w.files);
     bool ok = true;
     for (FTSENT *entry = NULL; ok && (entry = fts_read(w.fts));)
         ok = visit(&w, entry, err);

@@ -19,7 +19,7 @@ static void check_rows(struct parquet *p, int64_t sought)
 {
     struct error err;
     json_t *expected = NULL, *record = NULL;
-    for (int64_t row = 0; row < min64(parquet_rows(p), MAX_ROWS) && parquet_check_memory(p, 490000000, &err); row++) {
+    for (int64_t row = 0; row < min64(parquet_rows(p), MAX_ROWS) && parquet_check_memory(p, 240000000, &err); row++) {
         if (parquet_next(p, &record, &err) == PARQUET_FAILED) {
             fuzz_check(err.status == STATUS_BAD_INPUT);
             break;

@@ -166,14 +166,23 @@ static bool count_record(void *count, json_t *record, int64_t line, struct error
     return true;
 }
 
-START_TEST(rows_that_are_kept_cannot_outgrow_their_file)
+START_TEST(rows_cannot_outgrow_their_file)
 {
     char *text = string_format("%20000s", "mill");
     struct parquet_recipe bomb = {(const char *[]){text}, 1000000, .repeats_first = true};
     int64_t count = 0;
     ck_assert(!records_read_file(parquet_scratch_file("bomb", bomb), all_keys, count_record, &count, &err));
     assert_contains(err.message, "too much to be real data");
-    ck_assert_int_lt(count, 30000);
+    ck_assert_int_lt(count, 14000);
+
+    struct parquet *p = parquet_open(scratch_path("bomb"), &err);
+    assert_ok(p && parquet_select(p, 0, &err), &err);
+    json_t *record = NULL;
+    for (count = 0; parquet_next(p, &record, &err) == PARQUET_ROW; count++)
+        json_decref(record);
+    assert_contains(err.message, "too much to be real data");
+    ck_assert_int_lt(count, 23000);
+    parquet_close(p);
     free(text);
 }
 END_TEST
@@ -332,7 +341,7 @@ Suite *test_suite(void)
     tcase_add_test(c, a_file_that_was_cut_short_is_refused);
     tcase_add_test(c, columns_that_are_not_needed_are_not_read);
     tcase_add_loop_test(c, a_file_that_lies_is_refused_by_its_cause, 0, COUNT_OF(lies));
-    tcase_add_test(c, rows_that_are_kept_cannot_outgrow_their_file);
+    tcase_add_test(c, rows_cannot_outgrow_their_file);
     c = test_case(suite, "documents");
     tcase_add_loop_test(c, any_number_of_workers_finds_the_documents_of_the_twin, 0, COUNT_OF(layouts));
     tcase_add_test(c, one_row_group_is_divided_by_its_bytes);

@@ -200,8 +200,10 @@ bool pages_find_value(struct page_file *file, const struct column_chunk *chunk, 
         bytes += sizes[i].bytes;
     bytes *= share;
     *value = 0;
-    for (int64_t i = 0; i < count && bytes > 0; bytes -= sizes[i++].bytes)
+    for (int64_t i = 0; i < count && bytes > 0; i++) {
         *value += (int64_t)((double)sizes[i].values * fmin(bytes / sizes[i].bytes, 1));
+        bytes -= sizes[i].bytes;
+    }
     *value = min64(*value, chunk->values);
     free(sizes);
     return ok;

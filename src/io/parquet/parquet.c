@@ -17,11 +17,12 @@
 enum { MAGIC_BYTES = 4, MAX_FOOTER_BYTES = 150 * 1000 * 1000 };
 
 /*
- * Beyond these allowances, a column may have this many values for each byte of the file, and rows that are kept may
- * take this much memory for each. Real data stays far below both.
+ * A few bytes of Parquet can repeat a value a billion times. Beyond an allowance, each byte of a file can therefore
+ * justify only so many values in a column, bytes of rows that are read, and bytes of rows that are kept in memory. Real
+ * data stays far below all three.
  */
 enum { VALUE_ALLOWANCE = 10 * 1000 * 1000, MAX_VALUES_PER_BYTE = 100 };
-enum { MEMORY_ALLOWANCE_BYTES = 500 * 1000 * 1000, MAX_MEMORY_PER_BYTE = 1000 };
+enum { ROW_ALLOWANCE_BYTES = 250 * 1000 * 1000, MAX_READ_PER_BYTE = 10000, MAX_KEPT_PER_BYTE = 1000 };
 
 /* The last bytes of a file. The footer comes just before them. */
 struct trailer {
@@ -326,6 +327,16 @@ static bool add_cell_location(const struct parquet *p, const struct field *colum
     return error_context(err, "%s, row %" PRId64 ", column \"%.40s\"", p->path, p->row + 1, column->name);
 }
 
+static bool check_row_bytes(const struct parquet *p, int64_t bytes, int64_t max_per_byte, struct error *err)
+{
+    return (bytes - ROW_ALLOWANCE_BYTES) / max_per_byte <= p->file.bytes ||
+           error_set(
+               err,
+               "%s: the Parquet file has only %s, but its rows expand to %s or more, which is too much to be real "
+               "data: check where it came from, or remove its duplicates",
+               p->path, format_bytes(p->file.bytes).text, format_bytes(bytes).text);
+}
+
 enum parquet_status parquet_next(struct parquet *p, json_t **record, struct error *err)
 {
     require(p->row >= 0 && p->row < p->footer.rows);
@@ -352,6 +363,8 @@ enum parquet_status parquet_next(struct parquet *p, json_t **record, struct erro
         }
     }
     p->read_bytes += a.row_bytes;
+    if (status != PARQUET_FAILED && !check_row_bytes(p, p->read_bytes, MAX_READ_PER_BYTE, err))
+        status = PARQUET_FAILED;
     p->row++;
     if (ends_group)
         p->group = NULL;
@@ -386,10 +399,5 @@ bool parquet_row_at_share(struct parquet *p, int32_t column, double share, int64
 
 bool parquet_check_memory(const struct parquet *p, int64_t more_bytes, struct error *err)
 {
-    int64_t limit = MEMORY_ALLOWANCE_BYTES + MAX_MEMORY_PER_BYTE * p->file.bytes;
-    return more_bytes <= limit - p->read_bytes ||
-           error_set(err,
-                     "%s: the Parquet file has only %s, but its rows would take over %s of memory, which is too much "
-                     "to be real data: check where it came from",
-                     p->path, format_bytes(p->file.bytes).text, format_bytes(limit).text);
+    return check_row_bytes(p, p->read_bytes + more_bytes, MAX_KEPT_PER_BYTE, err);
 }

@@ -68,6 +68,6 @@ bool parquet_row_at_share(struct parquet *p, int32_t column, double share, int64
 
 /*
  * For callers that keep the rows: fails if those read so far and `more_bytes` take more memory than a file of this size
- * can justify. A few bytes of Parquet can repeat a value a billion times.
+ * can justify. parquet_next has a looser limit of the same kind.
  */
 bool parquet_check_memory(const struct parquet *p, int64_t more_bytes, struct error *err);

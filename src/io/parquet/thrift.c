@@ -42,7 +42,7 @@ static int64_t take_length(struct thrift *t)
 bool thrift_next_field(struct thrift *t, struct thrift_field *f)
 {
     uint8_t header = take_byte(t);
-    if (header == 0)
+    if (header == THRIFT_STOP)
         return false;
     int64_t id = header >> 4 ? f->id + (header >> 4) : zigzag_decode(take_varint(t));
     expect(t, id >= INT16_MIN && id <= INT16_MAX);

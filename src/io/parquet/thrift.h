@@ -12,7 +12,8 @@ struct thrift {
 };
 
 enum thrift_type {
-    THRIFT_TRUE = 1,
+    THRIFT_STOP,
+    THRIFT_TRUE,
     THRIFT_FALSE,
     THRIFT_BYTE,
     THRIFT_I16,

@@ -1,4 +1,5 @@
 /* Reads a table from Parquet. Its cells are those that the same rows give in JSON Lines. */
+#include "dist/watchdog.h"
 #include "io/parquet/parquet.h"
 #include "task/table/table.h"
 
@@ -68,6 +69,7 @@ static bool read_cells(struct table *t, struct parquet *p, int32_t column, int64
     bool ok = parquet_select(p, column, err);
     for (int64_t end = *row + parquet_rows(p); ok && *row < end; ++*row) {
         json_t *record = NULL;
+        watchdog_progress();
         ok = parquet_next(p, &record, err) != PARQUET_FAILED && parquet_check_memory(p, 0, err);
         if (record)
             table_set_json_cell(t, *row, column, json_object_get(record, parquet_column_name(p, column)));
