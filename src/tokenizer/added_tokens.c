@@ -54,12 +54,13 @@ static bool flags_matter(const struct added_tokens *a, const struct normalizers 
 static void index_token(struct added_tokens *a, struct added_token_index *index, struct text key, int32_t token)
 {
     int64_t bytes = 0;
-    int32_t other = index->starts[(uint8_t)key.data[0]] ? trie_next(&index->trie, key, &bytes) : VOCAB_ABSENT;
+    int32_t other = index->trie.prefixes.size > 0 ? trie_next(&index->trie, key, &bytes) : VOCAB_ABSENT;
     while (other != VOCAB_ABSENT && bytes < key.bytes)
         other = trie_next(&index->trie, key, &bytes);
     if (other == VOCAB_ABSENT || a->items[token].id < a->items[other].id)
         trie_add(&index->trie, key, token);
-    index->starts[(uint8_t)key.data[0]] = true;
+    for (int second = 0; second < 256; second++)
+        index->starts[(uint8_t)key.data[0] | second << 8] |= key.bytes == 1 || second == (uint8_t)key.data[1];
 }
 
 /* Flags that do not matter are cleared, so that equal tokenizers give equal JSON. */
@@ -85,12 +86,21 @@ static bool is_whole_word(struct text text, int64_t start, int64_t end)
            (end == text.bytes || !unicode_is_in_word(unicode_next(&after, text.data + text.bytes)));
 }
 
+/* Returns the first place from `start` on at which a token may start, or else the text's length. */
+static int64_t next_candidate(const struct added_token_index *index, struct text text, int64_t start)
+{
+    const uint8_t *data = (const uint8_t *)text.data;
+    while (start + 1 < text.bytes && !index->starts[data[start] | data[start + 1] << 8])
+        start++;
+    return start + 1 == text.bytes && !index->starts[data[start]] ? text.bytes : start;
+}
+
 const struct added_token *added_tokens_next(const struct added_tokens *a, struct added_token_search *s)
 {
     const struct added_token_index *index = &a->indexes[s->normalized];
-    for (int64_t start = s->from; index->trie.prefixes.size > 0 && start < s->text.bytes; start++) {
-        if (!index->starts[(uint8_t)s->text.data[start]])
-            continue;
+    if (index->trie.prefixes.size == 0)
+        return NULL;
+    for (int64_t start = s->from; (start = next_candidate(index, s->text, start)) < s->text.bytes; start++) {
         const struct added_token *token = NULL;
         int64_t bytes = 0;
         for (int32_t i; (i = trie_next(&index->trie, text_after(s->text, start), &bytes)) != VOCAB_ABSENT;)

@@ -24,7 +24,7 @@ struct added_tokens {
     /* added_tokens_index() derives this. The array is indexed by `normalized`. */
     struct added_token_index {
         struct trie trie;
-        bool starts[256]; /* the bytes that such a token can start with */
+        bool starts[1 << 16]; /* the pairs of bytes that such a token can start with. The first byte is the low one */
     } indexes[2];
 };
 

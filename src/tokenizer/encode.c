@@ -99,16 +99,28 @@ static void locate_added_token(const struct text_encoder *e, struct aligned_view
 
 /* The pipeline, from its end to its start */
 
+static inline void append_piece(const struct text_encoder *e, struct aligned_view word, const struct word_piece *p)
+{
+    ids_append(e->out, p->id);
+    if (e->out->wants_spans)
+        locate_piece(e, word, p);
+}
+
+/* WordPiece never splits a word that is a piece, and finding that is quicker than asking the cache. */
 static void encode_word(void *encoder, struct aligned_view word)
 {
     struct text_encoder *e = encoder;
-    int64_t count = 0;
-    const struct word_piece *pieces = word_cache_split(&e->cache, &e->tokenizer->model, word.text, &count);
-    for (int64_t i = 0; i < count; i++) {
-        ids_append(e->out, pieces[i].id);
-        if (e->out->wants_spans)
-            locate_piece(e, word, &pieces[i]);
+    const struct subword_model *m = &e->tokenizer->model;
+    int32_t whole = m->wordpiece && word.text.bytes <= m->wordpiece->max_word_chars ? vocab_find(&m->vocab, word.text)
+                                                                                    : VOCAB_ABSENT;
+    if (whole != VOCAB_ABSENT) {
+        append_piece(e, word, &(struct word_piece){whole, 0, (int32_t)word.text.bytes});
+        return;
     }
+    int64_t count = 0;
+    const struct word_piece *pieces = word_cache_split(&e->cache, m, word.text, &count);
+    for (int64_t i = 0; i < count; i++)
+        append_piece(e, word, &pieces[i]);
 }
 
 typedef void text_stage(struct text_encoder *e, struct aligned_view text);
