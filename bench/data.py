@@ -9,6 +9,7 @@ TEXT is a folder of WikiExtractor's <doc> files. The larger inputs are copies of
 import argparse
 import filecmp
 import json
+import math
 import os
 import re
 import shutil
@@ -27,6 +28,7 @@ from program import BERTMILL, BUILD, CommandError, run, run_script
 
 PARTS = ["speed", "growth", "loader", "vocab", "parquet"]
 ROUNDS = 5
+SPEED_CHARACTERS = 60_000_000  # a shorter text is repeated, which favours both programs' caches of words
 PARQUET_BYTES = 65e6
 
 
@@ -77,7 +79,8 @@ def encode(peer: Tokenizer, texts: list[str]) -> tuple[float, list[int]]:
 
 def compare_speed(args: argparse.Namespace, folder: Path) -> None:
     """The two programs run alternately, because a machine's speed drifts."""
-    texts = articles(args.text) * 12
+    texts = articles(args.text)
+    texts *= math.ceil(SPEED_CHARACTERS / sum(map(len, texts)))
     source, corpus = folder / "text.jsonl", folder / "corpus.h5"
     source.write_text("".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts))
     os.sync()
