@@ -22,4 +22,5 @@ EXTRA_DIST += \
     %D%/speed.py \
     %D%/speed_peer.py \
     %D%/squad_peer.py \
-    %D%/throughput.py
+    %D%/throughput.py \
+    %D%/vocabularies.py

@@ -23,4 +23,5 @@ dist_manual_DATA = \
     %D%/tokenizers.md \
     %D%/troubleshooting.md \
     %D%/tutorial.md \
+    %D%/vocabularies.md \
     %D%/watching.md

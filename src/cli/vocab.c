@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "config/text_options.h"
-#include "text/vocab_training.h"
+#include "text/vocab/training.h"
 
 #include <limits.h>
 
@@ -9,9 +9,9 @@ static enum status run(struct arguments *a, const struct world *world, struct er
     const struct options *o = &a->options;
     struct vocab_request request = {
         .reading = reading_from_arguments(a, world),
+        .type = (enum vocab_type)option(o, OPT_VOCAB_TYPE)->count,
         .size = (int32_t)option(o, OPT_SIZE)->count,
-        .lowercase = option_is_on(o, OPT_VOCAB_LOWERCASE),
-        .strip_accents = option_is_on(o, OPT_VOCAB_STRIP_ACCENTS),
+        .casing = {option_is_on(o, OPT_VOCAB_LOWERCASE), option_is_on(o, OPT_VOCAB_STRIP_ACCENTS)},
         .out = option(o, OPT_VOCAB_OUT)->text,
         .overwrite = option_is_on(o, OPT_OVERWRITE),
     };
@@ -21,8 +21,8 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 const struct command vocab_command = {
     .name = "vocab",
     .id = VOCAB,
-    .usage = "TEXT... --size N [--lowercase] [--strip-accents] --out tokenizer.json",
-    .summary = "Train a WordPiece vocabulary for a new language or domain",
+    .usage = "TEXT... [--type wordpiece|bpe|unigram] --size N [--lowercase] [--strip-accents] --out tokenizer.json",
+    .summary = "Train a WordPiece, BPE or Unigram vocabulary for a new language or domain",
     .example = "bertmill vocab extracted/ --size 32000 --out tokenizer.json",
     .operand = "files or folders of text",
     .min_operands = 1,

@@ -6,6 +6,7 @@
 #include "data/sampler.h"
 #include "io/delimited.h"
 #include "planner/machine.h"
+#include "text/vocab/training.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -9,5 +9,13 @@ libbertmill_a_SOURCES += \
     %D%/sources.c %D%/sources.h \
     %D%/texts.c %D%/texts.h \
     %D%/tokenize_lines.c %D%/tokenize_lines.h \
-    %D%/vocab_training.c %D%/vocab_training.h \
+    %D%/vocab/lattice.c %D%/vocab/lattice.h \
+    %D%/vocab/merges.c %D%/vocab/merges.h \
+    %D%/vocab/substrings.c %D%/vocab/substrings.h \
+    %D%/vocab/train_bpe.c \
+    %D%/vocab/train_unigram.c \
+    %D%/vocab/train_wordpiece.c \
+    %D%/vocab/trainer.c %D%/vocab/trainer.h \
+    %D%/vocab/training.c %D%/vocab/training.h \
+    %D%/vocab/word_counts.c %D%/vocab/word_counts.h \
     %D%/worker_pool.c %D%/worker_pool.h

@@ -28,4 +28,5 @@ EXTRA_DIST += \
     %D%/test_tensorboard.py \
     %D%/test_tokenizer.py \
     %D%/test_training.py \
+    %D%/test_vocabularies.py \
     %D%/tokenizing.py

@@ -1,12 +1,17 @@
-/* Trains a WordPiece vocabulary on users' text. */
+/* Trains a vocabulary on users' text. */
 #pragma once
 
 #include "text/texts.h"
+#include "text/vocab/trainer.h"
+
+#define VOCAB_TYPES "wordpiece|bpe|unigram"
+enum vocab_type { VOCAB_WORDPIECE, VOCAB_BPE, VOCAB_UNIGRAM };
 
 struct vocab_request {
     struct reading_options reading;
+    enum vocab_type type;
     int32_t size; /* including the five special tokens */
-    bool lowercase, strip_accents;
+    struct vocab_casing casing;
     const char *out;
     bool overwrite; /* replace `out` even if it is a different tokenizer */
 };
