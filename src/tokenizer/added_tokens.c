@@ -34,19 +34,32 @@ static bool starts_within(struct text first, struct text second)
     return false;
 }
 
-/* Without a normalizer, the flag `normalized` only decides which of two tokens that overlap is found. */
+static bool overlaps_normalized_token(const struct added_tokens *a, struct text content)
+{
+    for (int32_t i = 0; i < a->contents.size; i++)
+        if (a->items[i].normalized && (starts_within(content, vocab_token(&a->contents, i)) ||
+                                       starts_within(vocab_token(&a->contents, i), content)))
+            return true;
+    return false;
+}
+
+/*
+ * Without a normalizer, the flag `normalized` only decides which of two tokens that overlap is found. Keeping the flags
+ * is always right, so they are kept if there are too many pairs to compare.
+ */
 static bool flags_matter(const struct added_tokens *a, const struct normalizers *n)
 {
-    if (n->count > 0 || added_tokens_hold_white_space(a))
+    enum { MAX_PAIRS = 10 * 1000 * 1000 };
+    int64_t normalized = 0;
+    for (int32_t i = 0; i < a->contents.size; i++)
+        normalized += a->items[i].normalized;
+    if (n->count > 0 || normalized == 0 || (a->contents.size - normalized) * a->contents.size > MAX_PAIRS ||
+        added_tokens_hold_white_space(a))
         return true;
-    for (int32_t i = 0; i < a->contents.size; i++) {
-        if (a->items[i].single_word)
+    for (int32_t i = 0; i < a->contents.size; i++)
+        if (a->items[i].single_word ||
+            (!a->items[i].normalized && overlaps_normalized_token(a, vocab_token(&a->contents, i))))
             return true;
-        for (int32_t j = 0; !a->items[i].normalized && j < a->contents.size; j++)
-            if (a->items[j].normalized && (starts_within(vocab_token(&a->contents, i), vocab_token(&a->contents, j)) ||
-                                           starts_within(vocab_token(&a->contents, j), vocab_token(&a->contents, i))))
-                return true;
-    }
     return false;
 }
 

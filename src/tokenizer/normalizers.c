@@ -258,6 +258,22 @@ static bool read_settings(struct normalizer *n, const json_t *json, struct error
     }
 }
 
+/* Each Replace may multiply the length of the text, so this follows what one puts in through the later steps. */
+static bool check_growth(const struct normalizers *n, int64_t first, struct error *err)
+{
+    enum { MAX_GROWN_BYTES = 16 * MAX_CONTENT_BYTES };
+    struct normalizing memory = {0};
+    struct rewriter r = {.in = {.text = text_of(n->steps[first].content)}, .out = &memory.texts[0]};
+    for (int64_t i = first + 1; i < n->count && r.in.text.bytes <= MAX_GROWN_BYTES; i++) {
+        apply(&n->steps[i], &r, &memory);
+        next_pass(&r, &memory);
+    }
+    normalizing_free(&memory);
+    return r.in.text.bytes <= MAX_GROWN_BYTES ||
+           error_set(err,
+                     "its normalizers make a text thousands of times longer: correct the \"content\" of each Replace");
+}
+
 bool normalizers_read(struct normalizers *n, const json_t *json, struct error *err)
 {
     json_t *steps = steps_flatten(json, "normalizers");
@@ -269,6 +285,8 @@ bool normalizers_read(struct normalizers *n, const json_t *json, struct error *e
                            error_context(err, "the normalizer %s", names[kind]));
     }
     json_decref(steps);
+    for (int64_t i = 0; ok && i < n->count; i++)
+        ok = !n->steps[i].content || check_growth(n, i, err);
     return ok;
 }
 

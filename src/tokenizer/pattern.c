@@ -140,6 +140,9 @@ static bool compile(struct pattern *p, struct error *err)
             pcre2_compile((PCRE2_SPTR)translated.data, (size_t)translated.length,
                           PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &status, &offset, NULL);
     buffer_free(&translated);
+    if (status == PCRE2_ERROR_UNKNOWN_UNICODE_PROPERTY)
+        return error_set(err,
+                         "a property in it is not supported: use a script, or a category's short name, as in \\p{Lu}");
     if (!p->code)
         return ok && error_set(err, "PCRE2 cannot compile it (%s): correct it", message_for(status).text);
     /* If this fails, PCRE2 interprets the expression. */

@@ -4,6 +4,7 @@
 #include "io/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #define WORD \
     "\\p{L}\\p{M}\\p{Nd}\\p{Nl}\\p{Pc}\\x{24b6}-\\x{24e9}\\x{1f130}-\\x{1f149}\\x{1f150}-\\x{1f169}\\x{1f170}-\\x{" \
@@ -21,7 +22,7 @@ static const struct {
     const char *alone, *in_class;
 } escapes[] = {
     {'w', IS_WORD, WORD},
-    {'W', "[^" WORD_OUTSIDE_CLASS "]", NULL},
+    {'W', "[^" WORD_OUTSIDE_CLASS "]", "\\p{Cs}"}, /* that matches nothing, and close_class() does the rest */
     {'s', "[" SPACE "]", SPACE},
     {'S', "[^" SPACE "]", "\\S\\x{180e}"},
     {'h', "[0-9A-Fa-f]", "0-9A-Fa-f"},
@@ -38,6 +39,8 @@ struct translation {
     const char *at;
     struct buffer *out;
     int class_depth;
+    int64_t class_start;      /* in `out` */
+    bool class_has_non_words; /* it holds \W */
 };
 
 static bool refuse(const char *construct, int bytes, const char *remedy, struct error *err)
@@ -72,8 +75,9 @@ static bool translate_escape(struct translation *t, struct error *err)
             continue;
         const char *meaning = t->class_depth > 0 ? escapes[i].in_class : escapes[i].alone;
         if (!meaning)
-            return refuse(t->at, 2, "take it out of the brackets, and join the two with |", err);
+            return refuse(t->at, 2, "list the characters", err);
         buffer_printf(t->out, "%s", meaning);
+        t->class_has_non_words |= t->class_depth > 0 && letter == 'W';
         t->at += 2;
         return true;
     }
@@ -96,11 +100,14 @@ static bool translate_escape(struct translation *t, struct error *err)
 static bool open_class(struct translation *t, struct error *err)
 {
     if (t->class_depth > 0 && (t->at[1] == '^' || t->at[1] == ':'))
-        return refuse(t->at, 2, "list the characters, or use \\p{...}", err);
-    if (t->class_depth++ > 0)
+        return refuse(t->at, 2, "list the characters, or use a category such as \\p{L}", err);
+    if (t->class_depth++ > 0) {
         t->at++;
-    else
+    } else {
+        t->class_start = t->out->length;
+        t->class_has_non_words = false;
         copy(t, 1 + (t->at[1] == '^'));
+    }
     if (*t->at && strchr("]-:.=", *t->at)) {
         buffer_printf(t->out, "\\");
         copy(t, 1);
@@ -108,17 +115,30 @@ static bool open_class(struct translation *t, struct error *err)
     return true;
 }
 
+/* A class cannot hold the complement of another in PCRE2, so \W becomes an alternative, or in [^...] a lookahead. */
+static void close_class(struct translation *t)
+{
+    copy(t, 1);
+    if (!t->class_has_non_words)
+        return;
+    char *class = string_copy(t->out->data + t->class_start);
+    t->out->length = t->class_start;
+    buffer_printf(t->out, "(?:%s%s)", class[1] == '^' ? "(?=[" WORD "])" : "[^" WORD "]|", class);
+    free(class);
+}
+
 static bool translate_in_class(struct translation *t, struct error *err)
 {
-    if (text_starts_with(text_of(t->at), "&&"))
+    if (strncmp(t->at, "&&", 2) == 0)
         return refuse(t->at, 2, "list the characters, or use a lookahead", err);
-    if (*t->at == ']' && --t->class_depth > 0) {
-        t->at++;
-        return true;
-    }
     if (*t->at == '-' && t->at[1] == ']')
         buffer_printf(t->out, "\\");
-    copy(t, 1);
+    if (*t->at != ']')
+        copy(t, 1);
+    else if (--t->class_depth > 0)
+        t->at++;
+    else
+        close_class(t);
     return true;
 }
 

@@ -340,6 +340,22 @@ const struct pre_tokenizer *pre_tokenizers_find(const struct pre_tokenizers *p, 
     return NULL;
 }
 
+/* A Split is tried on two words. */
+bool pre_tokenizer_drops_spaces(const struct pre_tokenizer *step)
+{
+    if (step->kind != PRE_TOKENIZER_SPLIT)
+        return step->kind == PRE_TOKENIZER_BERT || step->kind == PRE_TOKENIZER_WHITESPACE ||
+               step->kind == PRE_TOKENIZER_WHITESPACE_SPLIT ||
+               (step->kind == PRE_TOKENIZER_DELIMITER && *step->mark == ' ');
+    struct pattern_search search = {.text = text_of("a b")};
+    struct matcher *matcher = NULL;
+    bool matches_space = false;
+    for (struct byte_span match; pattern_next(step->pattern, &matcher, &search, &match);)
+        matches_space |= match.start <= 1 && match.end > 1;
+    matcher_free(matcher);
+    return step->behavior == SPLIT_REMOVED && matches_space != step->inverts;
+}
+
 void pre_tokenizers_free(struct pre_tokenizers *p)
 {
     for (int i = 0; i < p->count; i++)

@@ -60,6 +60,9 @@ void pre_tokenizers_free(struct pre_tokenizers *p);
 /* Returns the first step of that kind, or NULL. */
 const struct pre_tokenizer *pre_tokenizers_find(const struct pre_tokenizers *p, enum pre_tokenizer_kind kind);
 
+/* Whether the step removes the spaces between words. */
+bool pre_tokenizer_drops_spaces(const struct pre_tokenizer *step);
+
 /* Where the words go, and a thread's memory for splitting. Set the first three fields, and start the rest as 0. */
 struct splitting {
     void (*take)(void *context, struct aligned_view word);

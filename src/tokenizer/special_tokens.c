@@ -67,13 +67,21 @@ void tokenizer_name_role(struct tokenizer *t, enum token_role role, const char *
     t->role_names[role] = copy;
 }
 
-/* Appends an entry. Unigram's unknown token must be a piece, which it can only be while no added token follows those.
+/*
+ * Whether a missing unknown token can be appended. Unigram's must be a piece, which it can only be while no added token
+ * follows those. BPE's is appended only if the folder's config names it, as transformers then does the same.
  */
+static bool supplies_unknown(const struct tokenizer *t)
+{
+    const struct subword_model *m = &t->model;
+    return m->unigram ? m->pieces == m->vocab.size : m->bpe && t->role_names[ROLE_UNKNOWN] && !m->unknown_name;
+}
+
 static int32_t supply(struct tokenizer *t, enum token_role role, const char *name)
 {
     struct subword_model *m = &t->model;
     vocab_append(&m->vocab, text_of(name));
-    if (role == ROLE_UNKNOWN)
+    if (role == ROLE_UNKNOWN && m->unigram)
         vocab_index(&m->vocab, ++m->pieces);
     t->supplied_tokens++;
     return m->vocab.size - 1;
@@ -93,7 +101,7 @@ static bool find_role(struct tokenizer *t, enum token_role role, struct error *e
                          name, tokenizer_role_keys[role]);
     if (!*name || strlen(name) > ADDED_TOKEN_MAX_BYTES)
         return error_set(err, "its \"%s\" must have 1 to %d bytes", tokenizer_role_keys[role], ADDED_TOKEN_MAX_BYTES);
-    if (id == VOCAB_ABSENT && (role != ROLE_UNKNOWN || (t->model.unigram && t->model.pieces == t->model.vocab.size)))
+    if (id == VOCAB_ABSENT && (role != ROLE_UNKNOWN || supplies_unknown(t)))
         id = supply(t, role, name);
     /* The mask stands for a word, so it absorbs the space before it wherever that space would become a token. */
     bool keeps_spaces = !t->model.wordpiece && !pre_tokenizers_find(&t->pre_tokenizers, PRE_TOKENIZER_WHITESPACE_SPLIT);
@@ -115,7 +123,8 @@ static bool check_template_id(const struct tokenizer *t, enum token_role role, i
 
 bool tokenizer_find_special_tokens(struct tokenizer *t, struct error *err)
 {
-    static const enum token_role order[] = {ROLE_UNKNOWN, ROLE_PAD, ROLE_CLS, ROLE_SEP, ROLE_MASK};
+    /* transformers appends missing tokens in this order. */
+    static const enum token_role order[] = {ROLE_UNKNOWN, ROLE_SEP, ROLE_PAD, ROLE_CLS, ROLE_MASK};
     for (int i = 0; i < COUNT_OF(order); i++)
         if (!find_role(t, order[i], err))
             return false;

@@ -105,15 +105,18 @@ const char *tokenizer_token(const struct tokenizer *t, int32_t id)
 /* Returns how the pieces spell a space, or NULL if they hold none. */
 static const char *space_sign(const struct tokenizer *t)
 {
-    const struct pre_tokenizer *metaspace = pre_tokenizers_find(&t->pre_tokenizers, PRE_TOKENIZER_METASPACE);
-    if (metaspace)
-        return metaspace->mark;
-    if (pre_tokenizers_find(&t->pre_tokenizers, PRE_TOKENIZER_BYTE_LEVEL))
-        return BYTE_LEVEL_SPACE;
+    bool has_lost_spaces = false;
+    for (const struct pre_tokenizer *p = t->pre_tokenizers.steps; p < t->pre_tokenizers.steps + t->pre_tokenizers.count;
+         p++) {
+        if ((p->kind == PRE_TOKENIZER_METASPACE || p->kind == PRE_TOKENIZER_BYTE_LEVEL) &&
+            (!has_lost_spaces || p->prefix == PREFIX_ALWAYS))
+            return p->kind == PRE_TOKENIZER_METASPACE ? p->mark : BYTE_LEVEL_SPACE;
+        has_lost_spaces |= pre_tokenizer_drops_spaces(p);
+    }
     for (const struct normalizer *n = t->normalizers.steps; n && n < t->normalizers.steps + t->normalizers.count; n++)
         if (n->kind == NORMALIZER_REPLACE && pattern_is(n->pattern, false, " ") && *n->content)
             return n->content;
-    return t->pre_tokenizers.count == 0 ? " " : NULL;
+    return has_lost_spaces ? NULL : " ";
 }
 
 /* Returns what starts every piece but a word's first, or "". */

@@ -25,6 +25,7 @@ EXPRESSIONS = [
     r" ?[^(\s|[.,!?…。、।])]+",
     r"\w+|[^\w\s]+",
     r"\W",
+    r"[^\W\d_]+|[\W7]",
     r"\d{,2}\h",
     r"\p{Han}|[\u3040-\u30ff]+",
     r"\b[a-e]\B",
@@ -194,7 +195,18 @@ SINGLE_STEPS = {
     **{name: {"pre_tokenizer": getattr(pre_tokenizers, name)()} for name in ["Whitespace", "Digits", "Punctuation"]},
     **{
         expression: {"pre_tokenizer": pre_tokenizers.Split(Regex(expression), "isolated")}
-        for expression in [r"\w| ", r"[\w ]", r"\s", r"[\S]", r"\d| ", r"\b", r"\p{L}| ", r"\p{Greek}| ", r"(?=[A-Z ])"]
+        for expression in [
+            r"\w| ",
+            r"[\w ]",
+            r"\s",
+            r"[\S]",
+            r"[^\W\d]+",
+            r"\d| ",
+            r"\b",
+            r"\p{L}| ",
+            r"\p{Greek}| ",
+            r"(?=[A-Z ])",
+        ]
     },
 }
 

@@ -228,6 +228,24 @@ def test_a_sentencepiece_model_gives_its_own_ids(tmp_path, name):
     assert len({theirs.pad_token_id, theirs.cls_token_id, theirs.sep_token_id, theirs.mask_token_id} - {None}) == 4
 
 
+def test_a_users_symbol_is_not_normalized(tmp_path):
+    model = train_sentencepiece(
+        tmp_path, special={}, normalization_rule_name="nmt_nfkc_cf", user_defined_symbols="<URL>"
+    )
+    expected = sentencepiece.SentencePieceProcessor(model_file=str(model)).encode(["The Mill<URL> turns"])
+    assert tokenize(model, ["The Mill<URL> turns"], tmp_path) == expected
+
+
+def test_missing_special_tokens_get_the_ids_that_transformers_gives_them(tmp_path):
+    bpe = ByteLevelBPETokenizer()
+    bpe.train([str(SAMPLE / "corpus.txt")], vocab_size=300, show_progress=False)
+    bpe.save(str(tmp_path / "tokenizer.json"))
+    roles = {f"{role}_token": f"<{role}!>" for role in ("pad", "unk", "cls", "sep", "mask")}
+    edit(tmp_path / "tokenizer_config.json", GENERIC | roles)
+    lines = ["a".join(roles.values())]
+    assert tokenize(tmp_path, lines, tmp_path) == AutoTokenizer.from_pretrained(tmp_path)(lines).input_ids
+
+
 @pytest.mark.parametrize(
     "settings", [{"model_type": "word"}, {"treat_whitespace_as_suffix": True}], ids=lambda s: next(iter(s))
 )

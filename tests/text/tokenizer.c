@@ -190,6 +190,7 @@ START_TEST(added_tokens_and_settings_are_honoured)
 END_TEST
 
 #define ADDED(content, flag) "{'added_tokens': [{'id': 24, 'content': '" content "', '" flag "': true}]}"
+#define GROW "{'type': 'Replace', 'pattern': {'String': 'a'}, 'content': 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'}"
 #define SPLIT(regex) "{'pre_tokenizer': {'type': 'Split', 'pattern': {'Regex': '" regex "'}, 'behavior': 'Removed'}}"
 
 static const struct {
@@ -292,6 +293,8 @@ static const struct {
     {SPLIT("((a{999}){999}){999}"), "too large"},
     {SPLIT("a{1,2}+"), "\"{1,2}+\" is not supported"},
     {SPLIT("a\\\\Kb"), "\"\\K\" is not supported"},
+    {SPLIT("\\\\p{Alpha}"), "a property in it is not supported"},
+    {"{'normalizer': {'normalizers': [" GROW ", " GROW ", " GROW ", " GROW "]}}", "thousands of times longer"},
     {SPLIT("[[:alpha:]]"), "\"[:\" is not supported"},
     {"{'post_processor': {'type': 'TemplateProcessing', 'single': [{'Sequence': {'id': 'A'}}, {'SpecialToken': {'id': "
      "'[SEP]'}}]}}",
@@ -305,6 +308,31 @@ static const struct {
     {"{'model': {'vocab': {'un': 4000000000}}}", "count up from 0"},
     {"{'model': null}", "no \"model\""},
 };
+
+#define WITHOUT_PREFIX(steps) \
+    "{'model': {'continuing_subword_prefix': ''}, 'pre_tokenizer': {'pretokenizers': [" steps "]}}"
+
+static const struct {
+    const char *changes;
+    bool marks_words;
+} markings[] = {
+    {"{}", true},
+    {WITHOUT_PREFIX("{'type': 'Whitespace'}"), false},
+    {WITHOUT_PREFIX("{'type': 'Digits'}"), true},
+    {WITHOUT_PREFIX("{'type': 'Whitespace'}, {'type': 'ByteLevel'}"), false},
+    {WITHOUT_PREFIX("{'type': 'Whitespace'}, {'type': 'ByteLevel', 'add_prefix_space': true}"), true},
+    {WITHOUT_PREFIX("{'type': 'Split', 'pattern': {'String': ' '}, 'behavior': 'Removed'}"), false},
+    {WITHOUT_PREFIX("{'type': 'Split', 'pattern': {'Regex': ' ?.'}, 'behavior': 'Removed', 'invert': true}"), true},
+};
+
+START_TEST(words_are_marked_by_a_prefix_or_by_spaces_that_are_kept)
+{
+    struct tokenizer *t = parse_edited(markings[_i].changes);
+    assert_ok(t, &err);
+    ck_assert(tokenizer_marks_words(t) == markings[_i].marks_words);
+    tokenizer_free(t);
+}
+END_TEST
 
 START_TEST(an_oversized_pattern_is_refused)
 {
@@ -438,6 +466,7 @@ Suite *test_suite(void)
     tcase_add_test(c, one_list_of_ids_serves_one_tokenizer_after_another);
     tcase_add_test(c, more_words_than_the_cache_holds_are_all_encoded);
     tcase_add_loop_test(c, a_span_has_the_whole_of_a_composed_letter_and_no_space, 0, 2);
+    tcase_add_loop_test(c, words_are_marked_by_a_prefix_or_by_spaces_that_are_kept, 0, COUNT_OF(markings));
     tcase_add_test(c, an_oversized_pattern_is_refused);
     tcase_add_loop_test(c, special_tokens_are_found_by_their_roles_and_stored_with_them, 0, COUNT_OF(roles));
     tcase_add_loop_test(c, features_that_are_not_implemented_are_refused_by_name, 0, COUNT_OF(unsupported));

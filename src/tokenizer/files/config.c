@@ -157,7 +157,7 @@ static const struct tokenizer_class *chosen_class(const struct folder *f)
     return chosen;
 }
 
-static bool find_class(struct folder *f, const struct tokenizer *t, struct error *err)
+static bool find_class(struct folder *f, const struct tokenizer *t, const char *path, struct error *err)
 {
     const char *name = stated_class(f);
     f->class = chosen_class(f);
@@ -169,6 +169,14 @@ static bool find_class(struct folder *f, const struct tokenizer *t, struct error
     bool is_generic = f->class->kind == CLASS_GENERIC;
     f->class_builds = !is_generic && f->class->kind == class_of_pipeline(t);
     bool can_load = f->class_builds || (t->source == FROM_TOKENIZER_JSON && (is_generic || (name && f->version < 5)));
+    if (!can_load && f->class->kind == CLASS_XLM_ROBERTA && t->source == FROM_SENTENCEPIECE)
+        return error_set(err, "its SentencePiece model is not of the kind that XLM-R's tokenizer expects: load the "
+                              "tokenizer in transformers, and write it again with save_pretrained()");
+    if (can_load && !is_generic && !f->class_builds && f->version == 0)
+        log_warning(
+            "%s: bertmill follows its tokenizer.json, as transformers 4 does, but transformers 5 builds another "
+            "tokenizer for the class %s: to get these ids in both, make the class \"" GENERIC_CLASS "\"",
+            path, name);
     if (!can_load && name && !is_generic)
         return error_set(err,
                          "its tokenizer_class is %s, which builds another kind of tokenizer than its files hold: to "
@@ -208,7 +216,8 @@ static bool check_sequences(const struct folder *f, const struct tokenizer *t, s
         !class_adds_specials)
         return error_set(err,
                          "its tokenizer.json has no \"post_processor\" that puts %.40s and %.40s around %s, so "
-                         "transformers does not, and bertmill always does: if the model can take them, add one",
+                         "transformers does not, and bertmill always does: if the model can take them, add one, or to "
+                         "pretrain a new model, give the tokenizer.json alone",
                          tokenizer_role_name(t, ROLE_CLS), tokenizer_role_name(t, ROLE_SEP),
                          t->post_processor.has_template ? "a pair of texts" : "a text");
     return true;
@@ -311,7 +320,7 @@ bool tokenizer_apply_config(struct tokenizer *t, const char *folder, bool *casin
     struct folder f = {0};
     bool ok =
         read_files(&f, folder, err) &&
-        ((find_class(&f, t, err) && check_fixed_keys(f.config, err) && check_sequences(&f, t, err) &&
+        ((find_class(&f, t, folder, err) && check_fixed_keys(f.config, err) && check_sequences(&f, t, err) &&
           take_prefix_space(&f, t, err) && tokenizer_take_added_tokens(t, f.config, f.added, f.class_builds, err)) ||
          error_context(err, "%s", folder));
     if (ok) {

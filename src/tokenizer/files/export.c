@@ -5,6 +5,8 @@
 #include "tokenizer/files/files.h"
 
 #include "base/file.h"
+#include "base/integer.h"
+#include "tokenizer/bpe.h"
 #include "tokenizer/steps.h"
 #include "tokenizer/wordpiece.h"
 
@@ -38,14 +40,18 @@ static bool ignores_white_space(const struct tokenizer *t)
            !added_tokens_hold_white_space(&t->added);
 }
 
-/* The padding and the mask have no place in a tokenizer.json, so the stored form marks them if their names are unusual.
+/*
+ * A tokenizer.json has no place for the padding, the mask, or an unknown token that the model never gives. The stored
+ * form therefore marks such a token if its name is unusual.
  */
 static const char *unusual_role(const struct tokenizer *t, int32_t id)
 {
-    enum token_role role = id == t->role_ids[ROLE_MASK] ? ROLE_MASK : ROLE_PAD;
-    return id == t->role_ids[role] && strcmp(tokenizer_token(t, id), tokenizer_usual_name(t, role)) != 0
-               ? tokenizer_role_keys[role]
-               : NULL;
+    static const enum token_role roles[] = {ROLE_MASK, ROLE_PAD, ROLE_UNKNOWN};
+    bool model_names_unknown = !t->model.bpe || !bpe_spells_any_text(t->model.bpe);
+    for (int i = 0; i < COUNT_OF(roles) - model_names_unknown; i++)
+        if (id == t->role_ids[roles[i]] && strcmp(tokenizer_token(t, id), tokenizer_usual_name(t, roles[i])) != 0)
+            return tokenizer_role_keys[roles[i]];
+    return NULL;
 }
 
 static json_t *added_tokens_json(const struct tokenizer *t, bool for_export)

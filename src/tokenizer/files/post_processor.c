@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-#define REMEDY "to pretrain a new model, make the \"post_processor\" null, and bertmill supplies one"
+#define REMEDY "to pretrain a new model, make the \"post_processor\" null and give the tokenizer.json alone"
 
 enum processor_kind { PROCESSOR_BERT, PROCESSOR_ROBERTA, PROCESSOR_TEMPLATE, PROCESSOR_BYTE_LEVEL };
 

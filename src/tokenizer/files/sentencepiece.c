@@ -197,13 +197,25 @@ static json_t *bpe_json(const struct spm_model *m)
                      "byte_fallback", m->falls_back_to_bytes, "vocab", entries, "merges", merges);
 }
 
-/* No merge leads to a user's own symbol, so with BPE those are added tokens. */
+static bool is_changed_by_charsmap(const struct spm_model *m, struct text text)
+{
+    struct aligned_text out = {0};
+    struct rewriter r = {.in = {.text = text}, .out = &out};
+    if (m->charsmap.table.length > 0)
+        charsmap_apply(&m->charsmap, &r);
+    aligned_free(&out);
+    return r.has_changed;
+}
+
+/* A user's own symbol is an added token if it cannot be a piece: no merge leads to it, and it is never normalized. */
 static json_t *user_symbols_json(const struct spm_model *m)
 {
     json_t *added = json_array();
-    for (int32_t id = 0; m->is_bpe && id < m->texts.size; id++)
-        if (m->pieces[id].type == TYPE_USER_DEFINED)
-            json_array_append_new(added, json_pack("{si ss}", "id", id, "content", vocab_token(&m->texts, id).data));
+    for (int32_t id = 0; !m->is_alberts && id < m->texts.size; id++) {
+        struct text text = vocab_token(&m->texts, id);
+        if (m->pieces[id].type == TYPE_USER_DEFINED && (m->is_bpe || is_changed_by_charsmap(m, text)))
+            json_array_append_new(added, json_pack("{si ss}", "id", id, "content", text.data));
+    }
     return added;
 }
 
