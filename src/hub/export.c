@@ -114,6 +114,17 @@ static bool write_weights(const struct exporter *e, const char *folder, struct e
     return ok;
 }
 
+/*
+ * transformers takes any large tokenizer for Mistral's if config.json has no "transformers_version". Unless this key
+ * says otherwise, it then warns that the tokenizer is wrong, and advises a fix that would change the ids.
+ */
+static void decline_mistral_fix(json_t *tokenizer_settings, const struct model_config *model)
+{
+    enum { LARGE_VOCABULARY = 100000 };
+    if (model->vocabulary > LARGE_VOCABULARY)
+        json_object_set_new(tokenizer_settings, "fix_mistral_regex", json_false());
+}
+
 bool export_model(const struct pretrained_model *pretrained, const char *folder, struct device *cpu, struct error *err)
 {
     struct exporter e = {.pretrained = pretrained, .parts = choose_parts(pretrained)};
@@ -122,6 +133,7 @@ bool export_model(const struct pretrained_model *pretrained, const char *folder,
     struct tokenizer_folder tokenizer_files = {
         model_input_types(&info->config) < 2,
         inherited_tokenizer_settings(info->inherited, &info->config, task_length)};
+    decline_mistral_fix(tokenizer_files.settings, &info->config);
     bool ok = load(&e, cpu, err) && write_config(&e, folder, err) && write_weights(&e, folder, err) &&
               tokenizer_export(e.tokenizer, folder, tokenizer_files, err) &&
               inherited_write_files(info->inherited, &info->config, task_length, folder, err);

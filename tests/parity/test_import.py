@@ -6,7 +6,9 @@ import shutil
 import pytest
 import torch
 import transformers
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from transformers.testing_utils import CaptureLogger
 
 import program
 from agreement import assert_match, load_reference, output_biases, run_reference, with_tied_bias
@@ -20,6 +22,7 @@ SHAPES = {
     "Bert": SHAPE,
     "DistilBert": DISTILBERT | {"model_type": "distilbert", "activation": "gelu_new", "initializer_range": 0.07},
     "Roberta": SHAPE | {"model_type": "roberta", "pad_token_id": 0, "hidden_act": "gelu_new", "type_vocab_size": 1},
+    "XLMRoberta": SHAPE | {"model_type": "xlm-roberta", "pad_token_id": 0, "type_vocab_size": 1},
     "RobertaPreLayerNorm": SHAPE | {"model_type": "roberta-prelayernorm", "pad_token_id": 0},
     "Albert": SHAPE | {"model_type": "albert", "embedding_size": 24},
     "Longformer": SHAPE | {"model_type": "longformer", "pad_token_id": 0, "attention_window": [8, 4, 16]},
@@ -33,6 +36,7 @@ PRETRAINED = [
     ("Bert", "ForPreTraining"),
     ("DistilBert", "ForMaskedLM"),
     ("Roberta", "ForMaskedLM"),
+    ("XLMRoberta", "ForMaskedLM"),
     ("RobertaPreLayerNorm", "ForMaskedLM"),
     ("Albert", "ForPreTraining"),
     ("Longformer", "ForMaskedLM"),
@@ -73,9 +77,9 @@ def assert_export_keeps(model, folder, out):
         assert torch.equal(again.state_dict()[name], x.float()), name
 
 
-def assert_logits_match(folder, corpus, seq_len, count, scratch, backward=False):
-    """Returns our gradients, if `backward`; the reference; and its loss."""
-    model, out = load_reference(folder), scratch / "step.safetensors"
+def assert_logits_match(folder, corpus, seq_len, count, scratch, backward=False, model=None):
+    """Returns our gradients, if `backward`; the reference, which is `model` if that is given; and its loss."""
+    model, out = model or load_reference(folder), scratch / "step.safetensors"
     objective = "mlm+nsp" if type(model).__name__.endswith("PreTraining") else "mlm"
     program.run([program.PROBE, "step" if backward else "logits", corpus, objective, seq_len, count, 0, folder, out])
     samples = program.samples(corpus, objective=objective, seq_len=seq_len, count=count, seed=0)
@@ -86,10 +90,16 @@ def assert_logits_match(folder, corpus, seq_len, count, scratch, backward=False)
     return ours, model, sum(losses.values())
 
 
-def assert_gradients_match(folder, corpus, scratch, seq_len=96, count=13):
-    gradients, model, loss = assert_logits_match(folder, corpus, seq_len, count, scratch, backward=True)
+def parameters_of(model):
+    """By bertmill's names. XLM-R lists its head first, so it would give the embeddings their decoder's name."""
+    in_encoder = {p: name for name, p in model.base_model.named_parameters(model.base_model_prefix)}
+    return {in_encoder.get(p, name): p for name, p in model.named_parameters()}
+
+
+def assert_gradients_match(folder, corpus, scratch, seq_len=96, count=13, model=None):
+    gradients, model, loss = assert_logits_match(folder, corpus, seq_len, count, scratch, backward=True, model=model)
     loss.backward()
-    theirs = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
+    theirs = {name: p.grad for name, p in parameters_of(model).items() if p.grad is not None}
     assert_match("gradients", {name: x for name, x in gradients.items() if name in theirs or x.any()}, theirs)
 
 
@@ -153,6 +163,50 @@ def test_each_family_pretrains_from_nothing_and_exports(family, heads, uneven_co
     assert_gradients_match(folder, uneven_corpus, tmp_path)
 
 
+@pytest.mark.parametrize("family", ["XLMRoberta", "Longformer", "ModernBert", "Funnel"])
+def test_the_special_tokens_may_have_the_last_ids(family, tmp_path):
+    """So they do in ModernBERT's tokenizer. A RoBERTa then counts its positions from far above its length."""
+    tokens = (SAMPLE / "vocab.txt").read_text().splitlines()
+    (tmp_path / "vocab.txt").write_text("\n".join(tokens[5:] + tokens[:5]) + "\n")
+    (tmp_path / "config.json").write_text(json.dumps(SHAPES[family]))
+    corpus = tmp_path / "corpus.h5"
+    program.run([BERTMILL, "prepare", SAMPLE / "corpus.txt", *options(tokenizer=tmp_path / "vocab.txt", out=corpus)])
+    folder = program.export_initial_weights(tmp_path, model=tmp_path / "config.json", data=corpus, seq_len=32)
+
+    fill = transformers.pipeline("fill-mask", model=str(folder), device="cpu")
+    assert fill.model.config.pad_token_id == (None if family == "Funnel" else len(tokens) - 5)
+    text = "The water turns the [MASK] of the mill."
+    (ours,) = json.loads(program.run([BERTMILL, "predict", folder, *options(text=text, device="cpu")]))["masks"]
+    assert {x["token_id"]: x["probability"] for x in ours} == pytest.approx(
+        {x["token"]: x["score"] for x in fill(text)}, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize(("family", "heads"), PRETRAINED)
+def test_added_tokens_start_as_in_transformers(family, heads, tmp_path):
+    """The model has 5 spare embeddings, which the first new tokens take as they are."""
+    model, folder = write_random_model(tmp_path / "theirs", family, heads), tmp_path / "theirs"
+    tokenizer = transformers.BertTokenizer(str(SAMPLE / "vocab.txt"))
+    tokenizer.add_tokens([f"Sluice{letter}" for letter in "abcdefghijkl"])
+    tokenizer.save_pretrained(folder)
+    program.run([BERTMILL, "prepare", SAMPLE / "corpus.txt", *options(tokenizer=folder, out=tmp_path / "corpus.h5")])
+    recipe = options(data=tmp_path / "corpus.h5", objective="mlm", seq_len=32, steps=1, batch=2, lr=0, eval_samples=1)
+    start = ["--from", folder, "--resize-embeddings", *options(device="cpu", out=tmp_path / "run")]
+    program.run([BERTMILL, "pretrain", *recipe, *start])
+    export = program.export(tmp_path / "run", tmp_path / "ours")
+
+    old_bias = model.get_output_embeddings().bias.detach().clone()
+    model.resize_token_embeddings(len(tokenizer))
+    # transformers gives new tokens the mean bias only if the output weights are not tied, and otherwise zero.
+    model.get_output_embeddings().bias.data[len(old_bias) :] = old_bias.mean()
+    ours = type(model).from_pretrained(export).state_dict()
+    for name, x in model.state_dict().items():
+        assert ours[name].shape == x.shape, name
+        assert torch.allclose(ours[name], x, rtol=0, atol=2e-5), name
+    text = "The sluicel of the SLUICEA."
+    assert transformers.AutoTokenizer.from_pretrained(export)(text).input_ids == tokenizer(text).input_ids
+
+
 def prepare_wikipedia(model, folder):
     text = DATA / "text/wikipedia"
     program.run([BERTMILL, "prepare", text, *options(tokenizer=model, holdout=0.2, out=folder / "corpus.h5")])
@@ -212,3 +266,44 @@ def test_a_published_model_solves_our_samples(name, objective, tmp_path):
         print(f"\n{loss} accuracy: {ours[loss + '_accuracy']:.2f}, and {theirs:.2f} in transformers", end="")
         assert ours[loss + "_accuracy"] == pytest.approx(theirs, abs=1e-3)
         assert theirs > {"mlm": 50, "nsp": 85}[loss]
+
+
+MULTILINGUAL = [
+    "The mill stood by the river for three hundred years, and ground the grain of every farm in the valley.",
+    "Die Mühle stand dreihundert Jahre am Fluss und mahlte das Getreide aller Höfe im Tal.",
+    "Мельница триста лет стояла на реке и молола зерно для всей долины.",
+    "这座磨坊在河边矗立了三百年\uff0c为山谷里的每个农场磨谷物。",
+]
+
+
+def assert_export_keeps_the_tokenizer(folder, export):
+    theirs = transformers.AutoTokenizer.from_pretrained(folder)
+    with CaptureLogger(transformers.logging.get_logger()) as warnings:
+        ours = transformers.AutoTokenizer.from_pretrained(export)
+    assert not warnings.out
+    assert ours(MULTILINGUAL, ["a <mask>."] * 4) == theirs(MULTILINGUAL, ["a <mask>."] * 4)
+    assert ours.special_tokens_map == theirs.special_tokens_map
+    ids = theirs(MULTILINGUAL).input_ids
+    assert ours.batch_decode(ids) == theirs.batch_decode(ids)
+
+
+def test_xlm_r_exports_whole_and_its_logits_and_gradients_match(tmp_path):
+    """The model has 1.1 GB of weights, so the reference is loaded once, from the export, and stays in fp32."""
+    folder = download("FacebookAI/xlm-roberta-base")
+    export = program.export(folder, tmp_path / "ours")
+    assert_export_keeps_the_tokenizer(folder, export)
+    model, report = transformers.AutoModelForMaskedLM.from_pretrained(
+        export, output_loading_info=True, attn_implementation="eager"
+    )
+    assert type(model) is transformers.XLMRobertaForMaskedLM
+    assert not report["missing_keys"]
+    assert all(".pooler." in key for key in report["unexpected_keys"])
+    with safe_open(folder / "model.safetensors", "pt") as original:
+        assert all(torch.equal(x, original.get_tensor(name)) for name, x in parameters_of(model).items())
+
+    (tmp_path / "text.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in MULTILINGUAL))
+    corpus = tmp_path / "corpus.h5"
+    program.run([BERTMILL, "prepare", tmp_path / "text.jsonl", *options(tokenizer=folder, holdout=0, out=corpus)])
+    assert_gradients_match(folder, corpus, tmp_path, seq_len=48, count=4, model=model.eval())
+    for large in (export / "model.safetensors", tmp_path / "step.safetensors"):
+        large.unlink()

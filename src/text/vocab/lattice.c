@@ -163,13 +163,18 @@ static int take_characters(struct text *rest, int max, uint32_t *characters)
     return count;
 }
 
+/* Each thread has its own counts of all pieces, which only pays if it has enough words. */
+static int useful_threads(const struct piece_model *m, const struct word_counts *words, int threads)
+{
+    enum { MIN_THREAD_BYTES = 1 << 14 };
+    return (int)min64(threads, ceil_div(words->words.strings.length, max64(MIN_THREAD_BYTES, m->count / 4)));
+}
+
 void lattice_expect(const struct piece_model *m, const struct word_counts *words, int threads, double *expected)
 {
-    /* Each thread has its own counts of all pieces, which only pays if it has enough words. */
-    enum { MIN_THREAD_BYTES = 1 << 14, WORDS_AT_ONCE = 64 };
-    threads = (int)min64(threads, ceil_div(words->words.strings.length, max64(MIN_THREAD_BYTES, m->count / 4)));
+    enum { WORDS_AT_ONCE = 64 };
     int64_t *totals = memory_alloc(m->count, sizeof *totals);
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(useful_threads(m, words, threads))
     {
         struct lattice *l = memory_alloc(1, sizeof *l);
         int64_t *units = memory_alloc(m->count, sizeof *units);
