@@ -137,7 +137,8 @@ static bool print_rank_cost(const struct corpus *c, struct sample_rules rules, c
     struct batch_layout layout = {batch, MICRO_BATCH, world->rank, world->size};
     int64_t before = allocated_bytes();
     sampler_open_training(&s, c, rules, 0, 0);
-    struct loader *l = loader_open((struct loader_request){&s, layout, d, true, NULL, world}, err);
+    struct mixer mixer = mixer_of_sampler(&s);
+    struct loader *l = loader_open((struct loader_request){&mixer, layout, d, true, NULL, world}, err);
     int64_t bytes = world_max(world, allocated_bytes() - before);
     bool ok = world_agree(world, l, err);
     if (ok && world->rank == 0)

@@ -14,6 +14,7 @@ EXTRA_DIST += \
     %D%/kernels.py \
     %D%/long_context.py \
     %D%/measure.py \
+    %D%/mixture.py \
     %D%/peer.py \
     %D%/program.py \
     %D%/sass.py \

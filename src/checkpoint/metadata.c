@@ -1,10 +1,10 @@
 #include "checkpoint/metadata.h"
 
+#include "checkpoint/stored_mixture.h"
 #include "data/sampler.h"
 #include "io/json.h"
 #include "model/config_json.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,13 +13,6 @@
 #define METADATA_FORMAT "{sI sI sI sI si sb sb ss so s{sf sI} s{si sI sI} s{si ss} so sO sO}"
 #define BEST_FORMAT "{sI sf ss}"
 #define STAGE_FORMAT "{ss sI sI}"
-
-struct fingerprint_text fingerprint_text(uint64_t fingerprint)
-{
-    struct fingerprint_text t;
-    snprintf(t.text, sizeof t.text, "%016" PRIx64, fingerprint);
-    return t;
-}
 
 static json_t *stages_json(const struct checkpoint_metadata *m)
 {
@@ -30,6 +23,8 @@ static json_t *stages_json(const struct checkpoint_metadata *m)
             json_pack(STAGE_FORMAT, "data_fingerprint", fingerprint_text(m->config.data_fingerprints[i]).text,
                       "position", (json_int_t)s->position, "micro_batch", (json_int_t)s->micro_batch.sequences);
         json_object_set_new(stage, "recompute", json_boolean(s->micro_batch.recomputes));
+        if (m->config.sampler_version > 1)
+            json_object_set_new(stage, "mixture", stored_mixture_json(&s->mixture));
         json_array_append_new(stages, stage);
     }
     return stages;
@@ -49,7 +44,7 @@ char *metadata_text(const struct checkpoint_metadata *m)
         "parent", m->model.parent ? fingerprint_text(m->model.parent).text : "",
         "stages", stages_json(m),
         "loss_scale", "factor", m->state.loss_scale.factor, "good_steps", (json_int_t)m->state.loss_scale.good_steps,
-        "sampler", "version", SAMPLER_VERSION,
+        "sampler", "version", (int)max64(1, m->config.sampler_version),
                    "block_tokens", (json_int_t)m->config.shuffle.block_tokens,
                    "window_blocks", (json_int_t)m->config.shuffle.window_blocks,
         "layout", "ranks", m->state.layout.ranks, "device", m->state.layout.device,
@@ -97,7 +92,12 @@ static bool parse_stages(struct checkpoint_metadata *m, json_t *stages)
             position < 0 || micro_batch < 0)
             return false;
         m->config.data_fingerprints[i] = strtoull(fingerprint, NULL, 16);
-        m->state.stages[i] = (struct stage_state){position, {micro_batch, recomputes}};
+        m->state.stages[i] = (struct stage_state){position, .micro_batch = {micro_batch, recomputes}};
+        struct mixture *mixture = &m->state.stages[i].mixture;
+        if (m->config.sampler_version <= 1)
+            *mixture = stored_mixture_of_version_1((int)i, m->config.data_fingerprints[i], m->config.shuffle);
+        else if (!stored_mixture_parse(mixture, json_object_get(stage, "mixture"), position))
+            return false;
     }
     return true;
 }
@@ -126,12 +126,14 @@ static bool parse_fields(struct checkpoint_metadata *m, json_t *json, struct err
         "kept_steps", &m->state.kept_steps,
         "recipe", &m->config.options) == 0;
     /* clang-format on */
-    if (!complete || step < 0 || updates < 0 || block_tokens < 1 || window_blocks < 1 || !parse_stages(m, stages) ||
-        stage < 1 || stage > m->config.stage_count || (tuning && !tuning_parse(&m->state.tuning, tuning)))
-        return error_set(err, "its metadata is incomplete or invalid");
     if (sampler > SAMPLER_VERSION)
         return error_unusable(err, "it uses sampler version %d, and this bertmill supports up to %d: upgrade bertmill",
                               sampler, SAMPLER_VERSION);
+    m->config.sampler_version = sampler;
+    m->config.shuffle = (struct shuffle_sizes){block_tokens, window_blocks};
+    if (!complete || step < 0 || updates < 0 || block_tokens < 1 || window_blocks < 1 || !parse_stages(m, stages) ||
+        stage < 1 || stage > m->config.stage_count || (tuning && !tuning_parse(&m->state.tuning, tuning)))
+        return error_set(err, "its metadata is incomplete or invalid");
     m->state.step = step;
     m->state.updates = updates;
     const json_t *earlier = json_object_get(json, "earlier_updates");
@@ -144,7 +146,6 @@ static bool parse_fields(struct checkpoint_metadata *m, json_t *json, struct err
     m->state.finished = finished;
     m->model.absent_parts = (unsigned)json_integer_value(json_object_get(json, "absent_parts"));
     m->model.parent = strtoull(parent, NULL, 16);
-    m->config.shuffle = (struct shuffle_sizes){block_tokens, window_blocks};
     snprintf(m->state.layout.device, sizeof m->state.layout.device, "%s", device);
     m->model.globals_are_random = json_is_true(json_object_get(json, "globals_are_random"));
     m->model.inherited = json_incref(json_object_get(json, "inherited"));

@@ -11,12 +11,6 @@ struct checkpoint_metadata {
     uint64_t fingerprint; /* of the checkpoint that the metadata was read from; it is not stored */
 };
 
-/* Formats a fingerprint as 16 hexadecimal digits, as it appears in files and messages. */
-struct fingerprint_text {
-    char text[17];
-};
-struct fingerprint_text fingerprint_text(uint64_t fingerprint);
-
 /* Returns the JSON as a new string. The tokenizer is not part of it. */
 char *metadata_text(const struct checkpoint_metadata *m);
 

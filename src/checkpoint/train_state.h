@@ -3,6 +3,7 @@
 
 #include "checkpoint/run_config.h"
 #include "checkpoint/tuning.h"
+#include "data/mixture.h"
 #include "optim/loss_scale.h"
 
 enum { UNKNOWN_UPDATES = -1 };
@@ -16,6 +17,7 @@ struct micro_batch_size {
 struct stage_state {
     int64_t position; /* the samples that have been taken from the stage's stream */
     struct micro_batch_size micro_batch;
+    struct mixture mixture; /* owned. A task does not use it */
 };
 
 /* The ranks and devices that ran the job. Rounding depends on them, as it does on the build and the micro-batch. */
@@ -50,6 +52,8 @@ struct train_state {
 static inline void train_state_free(struct train_state *state)
 {
     json_decref(state->kept_steps);
+    for (int i = 0; i < MAX_STAGES; i++)
+        mixture_free(&state->stages[i].mixture);
     tuning_free(&state->tuning);
     *state = (struct train_state){0};
 }

@@ -55,8 +55,9 @@ static bool settle_sampling(struct options *sampling, const struct inference *in
 }
 
 static bool make_rules(struct sample_rules *rules, const struct inference *in, const struct options *sampling,
-                       const struct corpus *corpus, struct error *err)
+                       const struct mixture *mixture, struct error *err)
 {
+    const struct corpus *corpus = mixture->sources->corpus;
     const struct options *o = in->options;
     const struct model_info *info = &in->model.info;
     *rules = rules_from_options(sampling, in->model.state.stage,
@@ -71,7 +72,7 @@ static bool make_rules(struct sample_rules *rules, const struct inference *in, c
     if (option(o, OPT_EVAL_SAMPLES)->count == 0)
         return error_set(err, "--eval-samples 0 leaves nothing to evaluate");
     return job_check_length(rules->seq_len, &info->config, in->model.path, 0, err) &&
-           rules_fit_model(rules, corpus, &info->config, err);
+           rules_fit_model(rules, mixture, &info->config, err);
 }
 
 static json_t *losses_json(const struct scores *s)
@@ -110,14 +111,16 @@ static json_t *evaluate_corpus(struct inference *in, struct corpus corpus, struc
         log_info("%s has no held-out part, so the samples are from its training text", corpus.path);
         corpus.holdout = corpus.train;
     }
-    bool ok = settle_sampling(&sampling, in, &corpus, err) && make_rules(&rules, in, &sampling, &corpus, err);
+    struct mixture mixture = mixture_of_corpus(&corpus, DEFAULT_SHUFFLE_SIZES);
+    bool ok = settle_sampling(&sampling, in, &corpus, err) && make_rules(&rules, in, &sampling, &mixture, err);
     ok = world_agree(in->world, ok, err);
     bool *continuations = ok ? rules_continuations(&sampling, in->tokenizer) : NULL;
     if (ok)
         sample_rules_set_tokenizer(&rules, in->tokenizer, continuations);
-    json_t *json = ok && inference_run_corpus(in, &corpus, rules, err) ? losses_json(&in->scores) : NULL;
+    json_t *json = ok && inference_run_corpus(in, &mixture, rules, err) ? losses_json(&in->scores) : NULL;
     if (json)
         add_settings(json, &sampling, &rules, &corpus);
+    mixture_free(&mixture);
     free(continuations);
     options_free(&sampling);
     return json;

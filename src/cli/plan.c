@@ -7,6 +7,7 @@
 #include "io/json.h"
 #include "model/heads.h"
 #include "planner/forecast.h"
+#include "train/mixture_table.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -144,12 +145,28 @@ static json_t *row_json(const struct run_estimate *p, const struct row *r)
     /* clang-format on */
 }
 
+/* Returns NULL unless the stage has several corpora. */
+static json_t *corpora_json(const struct run_estimate *p, int stage)
+{
+    const struct mixture *m = p->job.stages[stage].mixture;
+    int64_t end = job_end_position(&p->job, &p->state, stage);
+    json_t *corpora = mixture_has_several(m) ? json_object() : NULL;
+    for (int i = 0; corpora && i < m->count; i++) {
+        const struct mixture_source *s = &m->sources[i];
+        double tokens = (double)(mixture_place(m, i, end) - mixture_place(m, i, 0)) * s->sample_tokens;
+        json_object_set_new(corpora, s->name,
+                            json_pack("{sf sI sI sf}", "weight", s->weight, "size", (json_int_t)s->tokens, "tokens",
+                                      (json_int_t)llround(tokens), "epochs", mixture_epochs(m, i, end)));
+    }
+    return corpora;
+}
+
 static json_t *stage_json(const struct run_estimate *p, int i)
 {
     const struct stage *s = &p->job.stages[i];
     const struct stage_forecast *f = &p->asked->forecast.stages[i];
     /* clang-format off */
-    return json_pack("{sI sI sI sI sI sb sI sI sf so sf so sf sf ss sf sf sf}",
+    return json_pack("{sI sI sI sI sI sb sI sI sf so sf so sf sf ss sf sf sf so*}",
         "seq_len", (json_int_t)s->rules.seq_len,
         "steps", (json_int_t)s->schedule.steps,
         "batch", (json_int_t)s->batch,
@@ -167,7 +184,8 @@ static json_t *stage_json(const struct run_estimate *p, int i)
         "limit", step_part_name(step_time_limit(&f->step)),
         "tokens_per_s", f->tokens_per_step / step_time_total_s(&f->step),
         "hours", hours_of(p, i),
-        "gpu_hours", hours_of(p, i) * p->asked->nodes * p->node_size);
+        "gpu_hours", hours_of(p, i) * p->asked->nodes * p->node_size,
+        "corpora", corpora_json(p, i));
     /* clang-format on */
 }
 
@@ -223,6 +241,20 @@ static void print_stages(const struct run_estimate *p, const char *unit)
         puts("Every sequence is assumed to be full. Give --data to count the real tokens and the epochs.");
 }
 
+static void print_mixtures(const struct run_estimate *p)
+{
+    for (int i = 0; i < p->job.stage_count; i++) {
+        const struct mixture *m = p->job.stages[i].mixture;
+        if (!mixture_has_several(m))
+            continue;
+        struct mixture_table table = mixture_table_make(m, 0, job_end_position(&p->job, &p->state, i), NULL);
+        char *text = mixture_table_text(&table);
+        printf("\nThe mixture of stage %d, with its tokens in that stage and its epochs since the start:\n%s", i + 1,
+               text);
+        free(text);
+    }
+}
+
 static void print_steps(const struct run_estimate *p)
 {
     puts("\nstage   step ms   compute  few tokens  bandwidth   latency  sampling  limited by");
@@ -263,6 +295,7 @@ static void print_estimate(const struct run_estimate *p)
     printf("estimate    %s of steps, %.1f %s; evaluations, restarts and the queue come on top\n",
            format_duration(p->asked->forecast.seconds).text, rank_hours(p, p->asked), unit);
     print_stages(p, unit);
+    print_mixtures(p);
     print_steps(p);
     print_scaling(p, unit);
 }
@@ -281,6 +314,7 @@ static bool estimate(struct run_estimate *p, const struct options *o, bool names
     p->node_size = node_size->is_auto ? p->machine.node_size : (int)node_size->count;
     if (!make_rows(p, nodes->is_auto ? p->machine.nodes : (int)nodes->count, err))
         return false;
+    mixture_warn_of_repeats(&p->job, &p->state);
     if (option_is_on(o, OPT_JSON))
         result_print(estimate_json(p), o);
     else

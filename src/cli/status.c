@@ -40,6 +40,13 @@ static void bring_up_to_date(json_t *status, const char *folder)
     json_object_set_new(status, "last_eval", eval ? eval : json_null());
 }
 
+/* The figures of each corpus in a mixture would fill the screen, so only the JSON has them. */
+static void drop_corpora(json_t *status)
+{
+    json_object_del(json_object_get(status, "last_train"), "corpus_tokens");
+    json_object_del(json_object_get(status, "last_eval"), "corpora");
+}
+
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {
     (void)world;
@@ -50,6 +57,8 @@ static enum status run(struct arguments *a, const struct world *world, struct er
         return err->status;
     }
     bring_up_to_date(status, folder);
+    if (!option_is_on(&a->options, OPT_JSON))
+        drop_corpora(status);
     result_print(status, &a->options);
     return STATUS_FINISHED;
 }

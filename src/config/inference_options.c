@@ -123,8 +123,8 @@ bool inference_run_file(struct inference *in, enum purpose purpose, const char *
     return run(in, data, err);
 }
 
-bool inference_run_corpus(struct inference *in, const struct corpus *corpus, struct sample_rules rules,
+bool inference_run_corpus(struct inference *in, const struct mixture *mixture, struct sample_rules rules,
                           struct error *err)
 {
-    return run(in, (struct evaluation_data){corpus, NULL, rules, option(in->options, OPT_EVAL_SAMPLES)->count}, err);
+    return run(in, (struct evaluation_data){mixture, NULL, rules, option(in->options, OPT_EVAL_SAMPLES)->count}, err);
 }

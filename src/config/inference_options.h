@@ -22,7 +22,7 @@ void inference_close(struct inference *in);
 bool inference_run_file(struct inference *in, enum purpose purpose, const char *path, struct error *err);
 
 /* Runs the model on the held-out samples of a corpus. */
-bool inference_run_corpus(struct inference *in, const struct corpus *corpus, struct sample_rules rules,
+bool inference_run_corpus(struct inference *in, const struct mixture *mixture, struct sample_rules rules,
                           struct error *err);
 
 /* Fails unless the model has an MLM head, and no head of an unknown kind. */

@@ -1,9 +1,11 @@
 # With the commands and not in libbertmill.a, because devices.c links to a CUDA backend, real or emulated.
 src_cli_libcli_a_SOURCES += \
+    %D%/corpora.c %D%/corpora.h \
     %D%/devices.c %D%/devices.h \
     %D%/inference_options.c %D%/inference_options.h \
     %D%/installed.c %D%/installed.h \
     %D%/job_options.c %D%/job_options.h \
+    %D%/mixtures.c %D%/mixtures.h \
     %D%/models.c %D%/models.h \
     %D%/options.c %D%/options.def %D%/options.h \
     %D%/recipe.c %D%/recipe.h \

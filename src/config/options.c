@@ -20,6 +20,8 @@
 #define TEXT(what) .kind = VALUE_TEXT, .placeholder = (what)
 #define PATH(what) .kind = VALUE_PATH, .placeholder = (what)
 #define NAME_OR_PATH(what) .kind = VALUE_NAME_OR_PATH, .placeholder = (what)
+#define PATHS(what) .kind = VALUE_PATHS, .placeholder = (what)
+#define WEIGHTS .kind = VALUE_WEIGHTS, .placeholder = "X+..."
 #define SWITCH .kind = VALUE_SWITCH, .placeholder = ""
 #define CHOICE(words) .kind = VALUE_CHOICE, .placeholder = (words)
 #define COUNT(low, high) .kind = VALUE_COUNT, .placeholder = "N", .min = (low), .max = (high)
@@ -108,7 +110,7 @@ static bool append(struct options *o, enum option_id id, const char *text, const
 /* Whether to split the text at commas. The path of an existing file is never split, as its name may contain a comma. */
 static bool is_list(const struct option *entry, const char *text, const char *folder)
 {
-    if (!(entry->traits & PER_STAGE) || entry->type.kind != VALUE_PATH)
+    if (!(entry->traits & PER_STAGE) || entry->type.kind != VALUE_PATHS)
         return entry->traits & PER_STAGE;
     char *path = path_join(folder, text);
     bool exists = path_exists(path);

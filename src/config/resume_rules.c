@@ -67,9 +67,16 @@ bool resume_refuse_change(const struct options *given, const struct options *sto
     return false;
 }
 
+/* For these, "auto" is a value of its own. For other options it leaves the stored value alone. */
+static bool is_of_the_weights(int id)
+{
+    return id == OPT_MIX || id == OPT_MIX_EXPONENT;
+}
+
 static bool differs(const struct options *given, const struct options *stored, enum option_id id, int stages)
 {
-    if (!option_is_set(given, id) || (option(given, id)->is_auto && given->settings[id].count == 1))
+    if (!option_is_set(given, id) ||
+        (option(given, id)->is_auto && given->settings[id].count == 1 && !is_of_the_weights(id)))
         return false;
     bool same = given->settings[id].count == 1 || given->settings[id].count == stages;
     for (int stage = 0; same && stage < stages; stage++)
@@ -104,8 +111,12 @@ static void announce_skips(const struct options *given, const struct options *st
     free(change);
 }
 
-bool resume_apply_stored_options(struct options *given, const struct options *stored, int stages, struct error *err)
+bool resume_apply_stored_options(struct options *given, struct options *stored, int stages, struct error *err)
 {
+    /* A checkpoint from before there were mixtures has no weights. */
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (is_of_the_weights(id) && option_table[id].traits & given->command && !option_is_set(stored, id))
+            require(options_set(stored, id, "auto", ".", err));
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (option_table[id].traits & FIXED && option_table[id].traits & given->command &&
             !apply_one(given, stored, id, stages, err))

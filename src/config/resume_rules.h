@@ -19,7 +19,7 @@ bool resume_allows_change(const struct options *o, enum option_id id);
  * Fills what `given` leaves out from `stored`. An option that decides the result must be the same in both, unless
  * --allow-change names it, and then the change is logged.
  */
-bool resume_apply_stored_options(struct options *given, const struct options *stored, int stages, struct error *err);
+bool resume_apply_stored_options(struct options *given, struct options *stored, int stages, struct error *err);
 
 /* Sets the error which says that this option may not change, and returns false. */
 bool resume_refuse_change(const struct options *given, const struct options *stored, enum option_id id,

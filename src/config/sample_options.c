@@ -46,7 +46,27 @@ bool rules_fit_corpus(struct sample_rules *rules, const struct corpus *c, struct
                      c->path);
 }
 
-bool rules_fit_model(struct sample_rules *rules, const struct corpus *c, const struct model_config *model,
+/* The limits of a stage's rules must hold for the samples of every corpus, whether it is text or masked already. */
+static bool rules_fit_mixture(struct sample_rules *rules, const struct mixture *m, const struct model_config *model,
+                              struct error *err)
+{
+    struct masked_limits limits = {0};
+    for (int i = 0; i < m->count; i++) {
+        const struct corpus *c = m->sources[i].corpus;
+        const struct corpus_part *train = &c->train, *holdout = &c->holdout;
+        if (train->target_starts && train->sentences + holdout->sentences > train->documents + holdout->documents &&
+            model->token_types < 2)
+            return error_set(err, "the model has no second token type, and the samples of %s have one", c->path);
+        if (!rules_fit_corpus(rules, c, err))
+            return false;
+        limits = (struct masked_limits){max64(limits.length, c->masked.length),
+                                        max64(limits.targets, sample_max_targets(rules))};
+    }
+    rules->masked = limits.length > 0 ? limits : (struct masked_limits){0};
+    return true;
+}
+
+bool rules_fit_model(struct sample_rules *rules, const struct mixture *m, const struct model_config *model,
                      struct error *err)
 {
     rules->levels = model_levels(model);
@@ -57,9 +77,5 @@ bool rules_fit_model(struct sample_rules *rules, const struct corpus *c, const s
         return error_set(err, "the model has no second token type, which pairs of segments need: use --objective mlm");
     if (rules->pairs && !family_of(model)->nsp_head)
         return error_set(err, "the model has no NSP or SOP head: use --objective mlm, or electra");
-    const struct corpus_part *train = &c->train, *holdout = &c->holdout;
-    if (train->target_starts && train->sentences + holdout->sentences > train->documents + holdout->documents &&
-        model->token_types < 2)
-        return error_set(err, "the model has no second token type, and the samples of %s have one", c->path);
-    return rules_fit_corpus(rules, c, err);
+    return rules_fit_mixture(rules, m, model, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/options.h"
+#include "data/mixture.h"
 #include "data/sampler.h"
 
 enum objective objective_of(const struct options *o);
@@ -15,6 +16,6 @@ bool *rules_continuations(const struct options *o, const struct tokenizer *t);
 /* Fills the fields that the corpus decides. Fails if the corpus cannot give samples under these rules. */
 bool rules_fit_corpus(struct sample_rules *rules, const struct corpus *c, struct error *err);
 
-/* Like rules_fit_corpus, and also checks that the model has the heads and token types that the samples need. */
-bool rules_fit_model(struct sample_rules *rules, const struct corpus *c, const struct model_config *model,
+/* Does so for every corpus, and also checks that the model has the heads and token types that the samples need. */
+bool rules_fit_model(struct sample_rules *rules, const struct mixture *m, const struct model_config *model,
                      struct error *err);

@@ -4,10 +4,9 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "config/job_options.h"
+#include "config/mixtures.h"
 #include "config/resume_rules.h"
 #include "config/sample_options.h"
-#include "data/block_table.h"
-#include "data/checksums.h"
 #include "data/synthetic.h"
 #include "dist/watchdog.h"
 #include "io/json.h"
@@ -16,57 +15,72 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct corpus *open_corpus(struct corpora *c, const char *path, bool verify, struct error *err)
+static bool refuse_tokenizer(const struct corpus *corpus, const struct corpora *corpora, const struct options *o,
+                             bool resumes, struct error *err)
 {
-    for (int i = 0; i < c->count; i++)
-        if (strcmp(c->items[i].path, path) == 0)
-            return &c->items[i];
-    struct corpus *corpus = &c->items[c->count];
-    if (!corpus_open(corpus, path, err))
-        return NULL;
-    c->count++;
-    return !verify || !corpus_is_small(corpus) || corpus_verify(corpus, err) ? corpus : NULL;
-}
-
-void corpora_close(struct corpora *c)
-{
-    for (int i = 0; i < c->count; i++)
-        corpus_close(&c->items[i]);
-    free(c->continuations);
-    *c = (struct corpora){0};
-}
-
-static bool refuse_tokenizer(const struct corpus *corpus, const struct options *o, bool resumes, struct error *err)
-{
-    if (resumes || !option_is_set(o, OPT_FROM))
+    if (resumes)
         return error_set(err, "%s has a different tokenizer from the rest of this run: prepare it with the same one",
                          corpus->path);
+    if (!option_is_set(o, OPT_FROM))
+        return error_set(err, "%s has a different tokenizer from the rest of this run: prepare it with --tokenizer %s",
+                         corpus->path, corpora->items->path);
     return error_set(err,
                      "%s has a different tokenizer from the model, so its token ids would be misread: prepare it "
                      "with --tokenizer %s",
                      corpus->path, option(o, OPT_FROM)->text);
 }
 
-static bool adopt_corpus(struct job *job, int stage, const struct options *o, struct model_info *model,
-                         const struct train_state *state, struct error *err)
+/* A stage with one corpus has that corpus's fingerprint. */
+static uint64_t fingerprint_of_list(const struct corpora *corpora, const struct corpus_list *list)
 {
-    const struct corpus *corpus = job->stages[stage].corpus;
-    uint64_t old = job->config.data_fingerprints[stage];
-    if (old == corpus->fingerprint)
+    uint64_t fingerprint = corpora->items[list->indices[0]].fingerprint;
+    for (int i = 1; i < list->paths.count; i++)
+        fingerprint = random_at(fingerprint, corpora->items[list->indices[i]].fingerprint);
+    return fingerprint;
+}
+
+static bool refuse_corpora(const struct corpora *corpora, int stage, const struct mixture *stored, struct error *err)
+{
+    const struct corpus_list *list = &corpora->lists[stage];
+    if (list->paths.count != stored->count)
+        return error_set(err,
+                         "stage %d of this run has %d %s, and --data now gives it %d. Give the old %s, or add "
+                         "--allow-change data",
+                         stage + 1, stored->count, stored->count == 1 ? "corpus" : "corpora", (int)list->paths.count,
+                         stored->count == 1 ? "one" : "ones");
+    int i = 0;
+    while (i < stored->count - 1 && corpora->items[list->indices[i]].fingerprint == stored->sources[i].fingerprint)
+        i++;
+    const struct corpus *corpus = &corpora->items[list->indices[i]];
+    return error_set(err,
+                     "%s is not the corpus that stage %d of this run has%s%s: its fingerprint is %s, not %s. "
+                     "Give the old one, or add --allow-change data",
+                     corpus->path, stage + 1, stored->count > 1 ? " in that place, " : "",
+                     stored->count > 1 ? stored->sources[i].name : "", fingerprint_text(corpus->fingerprint).text,
+                     fingerprint_text(stored->sources[i].fingerprint).text);
+}
+
+static bool adopt_corpora(struct job *job, int stage, const struct corpora *corpora, const struct options *o,
+                          struct model_info *model, const struct train_state *state, struct error *err)
+{
+    const struct corpus_list *list = &corpora->lists[stage];
+    uint64_t old = job->config.data_fingerprints[stage], fingerprint = fingerprint_of_list(corpora, list);
+    if (old == fingerprint)
         return true;
     if (old && !resume_allows_change(o, OPT_DATA))
-        return error_set(err,
-                         "%s is not the corpus that stage %d of this run has: its fingerprint is %s, not %s. "
-                         "Give the old one, or add --allow-change data",
-                         corpus->path, stage + 1, fingerprint_text(corpus->fingerprint).text,
-                         fingerprint_text(old).text);
+        return refuse_corpora(corpora, stage, &state->stages[stage].mixture, err);
     if (!model->tokenizer_json)
-        model->tokenizer_json = string_copy(corpus->tokenizer_json);
-    if (strcmp(model->tokenizer_json, corpus->tokenizer_json) != 0)
-        return refuse_tokenizer(corpus, o, state->step > 0, err);
-    if (old)
-        log_info("stage %d now uses a different corpus, %s", stage + 1, corpus->path);
-    job->config.data_fingerprints[stage] = corpus->fingerprint;
+        model->tokenizer_json = string_copy(corpora->items->tokenizer_json);
+    uint64_t tokenizer_hash =
+        corpus_hash(CORPUS_TOKENIZER, 0, model->tokenizer_json, (int64_t)strlen(model->tokenizer_json));
+    for (int i = 0; i < list->paths.count; i++)
+        if (corpora->items[list->indices[i]].tokenizer_hash != tokenizer_hash)
+            return refuse_tokenizer(&corpora->items[list->indices[i]], corpora, o, state->step > 0, err);
+    if (old && list->paths.count == 1)
+        log_info("stage %d now uses a different corpus, %s", stage + 1, list->paths.items[0]);
+    else if (old)
+        log_info("stage %d now uses a different list of corpora", stage + 1);
+    job->config.data_fingerprints[stage] = fingerprint;
     return true;
 }
 
@@ -86,20 +100,30 @@ static bool read_vocabulary(struct job *job, struct corpora *corpora, const stru
     return true;
 }
 
+/*
+ * The corpora of a finished stage may have been deleted. If it had a single one, and that still exists, it must be
+ * unchanged.
+ */
+static bool needs_corpora(const struct job *job, int stage, const char *data, const struct train_state *state)
+{
+    return !stage_is_done(&job->stages[stage], state) ||
+           (state->stages[stage].mixture.count == 1 && path_is_file(data));
+}
+
 static bool open_corpora(struct job *job, struct corpora *corpora, const struct options *o, struct model_info *model,
                          const struct train_state *state, struct error *err)
 {
     for (int i = 0; i < job->stage_count; i++) {
-        struct stage *s = &job->stages[i];
-        const char *path = option_in_stage(o, OPT_DATA, i)->text;
-        /* The corpus of a finished stage may have been deleted. If it still exists, it must be unchanged. */
-        if (stage_is_done(s, state) && !path_exists(path))
-            continue;
-        s->corpus = open_corpus(corpora, path, job->world->rank == 0 && job->folder && !state->finished, err);
-        if (!s->corpus || !adopt_corpus(job, i, o, model, state, err))
+        const char *data = option_in_stage(o, OPT_DATA, i)->text;
+        if (needs_corpora(job, i, data, state) && !corpus_list_make(&corpora->lists[i], data, err))
             return false;
     }
-    return true;
+    bool ok = corpora_open(corpora, job->world->rank == 0 && job->folder && !state->finished, err);
+    for (int i = 0; ok && i < job->stage_count; i++)
+        ok =
+            (corpora->lists[i].paths.count == 0 || adopt_corpora(job, i, corpora, o, model, state, err)) &&
+            (stage_is_done(&job->stages[i], state) || mixture_from_options(job->stages[i].mixture, corpora, o, i, err));
+    return ok;
 }
 
 static bool open_synthetic_corpora(struct job *job, struct corpora *corpora, const struct model_info *model,
@@ -108,10 +132,11 @@ static bool open_synthetic_corpora(struct job *job, struct corpora *corpora, con
     enum { MIN_VOCABULARY = 8 };
     if (model->config.vocabulary < MIN_VOCABULARY)
         return error_set(err, "the model's \"vocab_size\" must be %d or more", MIN_VOCABULARY);
+    corpora->items = memory_alloc(job->stage_count, sizeof *corpora->items);
     for (struct stage *s = job->stages; s < job->stages + job->stage_count; s++) {
         s->rules.vocabulary = (int32_t)model->config.vocabulary;
-        s->corpus = &corpora->items[corpora->count];
-        synthetic_open(&corpora->items[corpora->count++], &s->rules);
+        synthetic_open(&corpora->items[corpora->count], &s->rules);
+        *s->mixture = mixture_of_corpus(&corpora->items[corpora->count++], s->rules.shuffle);
     }
     return true;
 }
@@ -120,9 +145,12 @@ static bool open_synthetic_corpora(struct job *job, struct corpora *corpora, con
 static bool check_masking(const struct job *job, const struct options *o, const struct model_info *model,
                           const struct train_state *state, struct error *err)
 {
+    if (state->step > 0)
+        return true;
     for (const struct stage *s = job->stages; s < job->stages + job->stage_count; s++)
-        if (state->step > 0 || s->corpus->masked.length == 0)
-            return true;
+        for (int i = 0; i < s->mixture->count; i++)
+            if (s->mixture->sources[i].corpus->masked.length == 0)
+                return true;
     double family_mask_rate = family_of(&model->config)->mask_rate;
     bool has_own_mask_rate = family_mask_rate > 0 ? option(o, OPT_MASK_RATE)->real != family_mask_rate
                                                   : !option_is_default(o, OPT_MASK_RATE);
@@ -133,7 +161,7 @@ static bool check_masking(const struct job *job, const struct options *o, const 
     return !ignored || error_set(err,
                                  "%s holds samples that are masked already, so --%s would be ignored: leave it out of "
                                  "the command and its recipe, or prepare the text itself",
-                                 job->stages->corpus->path, ignored);
+                                 job->stages->mixture->sources->corpus->path, ignored);
 }
 
 /*
@@ -147,21 +175,24 @@ static bool check_stages(struct job *job, const struct options *o, const struct 
     bool ok = !from || job_check_length(job->stages[0].rules.seq_len, &config, from, job->stages[0].window, err);
     for (int i = 0; ok && i < job->stage_count; i++) {
         struct stage *s = &job->stages[i];
-        ok =
-            stage_is_done(s, state) || (job_extend_model(o, i, s->rules.special.pad, &config, err) &&
-                                        job_check_stage(s, err) && rules_fit_model(&s->rules, s->corpus, &config, err));
+        ok = stage_is_done(s, state) ||
+             (job_extend_model(o, i, s->rules.special.pad, &config, err) && job_check_stage(s, err) &&
+              rules_fit_model(&s->rules, s->mixture, &config, err));
     }
     return ok;
 }
 
-static bool make_on_this_rank(struct job *job, struct corpora *corpora, const struct options *o,
-                              struct model_info *model, struct train_state *state, struct error *err)
+static bool make_on_this_rank(struct job *job, struct corpora *corpora, struct mixture mixtures[],
+                              const struct options *o, struct model_info *model, struct train_state *state,
+                              struct error *err)
 {
     if (!job_count_stages(o, &job->stage_count, err))
         return false;
-    for (int i = 0; i < job->stage_count; i++)
+    for (int i = 0; i < job->stage_count; i++) {
         job_describe_stage(job, o, i, option_in_stage(o, OPT_STEPS, i)->count,
                            rules_from_options(o, i, job->config.shuffle));
+        job->stages[i].mixture = &mixtures[i];
+    }
     if (!resume_fit_stages(job, o, state, err))
         return false;
 
@@ -184,24 +215,24 @@ static bool check_same_files(const struct job *job, const struct options *o, con
     json_decref(model);
     for (int i = 0; i < MAX_STAGES; i++)
         if (!world_matches_rank_0(job->world, job->config.data_fingerprints[i]))
-            ok = error_set(err, "%s is not the same corpus as on rank 0: copy it again",
+            ok = error_set(err, "%.1000s is not the same corpus as on rank 0: copy it again",
                            option_in_stage(o, OPT_DATA, i)->text);
     return ok;
 }
 
-/* Collective. Only a run that will train needs checksums and block tables, and only for its remaining stages. */
-static bool ready_corpora(const struct job *job, struct corpora *corpora, const struct train_state *state,
-                          struct error *err)
+/* Collective. Ranks on different hosts must not differ in any weight, even by rounding. */
+static void share_weights(const struct job *job)
 {
-    for (const struct stage *s = job->stages; job->folder && s < job->stages + job->stage_count; s++) {
-        if (stage_is_done(s, state))
-            continue;
-        struct corpus *corpus = &corpora->items[s->corpus - corpora->items];
-        if (!corpus_enable_checksums(corpus, job->folder, job->world, err) ||
-            !corpus_share_block_tables(corpus, s->rules.shuffle.block_tokens, job->folder, job->world, err))
-            return false;
+    for (const struct stage *s = job->stages; s < job->stages + job->stage_count; s++) {
+        struct mixture *m = s->mixture;
+        double *weights = memory_alloc(m->count, sizeof *weights);
+        for (int i = 0; i < m->count; i++)
+            weights[i] = m->sources[i].weight;
+        world_broadcast(job->world, 0, weights, m->count * (int64_t)sizeof *weights);
+        for (int i = 0; i < m->count; i++)
+            m->sources[i].weight = weights[i];
+        free(weights);
     }
-    return true;
 }
 
 bool stages_make(struct job *job, struct corpora *corpora, const struct options *o, struct model_info *model,
@@ -210,7 +241,15 @@ bool stages_make(struct job *job, struct corpora *corpora, const struct options 
     job_take_options(job, o);
     job->eval_every = job_interval(o, OPT_EVAL_EVERY);
     job->eval_samples = option(o, OPT_EVAL_SAMPLES)->count;
-    return world_agree(job->world, make_on_this_rank(job, corpora, o, model, state, err), err) &&
-           world_agree(job->world, check_same_files(job, o, &model->config, err), err) &&
-           ready_corpora(job, corpora, state, err);
+    struct mixture mixtures[MAX_STAGES] = {0};
+    bool ok = world_agree(job->world, make_on_this_rank(job, corpora, mixtures, o, model, state, err), err) &&
+              world_agree(job->world, check_same_files(job, o, &model->config, err), err);
+    if (ok)
+        share_weights(job);
+    ok = ok && mixtures_settle(job, corpora, state, err);
+    for (int i = 0; i < job->stage_count; i++) {
+        mixture_free(&mixtures[i]);
+        job->stages[i].mixture = &state->stages[i].mixture;
+    }
+    return ok;
 }

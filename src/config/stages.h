@@ -1,14 +1,9 @@
 /* Builds a pretraining job's stages from its resolved options, and opens their corpora. */
 #pragma once
 
+#include "config/corpora.h"
 #include "config/options.h"
 #include "train/job.h"
-
-struct corpora {
-    struct corpus items[MAX_STAGES];
-    int count;
-    bool *continuations; /* which tokens continue a word; the stages' rules borrow it */
-};
 
 /*
  * Collective. Fills the job's settings and stages. A new run takes its tokenizer and data fingerprints from the
@@ -17,4 +12,3 @@ struct corpora {
  */
 bool stages_make(struct job *job, struct corpora *corpora, const struct options *o, struct model_info *model,
                  struct train_state *state, struct error *err);
-void corpora_close(struct corpora *c);

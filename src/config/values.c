@@ -19,10 +19,16 @@ static int space_bytes(const char *text)
     return strncmp(text, "\xC2\xA0", 2) == 0 ? 2 : isspace((unsigned char)*text) != 0;
 }
 
-char *trim(char *text)
+static const char *skip_spaces(const char *text)
 {
     while (space_bytes(text))
         text += space_bytes(text);
+    return text;
+}
+
+char *trim(char *text)
+{
+    text += skip_spaces(text) - text;
     char *end = text;
     for (char *c = text; *c; c += max64(1, space_bytes(c)))
         end = space_bytes(c) ? end : c + 1;
@@ -109,6 +115,113 @@ int value_ranges(const char *text, struct step_range ranges[MAX_SKIPS])
     return -1;
 }
 
+/* If one weight is a percentage, all must be, since 50% + 0.5 has no plain meaning. */
+int value_weights(const char *text, double *weights)
+{
+    bool has_positive = false, are_percentages = strchr(text, '%');
+    for (int count = 0;; text++) {
+        char *end = NULL;
+        text = skip_spaces(text);
+        double weight = strtod(text, &end);
+        if (end == text || *text == '+' || !(weight == 0 || (weight >= FLT_MIN && weight <= FLT_MAX)))
+            return 0;
+        text = skip_spaces(end);
+        if (are_percentages && *text != '%')
+            return 0;
+        text = skip_spaces(text + are_percentages);
+        has_positive |= weight > 0;
+        if (weights)
+            weights[count] = fabs(weight);
+        count++;
+        if (*text != '+')
+            return !*text && has_positive ? count : 0;
+    }
+}
+
+static bool weights_equal(const char *first, const char *second)
+{
+    int count = value_weights(first, NULL);
+    if (count != value_weights(second, NULL))
+        return false;
+    double *a = memory_alloc(2 * (int64_t)count, sizeof *a), *b = a + count, a_total = 0, b_total = 0;
+    value_weights(first, a);
+    value_weights(second, b);
+    for (int i = 0; i < count; i++) {
+        a_total += a[i];
+        b_total += b[i];
+    }
+    bool same = true;
+    for (int i = 0; i < count; i++)
+        same &= fabs(a[i] / a_total - b[i] / b_total) <= 1e-12 * a[i] / a_total;
+    free(a);
+    return same;
+}
+
+/* Once parsed, the paths are absolute, and this stands between two of them. */
+#define PATH_SEPARATOR " + "
+
+char *value_take_path(const char **text)
+{
+    if (!**text)
+        return NULL;
+    const char *start = *text, *end = strstr(start, PATH_SEPARATOR "/");
+    *text = end ? end + strlen(PATH_SEPARATOR) : start + strlen(start);
+    return string_format("%.*s", (int)((end ? end : *text) - start), start);
+}
+
+/* Returns the text up to `end` as an absolute path, in a new string, or NULL if it is blank. */
+static char *resolve_term(const char *text, const char *end, const char *folder)
+{
+    char *term = string_format("%.*s", (int)(end - text), text);
+    char *joined = *trim(term) ? path_join(folder, trim(term)) : NULL, *path = joined ? path_absolute(joined) : NULL;
+    free(joined);
+    free(term);
+    return path;
+}
+
+/*
+ * Returns where the first path of a list ends. A name such as c++.h5 may itself contain a +, so the longest start of
+ * the list that exists is taken. A path that does not exist ends at a + that follows a space or ".h5".
+ */
+static const char *end_of_term(const char *text, const char *folder)
+{
+    enum { MAX_PLUSES_IN_A_PATH = 8 };
+    const char *found = NULL, *likely = NULL, *end = text;
+    for (int pluses = 0; pluses <= MAX_PLUSES_IN_A_PATH; pluses++, end++) {
+        end += strcspn(end, "+");
+        char *path = *end && end[1] == '+' ? NULL : resolve_term(text, end, folder);
+        found = path && path_exists(path) ? end : found;
+        free(path);
+        if (!likely && (!*end || (end > text && end[-1] == ' ') || (end - text > 3 && strncmp(end - 3, ".h5", 3) == 0)))
+            likely = end;
+        if (!*end || (found && found == likely))
+            break;
+    }
+    return found ? found : likely ? likely : text + strlen(text);
+}
+
+/* A text that names an existing file is that file, whatever it contains. */
+static bool parse_paths(struct option_value *v, const char *text, const char *folder, struct error *err)
+{
+    char *whole = path_join(folder, text);
+    v->text = path_exists(whole) ? path_absolute(whole) : NULL;
+    free(whole);
+    struct buffer paths = {0};
+    while (!v->text) {
+        const char *end = end_of_term(text, folder);
+        char *path = resolve_term(text, end, folder);
+        if (!path) {
+            buffer_free(&paths);
+            return error_set(err, "give a path on both sides of each +");
+        }
+        buffer_printf(&paths, "%s%s", paths.length ? PATH_SEPARATOR : "", path);
+        free(path);
+        text = end + 1;
+        v->text = *end ? NULL : paths.data;
+    }
+    return true;
+}
+
 /* Returns the index of `word` in a list of words separated by |, or -1. */
 static int find_word(const char *words, const char *word)
 {
@@ -190,6 +303,9 @@ static bool parse_numbers(struct option_value *v, const struct value_type *type,
     case VALUE_RANGES:
         return value_ranges(text, (struct step_range[MAX_SKIPS]){{0}}) >= 0 ||
                error_set(err, "give up to %d steps or ranges, such as 100-120,500, or none", MAX_SKIPS);
+    case VALUE_WEIGHTS:
+        return value_weights(text, NULL) > 0 ||
+               error_set(err, "give weights joined by +, such as 0.85+0.15, that are 0 or more and not all 0");
     default:
         return *text || error_set(err, "give a value that is not empty");
     }
@@ -201,6 +317,8 @@ bool value_parse(struct option_value *v, const struct value_type *type, const ch
     *v = (struct option_value){0};
     if (!parse_numbers(v, type, text, err))
         return false;
+    if (type->kind == VALUE_PATHS)
+        return parse_paths(v, text, folder, err);
     if (type->kind == VALUE_PATH || (type->kind == VALUE_NAME_OR_PATH && value_is_path(text))) {
         char *joined = path_join(folder, text);
         v->text = path_absolute(joined);
@@ -216,7 +334,10 @@ bool value_parse(struct option_value *v, const struct value_type *type, const ch
 
 bool value_equal(const struct value_type *type, const struct option_value *a, const struct option_value *b)
 {
-    if (type->kind == VALUE_TEXT || type->kind == VALUE_PATH || type->kind == VALUE_NAME_OR_PATH)
+    if (type->kind == VALUE_WEIGHTS)
+        return weights_equal(a->text, b->text);
+    if (type->kind == VALUE_TEXT || type->kind == VALUE_PATH || type->kind == VALUE_PATHS ||
+        type->kind == VALUE_NAME_OR_PATH)
         return strcmp(a->text, b->text) == 0;
     return a->is_auto == b->is_auto && a->count == b->count && a->real == b->real;
 }

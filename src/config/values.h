@@ -8,6 +8,8 @@
 enum value_kind {
     VALUE_TEXT,
     VALUE_PATH,
+    VALUE_PATHS,   /* joined by + */
+    VALUE_WEIGHTS, /* joined by + */
     VALUE_NAME_OR_PATH,
     VALUE_SWITCH,
     VALUE_CHOICE,
@@ -48,6 +50,15 @@ bool value_equal(const struct value_type *type, const struct option_value *a, co
 
 /* Parses "none", or steps and ranges such as "7,10-20". Returns the number of ranges, or -1 if the text is invalid. */
 int value_ranges(const char *text, struct step_range ranges[MAX_SKIPS]);
+
+/*
+ * Parses weights joined by +, which are not negative and not all 0. Returns their number, or 0 if the text is invalid.
+ * `weights` may be NULL.
+ */
+int value_weights(const char *text, double *weights);
+
+/* Takes the first path from the text of a parsed VALUE_PATHS. Returns a new string, or NULL after the last path. */
+char *value_take_path(const char **text);
 
 /* Whether the text of a VALUE_NAME_OR_PATH is a path. */
 bool value_is_path(const char *text);

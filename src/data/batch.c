@@ -227,7 +227,7 @@ static void write_sequence(const struct sequence *q, const struct sampler *s, co
 }
 
 /* Makes a micro-batch of as many of the samples as fit, and returns how many that is. */
-static int64_t add_micro_batch(struct batch *b, const struct sampler *s, const struct sample *samples, int64_t count,
+static int64_t add_micro_batch(struct batch *b, struct mixer *m, const struct sample *samples, int64_t count,
                                bool dropout)
 {
     struct feed *feed = &b->feeds[b->micro_batches++];
@@ -240,57 +240,63 @@ static int64_t add_micro_batch(struct batch *b, const struct sampler *s, const s
         feed->loss_scales[loss] =
             b->counts.targets[loss] ? (float)(loss_weight(loss) / (double)b->counts.targets[loss]) : 0;
 
-    struct capacity capacity = batch_capacity(&s->rules, &b->layout);
+    struct capacity capacity = batch_capacity(&m->rules, &b->layout);
     int64_t taken = 0;
-    while (taken < count && add_if_fits(feed, &capacity, &s->rules, &samples[taken]))
+    while (taken < count && add_if_fits(feed, &capacity, &m->rules, &samples[taken]))
         taken++;
-    allocate_arrays(b, feed, &s->rules);
+    allocate_arrays(b, feed, &m->rules);
     for (int64_t i = 0; i < taken; i++) {
-        struct sequence q = begin_sequence(b, feed, &s->rules, i, &samples[i]);
-        write_sequence(&q, s, &samples[i]);
+        struct sequence q = begin_sequence(b, feed, &m->rules, i, &samples[i]);
+        write_sequence(&q, mixer_select(m, samples[i].source), &samples[i]);
         if (feed->targets)
-            example_write_targets(s->rules.examples, samples[i].example,
-                                  on_host(b, feed->targets + target_floats(&s->rules, q.first_row[ROWS_TOKENS], i)));
+            example_write_targets(m->rules.examples, samples[i].example,
+                                  on_host(b, feed->targets + target_floats(&m->rules, q.first_row[ROWS_TOKENS], i)));
     }
     return taken;
 }
 
-/* Adds the slice of `rank` to `counts`, and sets lengths[batch_rank_samples()]. */
-static void measure_slice(const struct batch_layout *layout, int rank, struct sampler *s, int64_t position,
-                          int64_t count, struct batch_counts *counts, int32_t *lengths)
+/* Adds the slice of `rank` to `counts`, and to `corpus_tokens` unless that is NULL, and sets `lengths`. */
+static void measure_slice(const struct batch_layout *layout, int rank, struct mixer *m, int64_t position, int64_t count,
+                          struct batch_counts *counts, int32_t *lengths, int64_t *corpus_tokens)
 {
     require(count <= layout->samples);
     memset(lengths, 0, (size_t)batch_rank_samples(layout) * sizeof *lengths);
     for (int64_t i = rank; i < count; i += layout->ranks) {
-        struct sample sample = sampler_at(s, position + i);
-        batch_count(counts, &sample, &s->rules);
+        struct sample sample = mixer_at(m, position + i);
+        batch_count(counts, &sample, &m->rules);
         *lengths++ = sample.length;
+        if (corpus_tokens)
+            corpus_tokens[sample.source] += sample.length;
     }
 }
 
-void batch_measure(struct batch *b, struct sampler *s, int64_t position, int64_t count)
+void batch_measure(struct batch *b, struct mixer *m, int64_t position, int64_t count)
 {
     b->slice = (struct batch_counts){0};
-    measure_slice(&b->layout, b->layout.rank, s, position, count, &b->slice, b->balance.slice_lengths);
+    if (b->slice_corpus_tokens)
+        memset(b->slice_corpus_tokens, 0, (size_t)m->count * sizeof *b->slice_corpus_tokens);
+    measure_slice(&b->layout, b->layout.rank, m, position, count, &b->slice, b->balance.slice_lengths,
+                  b->slice_corpus_tokens);
 }
 
-void batch_build(struct batch *b, struct sampler *s, int64_t position, struct rank_group group, bool dropout)
+void batch_build(struct batch *b, struct mixer *m, int64_t position, struct rank_group group, bool dropout)
 {
     int64_t own = balance_assign(&b->balance, group);
     const struct assigned_sample *assigned = b->balance.assigned;
     b->own = (struct batch_counts){0};
     for (int64_t i = 0; i < own; i++) {
-        b->drawn[i] = sampler_at(s, position + assigned[i].index);
+        b->drawn[i] = mixer_at(m, position + assigned[i].index);
         require_intact(b->drawn[i].length == assigned[i].length);
-        batch_count(&b->own, &b->drawn[i], &s->rules);
+        batch_count(&b->own, &b->drawn[i], &m->rules);
     }
     b->micro_batches = b->bytes = 0;
     for (int64_t done = 0; done < own;)
-        done += add_micro_batch(b, s, b->drawn + done, own - done, dropout);
+        done += add_micro_batch(b, m, b->drawn + done, own - done, dropout);
 }
 
 void batch_fill(struct batch *b, struct sampler *s, int64_t position, int64_t count, bool dropout)
 {
+    struct mixer m = mixer_of_sampler(s);
     const struct balance *balance = &b->balance;
     struct rank_group group = balance_group(b->layout.rank, b->layout.ranks);
     b->counts = (struct batch_counts){0};
@@ -298,7 +304,7 @@ void batch_fill(struct batch *b, struct sampler *s, int64_t position, int64_t co
         int member = rank - group.first;
         int32_t *lengths = member >= 0 && member < group.size ? balance->group_lengths + member * balance->slice_samples
                                                               : balance->slice_lengths;
-        measure_slice(&b->layout, rank, s, position, count, &b->counts, lengths);
+        measure_slice(&b->layout, rank, &m, position, count, &b->counts, lengths, NULL);
     }
-    batch_build(b, s, position, group, dropout);
+    batch_build(b, &m, position, group, dropout);
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "data/balance.h"
-#include "data/sampler.h"
+#include "data/mixer.h"
 #include "graph/plan.h"
 #include "model/inputs.h"
 
@@ -26,6 +26,7 @@ struct batch_counts {
 struct batch {
     struct batch_layout layout;
     struct batch_counts counts, own; /* over all ranks, and on this rank */
+    int64_t *corpus_tokens; /* [the mixer's count]: counts.tokens by corpus. NULL unless a loader mixes several */
     /* One for each micro-batch. They point into `device`, and their loss scales make each loss a global mean. */
     struct feed *feeds;
     int64_t micro_batches;      /* 0 on a rank with nothing to do */
@@ -40,6 +41,7 @@ struct batch {
 
     /* batch_measure writes only these, so it may run while the rest of the batch is still in use. */
     struct batch_counts slice;
+    int64_t *slice_corpus_tokens; /* [the mixer's count], or NULL. The loader owns it, and `corpus_tokens` too */
     struct balance balance;
 };
 
@@ -70,11 +72,11 @@ void batch_close(struct batch *b);
  * 2. The caller sums the ranks' `slice` into `counts`, and gathers the group's lengths into balance.group_lengths.
  * 3. batch_build draws the samples that this rank gets from `group`, and writes the micro-batches.
  */
-void batch_measure(struct batch *b, struct sampler *s, int64_t position, int64_t count);
-void batch_build(struct batch *b, struct sampler *s, int64_t position, struct rank_group group, bool dropout);
+void batch_measure(struct batch *b, struct mixer *m, int64_t position, int64_t count);
+void batch_build(struct batch *b, struct mixer *m, int64_t position, struct rank_group group, bool dropout);
 
 /*
- * Runs all three stages in one process, by measuring the slice of every rank. It is for a lone rank and for simulated
- * ones, since its time grows with the global batch.
+ * Runs all three stages for one sampler in one process, by measuring the slice of every rank. It is for a lone rank and
+ * for simulated ones, since its time grows with the global batch.
  */
 void batch_fill(struct batch *b, struct sampler *s, int64_t position, int64_t count, bool dropout);

@@ -184,7 +184,7 @@ static bool share_table(const struct corpus *c, struct corpus_part *p, int64_t b
     if (p->block_table || p->documents == 0)
         return true;
     p->block_table = block_table_alloc(p, block_tokens);
-    char *path = world->rank == 0 && !corpus_is_small(c)
+    char *path = world->rank == 0 && !c->is_small
                      ? string_format("%s/corpus-%016" PRIx64 "-%s.blocks", run_folder, c->fingerprint,
                                      p->split == CORPUS_TRAIN ? "train" : "holdout")
                      : NULL;
@@ -193,7 +193,7 @@ static bool share_table(const struct corpus *c, struct corpus_part *p, int64_t b
     if (cached_blocks > 0) {
         world_broadcast(world, 0, p->block_table, table_bytes(cached_blocks));
     } else {
-        if (path && p->split == CORPUS_TRAIN)
+        if (path && p->split == CORPUS_TRAIN && c->mapping_bytes > CORPUS_SMALL_BYTES)
             log_info("reading the document index of %s, once for this run", c->path);
         ok = compute_together(c, p, world, err);
         if (ok && path)
@@ -203,10 +203,9 @@ static bool share_table(const struct corpus *c, struct corpus_part *p, int64_t b
     return ok;
 }
 
-bool corpus_share_block_tables(struct corpus *c, int64_t block_tokens, const char *run_folder,
-                               const struct world *world, struct error *err)
+bool corpus_share_block_table(struct corpus *c, enum corpus_split split, int64_t block_tokens, const char *run_folder,
+                              const struct world *world, struct error *err)
 {
     watchdog_enter("reading the corpus's document index", 0);
-    return share_table(c, &c->train, block_tokens, run_folder, world, err) &&
-           share_table(c, &c->holdout, block_tokens, run_folder, world, err);
+    return share_table(c, split == CORPUS_TRAIN ? &c->train : &c->holdout, block_tokens, run_folder, world, err);
 }

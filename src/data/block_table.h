@@ -32,8 +32,8 @@ void block_table_compute(struct block_table *t, const struct corpus_part *p);
 void block_table_check(const struct block_table *t, const struct corpus_part *p, int64_t block);
 
 /*
- * Collective. Gives each split of the corpus a table, which all its samplers then share. The ranks compute it together.
- * For a large corpus it is cached in `run_folder` for the run's later jobs. Call corpus_enable_checksums first.
+ * Collective. Gives the split a table, unless it has one, which all its samplers then share. The ranks compute it
+ * together. For a large corpus it is cached in `run_folder` for the run's later jobs. Enable the checksums first.
  */
-bool corpus_share_block_tables(struct corpus *c, int64_t block_tokens, const char *run_folder,
-                               const struct world *world, struct error *err);
+bool corpus_share_block_table(struct corpus *c, enum corpus_split split, int64_t block_tokens, const char *run_folder,
+                              const struct world *world, struct error *err);

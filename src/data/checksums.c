@@ -3,60 +3,74 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/meter.h"
-#include "base/random.h"
 #include "data/damage.h"
 #include "dist/watchdog.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* This is a single allocation, which corpus_close frees. */
 struct checksums {
-    int fd;
-    struct corpus_extent extents[CORPUS_SPLITS][CORPUS_ARRAYS];
-    _Atomic uint64_t stamp; /* a hash of the file's identity, size and modification time, as last seen; never 0 */
+    const struct corpus *corpus;
+    _Atomic uint64_t stamp;        /* the file's corpus_stamp(), as last seen */
     _Atomic uint64_t *verified_at; /* [blocks] the stamp under which some rank of this node verified each block */
     uint64_t of_blocks[];          /* the checksums. They are a copy, so they stay correct if the file is overwritten */
 };
 
-/* If fstat fails, as it does on NFS after the file is removed, there is still a stamp. Reading the file then fails. */
-static uint64_t stamp_of(int fd)
-{
-    struct stat s = {0};
-    fstat(fd, &s);
-    uint64_t file = random_at(random_at(s.st_dev, s.st_ino), (uint64_t)s.st_size);
-    return random_at(random_at(file, (uint64_t)s.st_mtim.tv_sec), (uint64_t)s.st_mtim.tv_nsec) | 1;
-}
-
 enum read_outcome { READ_WHOLE, READ_SHORT, READ_FAILED };
 
-/* This reads the file and not the mapping, which would add the pages to this process's resident memory. */
-static enum read_outcome hash_block(const struct checksums *c, int split, int array, int64_t first_byte, uint64_t *hash)
+/* A range of bytes within one array. */
+struct byte_range {
+    int64_t first, end;
+};
+
+static void drop_from_cache(int fd, int64_t first, int64_t end)
 {
-    const struct corpus_extent *e = &c->extents[split][array];
-    int64_t bytes = min64(e->bytes - first_byte, CORPUS_BLOCK_BYTES), done = 0, got = 1;
-    char *block = memory_alloc(bytes, 1);
-    while (done < bytes &&
-           (got = pread(c->fd, block + done, (size_t)(bytes - done), e->offset + first_byte + done)) > 0)
-        done += got;
-    *hash = corpus_hash(corpus_array_name(split, array), first_byte, block, bytes);
-    free(block);
+    if (first < end)
+        posix_fadvise(fd, first, end - first, POSIX_FADV_DONTNEED);
+}
+
+/*
+ * This reads the file and not the mapping, which would add the pages to this process's resident memory. Only a file
+ * that can no longer be opened is read through the mapping.
+ */
+static enum read_outcome hash_block(const struct checksums *c, int split, int array, int64_t first_byte,
+                                    struct byte_range wanted, uint64_t *hash)
+{
+    const struct corpus_extent *e = &c->corpus->extents[split][array];
+    const char *name = corpus_array_name(split, array);
+    int64_t bytes = min64(e->bytes - first_byte, CORPUS_BLOCK_BYTES), start = e->offset + first_byte, done = 0, got = 1;
     watchdog_progress();
+    int fd = corpus_borrow_descriptor(c->corpus);
+    if (fd < 0) {
+        *hash = corpus_hash(name, first_byte, (const char *)c->corpus->mapping + start, bytes);
+        return READ_WHOLE;
+    }
+    char *block = memory_alloc(bytes, 1);
+    while (done < bytes && (got = pread(fd, block + done, (size_t)(bytes - done), start + done)) > 0)
+        done += got;
+    *hash = corpus_hash(name, first_byte, block, bytes);
+    free(block);
+    if (c->corpus->spares_cache) {
+        drop_from_cache(fd, start, e->offset + wanted.first);
+        drop_from_cache(fd, e->offset + wanted.end, start + bytes);
+    }
+    corpus_return_descriptor(c->corpus, fd);
     return got > 0 ? READ_WHOLE : got == 0 ? READ_SHORT : READ_FAILED;
 }
 
 /* Verifying */
 
-static void verify_block(struct checksums *c, int split, int array, int64_t first_byte)
+static void verify_block(struct checksums *c, int split, int array, int64_t first_byte, struct byte_range wanted)
 {
-    int64_t block = c->extents[split][array].first_block + first_byte / CORPUS_BLOCK_BYTES;
+    int64_t block = c->corpus->extents[split][array].first_block + first_byte / CORPUS_BLOCK_BYTES;
     uint64_t stamp = c->stamp, hash = 0;
     if (c->verified_at[block] == stamp)
         return;
-    enum read_outcome reading = hash_block(c, split, array, first_byte, &hash);
+    enum read_outcome reading = hash_block(c, split, array, first_byte, wanted, &hash);
     if (reading == READ_WHOLE && hash == c->of_blocks[block]) {
         c->verified_at[block] = stamp;
         return;
@@ -73,11 +87,11 @@ static void verify_block(struct checksums *c, int split, int array, int64_t firs
 /* Verifies the blocks that hold the items [first, end) of one array. */
 static void verify_items(const struct corpus_part *p, int array, int64_t first, int64_t end)
 {
-    const struct corpus_extent *e = &p->checksums->extents[p->split][array];
+    const struct corpus_extent *e = &p->checksums->corpus->extents[p->split][array];
     require_intact(first >= 0 && first <= end && end <= e->bytes / e->item_bytes);
-    for (int64_t at = first * e->item_bytes / CORPUS_BLOCK_BYTES * CORPUS_BLOCK_BYTES; at < end * e->item_bytes;
-         at += CORPUS_BLOCK_BYTES)
-        verify_block(p->checksums, p->split, array, at);
+    struct byte_range wanted = {first * e->item_bytes, end * e->item_bytes};
+    for (int64_t at = wanted.first / CORPUS_BLOCK_BYTES * CORPUS_BLOCK_BYTES; at < wanted.end; at += CORPUS_BLOCK_BYTES)
+        verify_block(p->checksums, p->split, array, at, wanted);
 }
 
 void checksums_verify_tokens(const struct corpus_part *p, int64_t first, int64_t end)
@@ -109,18 +123,27 @@ void checksums_verify_documents(const struct corpus_part *p, int64_t first, int6
     verify_items(p, CORPUS_TARGET_LABELS, p->target_starts[first], p->target_starts[end]);
 }
 
+uint64_t checksums_stamp(const struct corpus_part *p)
+{
+    return p && p->checksums ? p->checksums->stamp : 0;
+}
+
 /* A new modification time alone is not damage, since people touch files to save them from a scratch disk's purge. */
+bool checksums_notice_change(const struct corpus_part *p, uint64_t *stamp)
+{
+    uint64_t now = p && p->checksums ? corpus_stamp(p->checksums->corpus) : *stamp;
+    if (now == *stamp)
+        return false;
+    p->checksums->stamp = *stamp = now;
+    return true;
+}
+
 void checksums_read_unchanged(const struct corpus_part *p, void (*read)(void *context), void *context)
 {
-    struct checksums *c = p ? p->checksums : NULL;
-    for (;;) {
-        uint64_t before = c ? c->stamp : 0;
+    uint64_t stamp = checksums_stamp(p);
+    do
         read(context);
-        uint64_t after = c ? stamp_of(c->fd) : 0;
-        if (after == before)
-            return;
-        c->stamp = after;
-    }
+    while (checksums_notice_change(p, &stamp));
 }
 
 /* Finding the checksums */
@@ -133,9 +156,9 @@ static bool hash_all_blocks(const struct corpus *corpus, struct checksums *c, co
     bool ok = true;
     for (int64_t i = 0, block = 0; i < (int64_t)CORPUS_SPLITS * CORPUS_ARRAYS; i++) {
         int split = (int)(i / CORPUS_ARRAYS), array = (int)(i % CORPUS_ARRAYS);
-        for (int64_t at = 0; ok && at < c->extents[split][array].bytes; at += CORPUS_BLOCK_BYTES, block++) {
+        for (int64_t at = 0; ok && at < corpus->extents[split][array].bytes; at += CORPUS_BLOCK_BYTES, block++) {
             ok = block % world->size != world->rank ||
-                 hash_block(c, split, array, at, &c->of_blocks[block]) == READ_WHOLE;
+                 hash_block(c, split, array, at, (struct byte_range){0}, &c->of_blocks[block]) == READ_WHOLE;
             meter_show(&meter, block * CORPUS_BLOCK_BYTES);
         }
     }
@@ -192,32 +215,62 @@ static bool find_checksums(const struct corpus *corpus, struct checksums *c, con
         memcpy(c->of_blocks, corpus->block_checksums, (size_t)corpus->blocks * sizeof *c->of_blocks);
         return true;
     }
-    return world_min(world, corpus_is_small(corpus)) ? hash_all_blocks(corpus, c, world, err)
-                                                     : read_cache_or_hash(corpus, c, run_folder, world, err);
+    return world_min(world, corpus->is_small) ? hash_all_blocks(corpus, c, world, err)
+                                              : read_cache_or_hash(corpus, c, run_folder, world, err);
 }
 
-bool corpus_enable_checksums(struct corpus *corpus, const char *run_folder, const struct world *world,
-                             struct error *err)
+static bool check_same_corpora(struct corpus *const corpora[], int count, const struct world *world, struct error *err)
 {
-    if (corpus->train.checksums)
-        return true;
-    watchdog_enter("verifying the corpus", 0);
-    if (!world_agree(world,
-                     world_matches_rank_0(world, corpus->fingerprint + (uint64_t)corpus->blocks) ||
-                         error_set(err, "%s is not the same corpus as on rank 0: copy it again", corpus->path),
-                     err))
-        return false;
+    uint64_t *of_rank_0 = memory_alloc(count, sizeof *of_rank_0);
+    for (int i = 0; i < count; i++)
+        of_rank_0[i] = corpora[i]->fingerprint + (uint64_t)corpora[i]->blocks;
+    world_broadcast(world, 0, of_rank_0, count * (int64_t)sizeof *of_rank_0);
+    bool ok = true;
+    for (int i = 0; ok && i < count; i++)
+        ok = of_rank_0[i] == corpora[i]->fingerprint + (uint64_t)corpora[i]->blocks ||
+             error_set(err, "%s is not the same corpus as on rank 0: copy it again", corpora[i]->path);
+    free(of_rank_0);
+    return world_agree(world, ok, err);
+}
+
+static bool enable(struct corpus *corpus, _Atomic uint64_t *verified_at, const char *run_folder,
+                   const struct world *world, struct error *err)
+{
     struct checksums *c = corpus->train.checksums = corpus->holdout.checksums =
         memory_alloc(1, sizeof *c + (size_t)corpus->blocks * sizeof *c->of_blocks);
-    c->fd = fileno(corpus->file);
-    memcpy(c->extents, corpus->extents, sizeof c->extents);
-    corpus->verified = node_memory_open(world, corpus->blocks * (int64_t)sizeof *c->verified_at);
-    c->verified_at = corpus->verified.data;
-    c->stamp = stamp_of(c->fd);
+    c->corpus = corpus;
+    c->verified_at = verified_at;
+    c->stamp = corpus_stamp(corpus);
     return find_checksums(corpus, c, run_folder, world, err) &&
            world_agree(world,
                        corpus_checksums_match(corpus, c->of_blocks) ||
                            error_set(err, "%s is damaged (its fingerprint does not match): copy or prepare it again",
                                      corpus->path),
                        err);
+}
+
+/* The corpora share one piece of the node's memory, because making one takes a new communicator. */
+bool corpora_enable_checksums(struct corpus *const corpora[], int count, const char *run_folder,
+                              const struct world *world, struct error *err)
+{
+    watchdog_enter("verifying the corpus", 0);
+    if (!check_same_corpora(corpora, count, world, err))
+        return false;
+    int64_t blocks = 0;
+    for (int i = 0; i < count; i++)
+        blocks += corpora[i]->blocks;
+    struct node_memory shared = node_memory_open(world, blocks * (int64_t)sizeof(uint64_t));
+    _Atomic uint64_t *verified_at = shared.data;
+    for (int i = 0; i < count; verified_at += corpora[i++]->blocks) {
+        corpora[i]->verified = shared;
+        shared.data = NULL;
+        if (!enable(corpora[i], verified_at, run_folder, world, err))
+            return false;
+    }
+    return true;
+}
+
+bool corpus_enable_checksums(struct corpus *c, const char *run_folder, const struct world *world, struct error *err)
+{
+    return c->train.checksums || corpora_enable_checksums(&c, 1, run_folder, world, err);
 }

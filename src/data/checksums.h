@@ -12,8 +12,13 @@
 /*
  * Collective. Turns verification on. If the file has no checksums for its blocks, the ranks together read all of it to
  * compute them. For a large corpus they are then cached in `run_folder`, unless that is NULL, for the run's later jobs.
+ * The struct `c` must not move afterwards.
  */
 bool corpus_enable_checksums(struct corpus *c, const char *run_folder, const struct world *world, struct error *err);
+
+/* Collective. Does the same for several corpora, none of which may be listed twice. They must be closed together. */
+bool corpora_enable_checksums(struct corpus *const corpora[], int count, const char *run_folder,
+                              const struct world *world, struct error *err);
 
 /* Verifies the ids of the tokens [first, end). */
 void checksums_verify_tokens(const struct corpus_part *p, int64_t first, int64_t end);
@@ -28,3 +33,10 @@ void checksums_verify_documents(const struct corpus_part *p, int64_t first, int6
  * Runs read(context), and repeats it if the file was modified meanwhile. What the last run read was therefore verified.
  */
 void checksums_read_unchanged(const struct corpus_part *p, void (*read)(void *context), void *context);
+
+/*
+ * These do the same for a reader of several corpora. It takes a stamp before it first reads, and must repeat its
+ * reading whenever the second function, which updates the stamp, returns true. `p` may be NULL.
+ */
+uint64_t checksums_stamp(const struct corpus_part *p);
+bool checksums_notice_change(const struct corpus_part *p, uint64_t *stamp);

@@ -1,9 +1,11 @@
 #include "data/corpus.h"
 
+#include "base/random.h"
 #include "data/damage.h"
 #include "tokenizer/tokenizer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -27,6 +29,11 @@ static bool map_file(struct corpus *c, struct error *err)
         return error_set(err, "cannot map %s into memory: %s", c->path, strerror(errno));
     c->mapping = mapping;
     c->mapping_bytes = status.st_size;
+    c->is_small = c->mapping_bytes <= CORPUS_SMALL_BYTES;
+    c->device = status.st_dev;
+    c->inode = status.st_ino;
+    /* Opening reads only the ends of the arrays, and the kernel would read megabytes around each. */
+    madvise(c->mapping, (size_t)c->mapping_bytes, MADV_RANDOM);
     damage_watch(c->mapping, c->mapping_bytes, c->path);
     return true;
 }
@@ -155,39 +162,105 @@ static bool read_metadata(struct corpus *c, struct h5_file *f, struct error *err
         return false;
     if (c->fingerprint == CORPUS_UNFINISHED)
         return error_set(err, "%s was never finished: prepare it again", c->path);
+    return !h5_has(f, CORPUS_MASKED_LIMITS) || read_limits(c, f, err);
+}
+
+static bool read_tokenizer(struct corpus *c, struct h5_file *f, struct error *err)
+{
+    if (c->tokenizer_hash && c->block_checksums && corpus_checksums_match(c, c->block_checksums))
+        return true;
     struct buffer json = {0};
-    bool ok =
-        (!h5_has(f, CORPUS_MASKED_LIMITS) || read_limits(c, f, err)) && h5_read_text(f, CORPUS_TOKENIZER, &json, err);
+    if (!h5_read_text(f, CORPUS_TOKENIZER, &json, err))
+        return false;
     c->tokenizer_json = json.data;
+    c->tokenizer_hash = corpus_hash(CORPUS_TOKENIZER, 0, json.data, (int64_t)strlen(json.data));
+    return true;
+}
+
+bool corpus_open_expecting(struct corpus *c, const char *path, uint64_t tokenizer_hash, struct error *err)
+{
+    *c = (struct corpus){.path = string_copy(path), .tokenizer_hash = tokenizer_hash};
+    struct h5_file *f = h5_open(path, CORPUS_FORMAT, err);
+    bool ok = f && read_metadata(c, f, err) && map_file(c, err) && map_part(c, f, CORPUS_TRAIN, &c->train, err) &&
+              map_part(c, f, CORPUS_HOLDOUT, &c->holdout, err) && map_checksums(c, f, err) && read_tokenizer(c, f, err);
+    h5_close(f);
+    if (ok)
+        madvise(c->mapping, (size_t)c->mapping_bytes, MADV_NORMAL);
+    else
+        corpus_close(c);
     return ok;
 }
 
 bool corpus_open(struct corpus *c, const char *path, struct error *err)
 {
-    *c = (struct corpus){.path = string_copy(path)};
-    struct h5_file *f = h5_open(path, CORPUS_FORMAT, err);
-    bool ok = f && read_metadata(c, f, err) && map_file(c, err) && map_part(c, f, CORPUS_TRAIN, &c->train, err) &&
-              map_part(c, f, CORPUS_HOLDOUT, &c->holdout, err) && map_checksums(c, f, err);
-    h5_close(f);
-    if (!ok)
-        corpus_close(c);
-    return ok;
+    return corpus_open_expecting(c, path, 0, err);
 }
 
 void corpus_close(struct corpus *c)
 {
     free(c->train.checksums);
-    node_memory_close(&c->verified);
+    if (c->verified.data)
+        node_memory_close(&c->verified);
     free(c->train.block_table);
     free(c->holdout.block_table);
     damage_unwatch(c->mapping);
     if (c->mapping)
         munmap(c->mapping, (size_t)c->mapping_bytes);
-    if (c->file)
-        fclose(c->file);
+    corpus_close_file(c);
     free(c->tokenizer_json);
     free(c->path);
     *c = (struct corpus){0};
+}
+
+void corpus_close_file(struct corpus *c)
+{
+    if (c->file)
+        fclose(c->file);
+    c->file = NULL;
+}
+
+static bool is_mapped_file(const struct corpus *c, const struct stat *status)
+{
+    return status->st_dev == c->device && status->st_ino == c->inode;
+}
+
+int corpus_borrow_descriptor(const struct corpus *c)
+{
+    if (c->file)
+        return fileno(c->file);
+    int fd = c->inode ? open(c->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    struct stat status;
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !is_mapped_file(c, &status))) {
+        close(fd);
+        return -1;
+    }
+    if (fd >= 0 && c->spares_cache)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    return fd;
+}
+
+void corpus_spare_cache(struct corpus *c)
+{
+    c->spares_cache = true;
+    madvise(c->mapping, (size_t)c->mapping_bytes, MADV_RANDOM);
+    if (c->file)
+        posix_fadvise(fileno(c->file), 0, 0, POSIX_FADV_RANDOM);
+}
+
+void corpus_return_descriptor(const struct corpus *c, int fd)
+{
+    if (!c->file && fd >= 0)
+        close(fd);
+}
+
+/* If the file cannot be examined, as on NFS after it is removed, there is still a stamp. */
+uint64_t corpus_stamp(const struct corpus *c)
+{
+    struct stat s;
+    if (c->file ? fstat(fileno(c->file), &s) != 0 : stat(c->path, &s) != 0 || !is_mapped_file(c, &s))
+        return 1;
+    uint64_t file = random_at(random_at(s.st_dev, s.st_ino), (uint64_t)s.st_size);
+    return random_at(random_at(file, (uint64_t)s.st_mtim.tv_sec), (uint64_t)s.st_mtim.tv_nsec) | 1;
 }
 
 void corpus_release_pages(const struct corpus *c)
@@ -202,16 +275,18 @@ void corpus_prefetch(const struct corpus *c, const void *first, const void *end,
     enum { REQUEST_BYTES = 1 << 20 };
     scratch->data = memory_reserve(scratch->data, &scratch->capacity, REQUEST_BYTES, 1);
     int64_t got = 1;
-    for (const char *at = first; c->file && got > 0 && at < (const char *)end; at += REQUEST_BYTES)
-        got = pread(fileno(c->file), scratch->data, (size_t)min64(REQUEST_BYTES, (const char *)end - at),
+    int fd = corpus_borrow_descriptor(c);
+    for (const char *at = first; fd >= 0 && got > 0 && at < (const char *)end; at += REQUEST_BYTES)
+        got = pread(fd, scratch->data, (size_t)min64(REQUEST_BYTES, (const char *)end - at),
                     at - (const char *)c->mapping);
+    corpus_return_descriptor(c, fd);
 }
 
 /* Verifying */
 
 static uint64_t hash_metadata(const struct corpus *c)
 {
-    return corpus_hash(CORPUS_TOKENIZER, 0, c->tokenizer_json, (int64_t)strlen(c->tokenizer_json)) +
+    return c->tokenizer_hash +
            corpus_hash(CORPUS_MASKED_LIMITS, 0, &c->masked, c->masked.length > 0 ? sizeof c->masked : 0);
 }
 
@@ -277,6 +352,11 @@ bool corpus_verify(const struct corpus *c, struct error *err)
         return damaged(c, CORPUS_TOKENIZER, "cannot be read", err);
     int32_t vocab_size = tokenizer_size(t);
     tokenizer_free(t);
+    return corpus_verify_arrays(c, vocab_size, err);
+}
+
+bool corpus_verify_arrays(const struct corpus *c, int32_t vocab_size, struct error *err)
+{
     if (!check_part(c, CORPUS_TRAIN, vocab_size, err) || !check_part(c, CORPUS_HOLDOUT, vocab_size, err))
         return false;
 

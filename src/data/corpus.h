@@ -11,6 +11,9 @@
 /* Longer documents are cut, at a sentence if possible, so that a block of the shuffle has a bounded size. */
 enum { CORPUS_MAX_DOCUMENT_TOKENS = 1 << 20 };
 
+/* Corpora of up to this size are small enough to read in full at the start of every job. */
+enum { CORPUS_SMALL_BYTES = 1 << 30 };
+
 /* Where one of the arrays lies in the file, and the index of its first block among the corpus's checksums. */
 struct corpus_extent {
     int64_t offset, bytes, item_bytes;
@@ -52,15 +55,20 @@ struct corpus {
     char *path;
     struct corpus_part train, holdout;
     struct masked_limits masked;
-    char *tokenizer_json;
-    uint64_t fingerprint; /* a hash of the arrays and the tokenizer, as stored by prepare */
-    FILE *file;           /* NULL for a corpus in memory */
+    char *tokenizer_json;    /* NULL if corpus_open_expecting() did not have to read it */
+    uint64_t tokenizer_hash; /* what the tokenizer adds to the fingerprint */
+    uint64_t fingerprint;    /* a hash of the arrays and the tokenizer, as stored by prepare */
+    FILE *file;              /* NULL for a corpus in memory, and after corpus_close_file() */
+    uint64_t device, inode;  /* which file was mapped */
+    bool spares_cache;       /* see corpus_spare_cache() */
+    bool is_small;           /* whether every job may read all of it at the start, so that nothing needs caching */
     void *mapping;
     int64_t mapping_bytes;
     struct corpus_extent extents[CORPUS_SPLITS][CORPUS_ARRAYS];
     int64_t blocks;                  /* the number of blocks of CORPUS_BLOCK_BYTES, over all the arrays */
     const uint64_t *block_checksums; /* [blocks], mapped; NULL if the file has only their sum, the fingerprint */
-    struct node_memory verified;     /* which blocks some rank of this node has verified: see checksums.c */
+    /* Which blocks some rank of this node has verified: see checksums.c. `data` is NULL if another corpus owns it. */
+    struct node_memory verified;
 };
 
 /*
@@ -70,20 +78,43 @@ struct corpus {
 bool corpus_open(struct corpus *c, const char *path, struct error *err);
 void corpus_close(struct corpus *c);
 
+/*
+ * Like corpus_open, but does not read the tokenizer if the fingerprint and the checksums show that it has this hash. A
+ * tokenizer can have many megabytes, and every corpus of a mixture holds a copy.
+ */
+bool corpus_open_expecting(struct corpus *c, const char *path, uint64_t tokenizer_hash, struct error *err);
+
+/* Gives up the corpus's file descriptor, of which a process has few. The mapping stays, and so does every function. */
+void corpus_close_file(struct corpus *c);
+
+/*
+ * Returns a descriptor of the mapped file, to be given back after use. After corpus_close_file, it opens the path
+ * again, and returns -1 if that no longer leads to the same file. Any thread may call these.
+ */
+int corpus_borrow_descriptor(const struct corpus *c);
+void corpus_return_descriptor(const struct corpus *c, int fd);
+
+/*
+ * Keeps out of the page cache all but the bytes that are asked for: the kernel no longer reads ahead, and verification
+ * drops the rest of each block that it reads. A corpus with a small shuffle window would otherwise fill far more of the
+ * cache than that window.
+ */
+void corpus_spare_cache(struct corpus *c);
+
+/* Returns a hash of the file's identity, size and modification time. It is never 0. */
+uint64_t corpus_stamp(const struct corpus *c);
+
 /* Removes the pages read so far from this process's resident memory. They stay readable, and in the page cache. */
 void corpus_release_pages(const struct corpus *c);
-
-/* Whether the corpus is small enough to read in full at the start of every job. */
-static inline bool corpus_is_small(const struct corpus *c)
-{
-    return c->mapping_bytes <= 1 << 30;
-}
 
 /* Whether these block checksums, together with the hashes of the tokenizer and limits, sum to the fingerprint. */
 bool corpus_checksums_match(const struct corpus *c, const uint64_t *block_checksums);
 
 /* Reads the whole corpus, checks its offsets and ids, and compares it with the fingerprint. */
 bool corpus_verify(const struct corpus *c, struct error *err);
+
+/* Like corpus_verify, for a tokenizer that is known to be valid and to have `vocab_size` entries. */
+bool corpus_verify_arrays(const struct corpus *c, int32_t vocab_size, struct error *err);
 
 /* Reads the mapped bytes [first, end) into the page cache, in large requests. Any thread may call this. */
 void corpus_prefetch(const struct corpus *c, const void *first, const void *end, struct buffer *scratch);

@@ -21,7 +21,7 @@ static struct sigaction earlier_action;
 
 struct catcher {
     sigjmp_buf jump;
-    const char *path;
+    const void *in_corpus;
     struct error *err;
 };
 
@@ -49,12 +49,18 @@ __attribute__((noreturn)) static void report(const char *path, enum status statu
 
 void damage_found(enum status status, const char *flaw)
 {
-    report(catcher ? catcher->path : NULL, status, flaw);
+    report(catcher ? path_at(catcher->in_corpus) : NULL, status, flaw);
+}
+
+void damage_blame(const void *in_corpus)
+{
+    if (catcher)
+        catcher->in_corpus = in_corpus;
 }
 
 bool damage_catch(const void *in_corpus, void (*work)(void *context), void *context, struct error *err)
 {
-    struct catcher own = {.path = path_at(in_corpus), .err = err};
+    struct catcher own = {.in_corpus = in_corpus, .err = err};
     if (sigsetjmp(own.jump, true) != 0) {
         catcher = NULL;
         return false;

@@ -15,6 +15,9 @@
  */
 bool damage_catch(const void *in_corpus, void (*work)(void *context), void *context, struct error *err);
 
+/* Tells the thread's damage_catch(), if there is one, that `work` now reads the corpus that holds this address. */
+void damage_blame(const void *in_corpus);
+
 /* Reports damage. `flaw` completes the message "The corpus is damaged, or has changed while in use (...)". */
 __attribute__((noreturn)) void damage_found(enum status status, const char *flaw);
 

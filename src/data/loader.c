@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "data/checksums.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -40,27 +39,26 @@ struct loading {
 static void measure(void *loading)
 {
     const struct loading *w = loading;
-    batch_measure(w->batch, w->loader->request.sampler, w->position, w->count);
+    batch_measure(w->batch, w->loader->request.mixer, w->position, w->count);
 }
 
 static void build(void *loading)
 {
     const struct loading *w = loading;
-    batch_build(w->batch, w->loader->request.sampler, w->position, w->loader->group, w->loader->request.dropout);
+    batch_build(w->batch, w->loader->request.mixer, w->position, w->loader->group, w->loader->request.dropout);
 }
 
 static void run_verified(void *loading)
 {
     const struct loading *w = loading;
-    checksums_read_unchanged(w->loader->request.sampler->order.part, w->stage, loading);
+    mixer_read_unchanged(w->loader->request.mixer, w->stage, loading);
 }
 
 /* Returns false if the stage found the corpus damaged. */
 static bool run_stage(struct loading w, void (*stage)(void *loading), struct error *damage)
 {
-    const struct corpus_part *part = w.loader->request.sampler->order.part;
     w.stage = stage;
-    return damage_catch(part ? part->ids : NULL, run_verified, &w, damage);
+    return damage_catch(NULL, run_verified, &w, damage);
 }
 
 /* Reports that a batch is measured, and waits for its exchange. Returns false if the loader closes first. */
@@ -127,7 +125,7 @@ struct loader *loader_open(struct loader_request request, struct error *err)
                              : (struct rank_group){request.layout.rank, 1};
     l->group_world = world_alone();
     struct device *d = request.device;
-    const struct sample_rules *rules = &request.sampler->rules;
+    const struct sample_rules *rules = &request.mixer->rules;
     int64_t bytes = batch_max_bytes(rules, &request.layout);
 
     l->device_buffer = d->backend->alloc(d, bytes);
@@ -135,6 +133,10 @@ struct loader *loader_open(struct loader_request request, struct error *err)
     for (int slot = 0; ok && slot < SLOTS; slot++) {
         batch_open(&l->batches[slot], rules, request.layout, d->backend->alloc_host(d, bytes), l->device_buffer);
         ok = l->batches[slot].host;
+        if (request.world && mixture_has_several(request.mixer->mixture)) {
+            l->batches[slot].corpus_tokens = memory_alloc(request.mixer->count, sizeof(int64_t));
+            l->batches[slot].slice_corpus_tokens = memory_alloc(request.mixer->count, sizeof(int64_t));
+        }
     }
     l->running = ok && pthread_create(&l->thread, NULL, load_batches, l) == 0;
     if (l->running)
@@ -159,6 +161,8 @@ void loader_close(struct loader *l)
     struct device *d = l->request.device;
     for (int slot = 0; slot < SLOTS; slot++) {
         d->backend->free_host(d, l->batches[slot].host);
+        free(l->batches[slot].corpus_tokens);
+        free(l->batches[slot].slice_corpus_tokens);
         batch_close(&l->batches[slot]);
     }
     d->backend->free(d, l->device_buffer);
@@ -198,6 +202,10 @@ static void exchange(struct loader *l)
     b->counts = b->slice;
     if (l->request.world)
         world_sum_counts(l->request.world, (int64_t *)&b->counts, sizeof b->counts / sizeof(int64_t));
+    if (b->corpus_tokens) {
+        memcpy(b->corpus_tokens, b->slice_corpus_tokens, (size_t)l->request.mixer->count * sizeof *b->corpus_tokens);
+        world_sum_counts(l->request.world, b->corpus_tokens, l->request.mixer->count);
+    }
     l->exchanging_s += l->request.layout.ranks > 1 ? clock_now_s() - start_s : 0;
 
     pthread_mutex_lock(&l->lock);

@@ -12,7 +12,7 @@
 struct loader;
 
 struct loader_request {
-    struct sampler *sampler; /* nothing else may use it until the loader is closed */
+    struct mixer *mixer; /* nothing else may use it until the loader is closed */
     struct batch_layout layout;
     struct device *device;
     bool dropout;

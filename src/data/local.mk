@@ -2,6 +2,7 @@ libbertmill_a_SOURCES += \
     %D%/balance.c %D%/balance.h \
     %D%/batch.c %D%/batch.h \
     %D%/block_table.c %D%/block_table.h \
+    %D%/calibration.c %D%/calibration.h \
     %D%/checksums.c %D%/checksums.h \
     %D%/corpus.c %D%/corpus.h \
     %D%/corpus_file.h \
@@ -13,6 +14,8 @@ libbertmill_a_SOURCES += \
     %D%/loader.c %D%/loader.h \
     %D%/read_ahead.c %D%/read_ahead.h \
     %D%/masking.c %D%/masking.h \
+    %D%/mixer.c %D%/mixer.h \
+    %D%/mixture.c %D%/mixture.h \
     %D%/order.c %D%/order.h \
     %D%/packing.c %D%/packing.h \
     %D%/prepare.c %D%/prepare.h \

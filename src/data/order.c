@@ -121,14 +121,17 @@ static void verify_block(const struct order *o, int64_t block)
     block_table_check(o->table, o->part, block);
 }
 
-struct piece order_at(struct order *o, int64_t position)
+int64_t order_window_at(struct order *o, int64_t position)
 {
     if (position / o->epoch_samples != o->epoch)
         start_epoch(o, position / o->epoch_samples);
-    int64_t sample = position % o->epoch_samples;
+    return last_at_most(o->slot_samples, 0, o->blocks, position % o->epoch_samples) * o->windows / o->blocks;
+}
 
-    struct piece p;
-    p.window = last_at_most(o->slot_samples, 0, o->blocks, sample) * o->windows / o->blocks;
+struct piece order_at(struct order *o, int64_t position)
+{
+    struct piece p = {.window = order_window_at(o, position)};
+    int64_t sample = position % o->epoch_samples;
     int64_t begin = o->slot_samples[order_first_slot(o, p.window)],
             end = o->slot_samples[order_first_slot(o, p.window + 1)];
     require_intact(begin <= sample && sample < end);

@@ -51,6 +51,9 @@ void order_open(struct order *o, const struct corpus_part *part, enum cutting cu
                 struct shuffle_sizes sizes, uint64_t key);
 void order_close(struct order *o);
 
+/* Returns the window that holds a position of the stream. With a shared table, this does not read the corpus. */
+int64_t order_window_at(struct order *o, int64_t position);
+
 /* Returns the piece at a position of the stream. */
 struct piece order_at(struct order *o, int64_t position);
 

@@ -1,18 +1,18 @@
 /*
  * Read-ahead. A background thread reads and verifies each window of the shuffle before its samples are needed. It reads
  * in large requests, into the page cache that a node's ranks share, and those ranks divide the window among them.
- * Nothing waits for it: a sample that is needed sooner is read on demand.
+ * Each corpus of a mixture has windows of its own. Nothing waits for the thread: a sample that is needed sooner is
+ * read on demand.
  */
 #pragma once
 
-#include "data/sampler.h"
+#include "data/mixture.h"
 
 /* The part of a stage's training stream that is still to come. */
 struct stream_range {
-    const struct corpus *corpus; /* NULL if there is no such stage */
+    const struct mixture *mixture; /* NULL if there is no such stage */
     struct sample_rules rules;
     uint64_t seed;
-    int stage;
     int64_t first, end;
 };
 

@@ -19,7 +19,7 @@ struct sample_rules {
     bool packs; /* sequence packing: samples continue into the next documents */
     double mask_rate;
     const bool *continuations;   /* for whole-word masking: whether each id continues a word. Otherwise NULL */
-    struct masked_limits masked; /* the corpus's limits. If it holds masked samples, they are used as they are */
+    struct masked_limits masked; /* {0} unless a corpus holds masked samples, which are used as they are */
     int32_t vocabulary;
     struct special_ids special;
     struct shuffle_sizes shuffle;
@@ -47,6 +47,7 @@ struct sample {
     bool pair_label; /* the second segment does not follow the first */
     int32_t length;  /* with [CLS] and [SEP] */
     int32_t targets, globals;
+    int32_t source;  /* the index of its corpus in the mixture */
     int64_t example; /* for a task: the index of the example */
 };
 

@@ -39,9 +39,9 @@ static void open_stream(struct sampler *s, const struct corpus_part *part, struc
 }
 
 void sampler_open_training(struct sampler *s, const struct corpus *c, struct sample_rules rules, uint64_t seed,
-                           int stage)
+                           uint64_t stream)
 {
-    open_stream(s, c ? &c->train : NULL, rules, random_at(random_named(seed, "train"), (uint64_t)stage));
+    open_stream(s, c ? &c->train : NULL, rules, random_at(random_named(seed, "train"), stream));
     s->shuffles_examples = true;
 }
 

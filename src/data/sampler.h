@@ -6,8 +6,11 @@
 
 #include "data/sample.h"
 
-/* Checkpoints store this version. The samples and masks of a version never change. */
-enum { SAMPLER_VERSION = 1 };
+/*
+ * Checkpoints store this version. The samples and masks of a version never change. Versions 1 and 2 make the same
+ * streams of a corpus. In version 1 each stage starts a new stream, and in version 2 a corpus keeps its place.
+ */
+enum { SAMPLER_VERSION = 2 };
 
 struct sampler {
     struct sample_rules rules;
@@ -16,9 +19,9 @@ struct sampler {
     bool shuffles_examples;
 };
 
-/* Opens a stage's training stream. Stages count from 0. For a task, `c` is NULL. */
+/* Opens a training stream of one corpus. Each `stream` has its own order and masks. For a task, `c` is NULL. */
 void sampler_open_training(struct sampler *s, const struct corpus *c, struct sample_rules rules, uint64_t seed,
-                           int stage);
+                           uint64_t stream);
 
 /*
  * Opens the held-out stream, which does not depend on the seed. The corpus must have a held-out split. A task's

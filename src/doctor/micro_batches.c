@@ -147,7 +147,8 @@ static bool accumulate(struct comparison *m, struct batch_layout layout, double 
     struct runner runner = {0};
     struct sampler sampler;
     sampler_open_training(&sampler, &m->corpus, m->rules, 0, 0);
-    struct loader *loader = loader_open((struct loader_request){&sampler, layout, m->device, .dropout = true}, err);
+    struct mixer mixer = mixer_of_sampler(&sampler);
+    struct loader *loader = loader_open((struct loader_request){&mixer, layout, m->device, .dropout = true}, err);
     bool ok = loader && plan_check_kernels(&m->graph, m->device, capacity, err) &&
               runner_open(&runner, &m->graph, &m->weights, capacity, KEEP_NEEDED, err);
     if (ok) {

@@ -33,11 +33,12 @@ static bool train_briefly(struct device *d, const struct world *world, enum opti
                           int64_t micro_batches, struct loss_curve *curve, struct error *err)
 {
     struct corpus corpus;
+    struct mixture mixture;
     struct job job = {
         .world = world,
         .device = d,
         .stage_count = 1,
-        .stages[0] = {.corpus = &corpus, .batch = 16, .accumulate = micro_batches, .last_step = STEPS},
+        .stages[0] = {.mixture = &mixture, .batch = 16, .accumulate = micro_batches, .last_step = STEPS},
         .optimizer = {optimizer, .weight_decay = 0.01, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .clip = 1},
     };
     struct stage *stage = job.stages;
@@ -46,6 +47,7 @@ static bool train_briefly(struct device *d, const struct world *world, enum opti
     stage->rules = (struct sample_rules){model.positions, PAIRS_NEXT, .mask_rate = 0.15,
                                          .vocabulary = (int32_t)model.vocabulary, .shuffle = DEFAULT_SHUFFLE_SIZES};
     synthetic_open(&corpus, &stage->rules);
+    mixture = mixture_of_corpus(&corpus, stage->rules.shuffle);
 
     struct model_info info = {.config = model};
     struct train_state state = {0};
@@ -58,6 +60,7 @@ static bool train_briefly(struct device *d, const struct world *world, enum opti
     }
     ok = ok && trainer_compare_ranks(&t, err);
     trainer_close(&t);
+    mixture_free(&mixture);
     corpus_close(&corpus);
     return ok;
 }

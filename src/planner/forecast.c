@@ -18,15 +18,18 @@ static struct batch_counts count_samples(const struct job *job, int index, doubl
 {
     enum { SAMPLES = 4096 };
     const struct stage *s = &job->stages[index];
-    struct sampler sampler;
-    sampler_open_training(&sampler, s->corpus, s->rules, job->seed, index);
+    struct mixer mixer;
+    mixer_open_training(&mixer, s->mixture, s->rules, job->seed);
     struct batch_counts counts = {0};
     for (int64_t position = 0; position < SAMPLES; position++) {
-        struct sample sample = sampler_at(&sampler, position);
+        struct sample sample = mixer_at(&mixer, position);
         batch_count(&counts, &sample, &s->rules);
     }
-    *epochs = (double)s->batch * (double)s->schedule.steps / (double)sampler.order.epoch_samples;
-    sampler_close(&sampler);
+    mixer_close(&mixer);
+    int64_t epoch_samples = 0;
+    for (int i = 0; i < s->mixture->count; i++)
+        epoch_samples += s->mixture->sources[i].weight > 0 ? s->mixture->sources[i].epoch_samples : 0;
+    *epochs = (double)s->batch * (double)s->schedule.steps / (double)epoch_samples;
     return counts;
 }
 

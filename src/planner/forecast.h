@@ -11,7 +11,7 @@ struct stage_forecast {
     int64_t memory_bytes; /* on a rank's device */
     int64_t logits_bytes; /* the part of that which holds logits and their gradient */
     double tokens_per_step;
-    double epochs; /* NaN for a synthetic corpus */
+    double epochs; /* over all the corpora of a mixture together; NaN for a synthetic corpus */
     struct step_time step;
 };
 

@@ -5,15 +5,23 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { WIDTH = 560, HEIGHT = 270, LEFT = 62, RIGHT = 535, TOP = 16, BOTTOM = 230 };
-enum { MAX_TICKS = 6, MAX_DOTS = 40 };
+enum { MAX_TICKS = 6, MAX_DOTS = 40, MAX_CORPORA_DRAWN = 6 };
 
 /* On a logarithmic axis, the ends and the ticks are powers of ten, and these fields hold their exponents. */
 struct axis {
     double low, high, tick;
     bool logarithmic;
     double from_pixel, to_pixel;
+};
+
+/* One line of a chart. */
+struct series {
+    const char *name;
+    const struct curve *curve;
+    const struct history *run; /* gives the range of steps, and the marks */
 };
 
 struct chart {
@@ -62,16 +70,17 @@ static void fit_y_axis(struct axis *y, enum quantity quantity)
 /*
  * Fits the axes to the data. All the charts of a page get the same range of steps. False if there is nothing to draw.
  */
-static bool fit_axes(struct chart *c, const struct history *runs, int count, enum quantity quantity)
+static bool fit_axes(struct chart *c, const struct series *lines, int count, enum quantity quantity)
 {
     c->x = (struct axis){INFINITY, -INFINITY, .from_pixel = LEFT, .to_pixel = RIGHT};
     c->y = (struct axis){INFINITY, -INFINITY, .from_pixel = BOTTOM, .to_pixel = TOP};
-    for (const struct history *h = runs; h < runs + count; h++) {
+    for (const struct series *line = lines; line < lines + count; line++) {
+        const struct history *h = line->run;
         for (const struct period *s = h->stages.items; s < h->stages.items + h->stages.count; s++) {
             widen_to_include(&c->x, (double)s->first_step - 1);
             widen_to_include(&c->x, (double)s->last_step);
         }
-        for (const struct bin *b = h->curves[quantity].bins; b < h->curves[quantity].bins + CURVE_BINS; b++) {
+        for (const struct bin *b = line->curve->bins; b < line->curve->bins + CURVE_BINS; b++) {
             if (b->count == 0)
                 continue;
             widen_to_include(&c->x, b->step_sum / (double)b->count);
@@ -168,18 +177,34 @@ static void draw_marks(const struct chart *c, const struct periods *list, int64_
     }
 }
 
-static void draw_run(const struct chart *c, const struct history *h, int index, enum quantity quantity)
+static void draw_series(const struct chart *c, const struct series *line, int index)
 {
+    const struct history *h = line->run;
     _Static_assert(BOTTOM - TOP == 214, "the height of a stage's mark");
     buffer_printf(c->page, "<g color=\"%s\">", html_colour(index));
-    html_element(c->page, "title", "%s", h->name);
+    html_element(c->page, "title", "%s", line->name);
     draw_marks(c, &h->stages, 1, "stage", TOP, "v214");
     draw_marks(c, &h->jobs, 1, "restart", TOP, "l4-8h-8z");
     draw_marks(c, &h->skips, 0, "skip", BOTTOM, "m-3-3l6 6m0-6l-6 6");
-    if (h->curves[quantity].steps_per_bin > 1)
-        draw_range(c, &h->curves[quantity]);
-    draw_curve(c, &h->curves[quantity]);
+    if (line->curve->steps_per_bin > 1)
+        draw_range(c, line->curve);
+    draw_curve(c, line->curve);
     buffer_printf(c->page, "</g>\n");
+}
+
+static void draw_lines(struct buffer *page, const char *title, const struct series *lines, int count,
+                       enum quantity quantity)
+{
+    struct chart c = {.page = page};
+    if (!fit_axes(&c, lines, count, quantity)) {
+        buffer_printf(page, "<p>No values were recorded.</p>");
+        return;
+    }
+    buffer_printf(page, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n", WIDTH, HEIGHT, title);
+    draw_axes(&c);
+    for (int i = 0; i < count; i++)
+        draw_series(&c, &lines[i], i);
+    buffer_printf(page, "</svg>");
 }
 
 void chart_draw(struct buffer *page, const struct history *runs, int count, enum quantity quantity)
@@ -188,17 +213,27 @@ void chart_draw(struct buffer *page, const struct history *runs, int count, enum
         [TRAINING_LOSS] = "Training loss", [HELD_OUT_LOSS] = "Held-out loss",    [LEARNING_RATE] = "Learning rate",
         [GRADIENT_NORM] = "Gradient norm", [TOKENS_PER_S] = "Tokens per second",
     };
-    struct chart c = {.page = page};
+    struct series *lines = memory_alloc(count, sizeof *lines);
+    for (int i = 0; i < count; i++)
+        lines[i] = (struct series){runs[i].name, &runs[i].curves[quantity], &runs[i]};
     buffer_printf(page, "<figure><figcaption>%s</figcaption>\n", titles[quantity]);
-    if (fit_axes(&c, runs, count, quantity)) {
-        buffer_printf(page, "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"%s\">\n", WIDTH, HEIGHT,
-                      titles[quantity]);
-        draw_axes(&c);
-        for (int i = 0; i < count; i++)
-            draw_run(&c, &runs[i], i, quantity);
-        buffer_printf(page, "</svg>");
-    } else {
-        buffer_printf(page, "<p>No values were recorded.</p>");
+    draw_lines(page, titles[quantity], lines, count, quantity);
+    buffer_printf(page, "</figure>\n");
+    free(lines);
+}
+
+void chart_draw_corpora(struct buffer *page, const struct history *run)
+{
+    struct series lines[MAX_CORPORA_DRAWN];
+    int count = 0;
+    buffer_printf(page, "<figure>");
+    html_element(page, "figcaption", "Held-out MLM loss by corpus, in %s", run->name);
+    for (int64_t i = 0; i < run->corpus_count && count < MAX_CORPORA_DRAWN; i++) {
+        if (run->corpora[i].held_out_loss.steps_per_bin == 0)
+            continue;
+        html_key(page, count, run->corpora[i].name);
+        lines[count++] = (struct series){run->corpora[i].name, &run->corpora[i].held_out_loss, run};
     }
+    draw_lines(page, "Held-out MLM loss by corpus", lines, count, HELD_OUT_LOSS);
     buffer_printf(page, "</figure>\n");
 }

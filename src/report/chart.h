@@ -10,3 +10,6 @@
     "Where one point covers several steps, the line shows their mean and the shading their range."
 
 void chart_draw(struct buffer *page, const struct history *runs, int count, enum quantity quantity);
+
+/* Draws the held-out MLM loss of the run's corpora that have the most tokens, with a line for each. */
+void chart_draw_corpora(struct buffer *page, const struct history *run);

@@ -14,6 +14,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_RECIPE_BYTES = 1 << 20 };
 
@@ -109,6 +110,41 @@ static void add_step_time(struct history *h, const json_t *line)
     h->seconds[BETWEEN_STEPS] += fmax(0, seconds_since_previous_line(h, line) - step_s);
 }
 
+static struct corpus_history *corpus_named(struct history *h, const char *name)
+{
+    if (!json_object_get(h->corpus_indices, name)) {
+        json_object_set_new(h->corpus_indices, name, json_integer(h->corpus_count));
+        h->corpora = memory_reserve(h->corpora, &h->corpus_capacity, h->corpus_count + 1, sizeof *h->corpora);
+        h->corpora[h->corpus_count++] = (struct corpus_history){
+            json_object_iter_key(json_object_iter_at(h->corpus_indices, name)), .weight = NAN, NAN, NAN};
+    }
+    return &h->corpora[count_at(h->corpus_indices, name)];
+}
+
+static void add_corpus_tokens(struct history *h, json_t *tokens)
+{
+    for (void *at = json_object_iter(tokens); at; at = json_object_iter_next(tokens, at))
+        corpus_named(h, json_object_iter_key(at))->tokens += nonnegative_at(tokens, json_object_iter_key(at));
+}
+
+static void add_corpus_scores(struct history *h, int64_t step, json_t *corpora)
+{
+    for (void *at = json_object_iter(corpora); at; at = json_object_iter_next(corpora, at)) {
+        struct corpus_history *c = corpus_named(h, json_object_iter_key(at));
+        const json_t *scores = json_object_iter_value(at);
+        c->weight = real_at(scores, "weight");
+        c->epochs = real_at(scores, "epochs");
+        c->mlm_loss = real_at(scores, "mlm_loss");
+        curve_add(&c->held_out_loss, step, c->mlm_loss);
+    }
+}
+
+static int by_tokens(const void *first, const void *second)
+{
+    const struct corpus_history *a = first, *b = second;
+    return a->tokens != b->tokens ? (a->tokens < b->tokens) - (a->tokens > b->tokens) : strcmp(a->name, b->name);
+}
+
 static void add_step(struct history *h, const json_t *line)
 {
     int64_t step = count_at(line, "step");
@@ -122,11 +158,14 @@ static void add_step(struct history *h, const json_t *line)
     const struct period *skip = last_of(&h->skips);
     if (json_flag_at(line, "skipped", false))
         add_to_periods(&h->skips, skip && skip->last_step == step - 1 ? skip->number : step, line);
+    else
+        add_corpus_tokens(h, json_object_get(line, "corpus_tokens"));
 }
 
 static void add_evaluation(struct history *h, json_t *line)
 {
     curve_add(&h->curves[HELD_OUT_LOSS], count_at(line, "step"), real_at(line, "loss"));
+    add_corpus_scores(h, count_at(line, "step"), json_object_get(line, "corpora"));
     double seconds = seconds_since_previous_line(h, line);
     h->seconds[EVALUATING] += seconds;
     if (seconds > 0)
@@ -224,7 +263,11 @@ bool history_read(struct history *h, const char *folder, struct error *err)
     h->name = folder;
     h->status = status_require(folder, err);
     h->best_step = status_is(h->status, "finished") ? read_best_step(folder) : 0;
-    return h->status && read_recipe(h, folder, err) && read_metrics(h, folder, err);
+    h->corpus_indices = json_object();
+    bool ok = h->status && read_recipe(h, folder, err) && read_metrics(h, folder, err);
+    if (h->corpora)
+        qsort(h->corpora, (size_t)h->corpus_count, sizeof *h->corpora, by_tokens);
+    return ok;
 }
 
 void history_free(struct history *h)
@@ -232,6 +275,8 @@ void history_free(struct history *h)
     json_decref(h->status);
     json_decref(h->evaluation);
     json_decref(h->recipe);
+    json_decref(h->corpus_indices);
+    free(h->corpora);
     free(h->stages.items);
     free(h->jobs.items);
     free(h->skips.items);

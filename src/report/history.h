@@ -39,6 +39,14 @@ struct periods {
     int64_t count, capacity;
 };
 
+/* One corpus of the run's mixtures. The last three numbers are from its last evaluation, and NaN without one. */
+struct corpus_history {
+    const char *name; /* a key of `corpus_indices` */
+    double tokens;    /* those of a skipped step do not count */
+    double weight, epochs, mlm_loss;
+    struct curve held_out_loss;
+};
+
 struct history {
     const char *name;
     json_t *status;
@@ -47,6 +55,9 @@ struct history {
     json_t *recipe;     /* an object from each option's name to its text */
     struct curve curves[QUANTITY_COUNT];
     struct periods stages, jobs, skips;
+    struct corpus_history *corpora; /* sorted by their tokens, the most first */
+    int64_t corpus_count, corpus_capacity;
+    json_t *corpus_indices; /* while the metrics are read, an object from each corpus's name to its index */
     double seconds[TIME_USE_COUNT];
 };
 

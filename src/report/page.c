@@ -51,12 +51,26 @@ static void draw_charts(struct buffer *page, const struct history *runs, int cou
     buffer_printf(page, "</div>\n");
 }
 
+static void describe_corpora(struct buffer *page, const struct history *runs, int count)
+{
+    table_of_corpora(page, runs, count);
+    buffer_printf(page, "<div class=\"charts\">\n");
+    for (int i = 0; i < count; i++)
+        if (runs[i].corpus_count > 0)
+            chart_draw_corpora(page, &runs[i]);
+    buffer_printf(page, "</div>\n");
+}
+
 static const struct page_section {
     const char *title, *note;
     void (*put)(struct buffer *page, const struct history *runs, int count);
 } sections[] = {
     {"Results", "", table_of_results},
     {"Curves", CHART_KEY, draw_charts},
+    {"Corpora",
+     "Only the stages that mix several corpora count here. The last three columns are from each corpus's last "
+     "evaluation.",
+     describe_corpora},
     {"Where the time went", "Each attempt counts from its first step to its last step that was kept.", table_of_time},
     {"Stages", "", table_of_stages},
     {"Restarts", "The time between two attempts was spent in the queue, on start-up, and on any steps that were lost.",
@@ -72,7 +86,12 @@ static void render_page(struct buffer *page, const struct history *runs, int cou
     html_element(page, "title", "%s", title);
     html_element(page, "h1", "%s", title);
     free(title);
+    bool has_mixture = false;
+    for (int i = 0; i < count; i++)
+        has_mixture |= runs[i].corpus_count > 0;
     for (const struct page_section *s = sections; s < sections + COUNT_OF(sections); s++) {
+        if (s->put == describe_corpora && !has_mixture)
+            continue;
         buffer_printf(page, "\n<h2>%s</h2><p>%s</p>\n", s->title, s->note);
         s->put(page, runs, count);
     }

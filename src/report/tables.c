@@ -14,7 +14,7 @@
 
 #define END_TABLE "</table></div>\n"
 
-enum { MAX_SKIPS_LISTED = 100 };
+enum { MAX_SKIPS_LISTED = 100, MAX_CORPORA_SHOWN = 16, MAX_OPTION_BYTES = 400 };
 
 /* `headings` are separated by '|'. */
 static void begin_table(struct buffer *page, const char *headings)
@@ -56,6 +56,19 @@ static bool columns_differ(const json_t *columns, const char *key)
     return false;
 }
 
+/* A long value, such as a list of many corpora, is folded away. */
+static void put_value(struct buffer *page, const char *value)
+{
+    if (strlen(value) <= MAX_OPTION_BYTES) {
+        html_element(page, "td", "%s", value);
+        return;
+    }
+    buffer_printf(page, "<td><details>");
+    html_element(page, "summary", "%.60s ...", value);
+    html_text(page, value);
+    buffer_printf(page, "</details></td>");
+}
+
 /*
  * Appends a table with a column for each run, and a row for each key that any run has. `columns` has an object of
  * strings for each run, and is released here.
@@ -73,7 +86,7 @@ static void put_columns(struct buffer *page, const struct history *runs, json_t 
         buffer_printf(page, "\n<tr%s>", marks_differences && columns_differ(columns, key) ? " class=\"differs\"" : "");
         html_element(page, "th", "%s", key);
         for (size_t i = 0; i < json_array_size(columns); i++)
-            html_element(page, "td", "%s", json_string_at(json_array_get(columns, i), key, ""));
+            put_value(page, json_string_at(json_array_get(columns, i), key, ""));
     }
     buffer_printf(page, END_TABLE);
     json_decref(keys);
@@ -174,6 +187,49 @@ void table_of_stages(struct buffer *page, const struct history *runs, int count)
         }
     }
     buffer_printf(page, END_TABLE);
+}
+
+static void put_number(struct buffer *page, double value, int decimals, const char *unit)
+{
+    if (isfinite(value))
+        html_element(page, "td", "%.*f%s", decimals, value, unit);
+    else
+        buffer_printf(page, "<td></td>");
+}
+
+/* Appends a table of each run's corpora from number `first` up to number `end`. */
+static void put_corpora(struct buffer *page, const struct history *runs, int count, int64_t first, int64_t end)
+{
+    begin_table(page, "Run|Corpus|Tokens|Share|Last weight|Epochs|Held-out MLM loss");
+    for (int i = 0; i < count; i++) {
+        double total = 0;
+        for (int64_t k = 0; k < runs[i].corpus_count; k++)
+            total += runs[i].corpora[k].tokens;
+        for (int64_t k = first; k < min64(end, runs[i].corpus_count); k++) {
+            const struct corpus_history *c = &runs[i].corpora[k];
+            put_run_name(page, "\n<tr><td>", runs, i);
+            html_element(page, "td", "%s", c->name);
+            html_element(page, "td", "%s", format_rounded(c->tokens).text);
+            put_number(page, 100 * c->tokens / total, 2, "%");
+            put_number(page, 100 * c->weight, 2, "%");
+            put_number(page, c->epochs, 2, "");
+            put_number(page, c->mlm_loss, 4, "");
+        }
+    }
+    buffer_printf(page, END_TABLE);
+}
+
+void table_of_corpora(struct buffer *page, const struct history *runs, int count)
+{
+    put_corpora(page, runs, count, 0, MAX_CORPORA_SHOWN);
+    int64_t others = 0;
+    for (int i = 0; i < count; i++)
+        others += max64(0, runs[i].corpus_count - MAX_CORPORA_SHOWN);
+    if (others == 0)
+        return;
+    buffer_printf(page, "<details><summary>%s more</summary>", format_count(others).text);
+    put_corpora(page, runs, count, MAX_CORPORA_SHOWN, INT64_MAX);
+    buffer_printf(page, "</details>\n");
 }
 
 static struct formatted format_utc(double unix_s)

@@ -7,6 +7,7 @@
 void table_of_results(struct buffer *page, const struct history *runs, int count);
 void table_of_time(struct buffer *page, const struct history *runs, int count);
 void table_of_stages(struct buffer *page, const struct history *runs, int count);
+void table_of_corpora(struct buffer *page, const struct history *runs, int count);
 void table_of_jobs(struct buffer *page, const struct history *runs, int count);
 void table_of_skips(struct buffer *page, const struct history *runs, int count);
 void table_of_recipes(struct buffer *page, const struct history *runs, int count);

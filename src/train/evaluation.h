@@ -1,4 +1,4 @@
-/* Runs a model forward over a corpus's held-out samples or a task's examples, during training or on its own. */
+/* Runs a model forward over held-out samples or a task's examples, during training or on its own. */
 #pragma once
 
 #include "data/loader.h"
@@ -7,17 +7,18 @@
 #include "train/scores.h"
 
 struct evaluation_data {
-    const struct corpus *corpus; /* NULL for a task */
-    struct evaluator *evaluator; /* NULL for a corpus. It has the examples, and gets their results */
+    const struct mixture *mixture; /* NULL for a task */
+    struct evaluator *evaluator;   /* NULL for corpora. It has the examples, and gets their results */
     struct sample_rules rules;
-    int64_t max_samples;
+    int64_t max_samples; /* of each corpus, unless there are many */
 };
 
 /* {0} is an evaluation that is not open. */
 struct evaluation {
     struct evaluation_data data;
-    struct sampler sampler;
+    struct mixer mixer;
     struct loader *loader;
+    struct scores *corpus_scores; /* [mixer.count] from the last run. A corpus without held-out text has no samples */
 };
 
 /* Not collective. Call evaluation_close even after a failure. */
@@ -26,8 +27,8 @@ bool evaluation_open(struct evaluation *e, struct evaluation_data data, struct b
 void evaluation_close(struct evaluation *e);
 
 struct evaluation_result {
-    struct scores scores;
-    unsigned requests; /* with REQUEST_ABANDON if the evaluation was cut short */
+    struct scores scores; /* for a mixture, the means of its corpora's scores by their weights */
+    unsigned requests;    /* with REQUEST_ABANDON if the evaluation was cut short */
 };
 
 /*
@@ -35,6 +36,9 @@ struct evaluation_result {
  * graph.
  */
 struct evaluation_result evaluation_run(struct evaluation *e, struct executor *x, struct value head_scores);
+
+/* Returns how many of the corpora have a held-out part. */
+int evaluation_count_held_out(const struct mixture *m);
 
 /* A single document gives no random pairs, so a model that never says "random" would have an NSP accuracy of 100. */
 static inline bool evaluation_lacks_pairs(const struct corpus *corpus, const struct sample_rules *rules)

@@ -45,7 +45,6 @@ void executor_mark_phase(const struct executor *x, const char *phase);
 /* All that the ranks tell each other in a step, beside gradients. It holds only doubles, for a single all-reduce. */
 struct step_totals {
     struct loss_totals losses[MAX_LOSSES];
-    double samples, tokens, targets[LOSS_COUNT]; /* only an evaluation sums these here. In training the loader does */
     double data_wait_s, comm_wait_s;
     double requests[REQUEST_BITS];
 };

@@ -18,7 +18,8 @@ struct interval {
 };
 
 struct stage {
-    const struct corpus *corpus; /* NULL for a task; may also be NULL once the stage is done */
+    /* NULL for a task. It is a part of the trainer state. Once the stage is done, its corpora need not be open. */
+    struct mixture *mixture;
     struct sample_rules rules;
     struct lr_schedule schedule;
     int64_t batch;
@@ -100,6 +101,13 @@ static inline bool job_saves_before_end(const struct job *job, double seconds)
 static inline bool stage_is_done(const struct stage *s, const struct train_state *state)
 {
     return state->step > s->last_step || (state->step == s->last_step && !state->evaluation_due);
+}
+
+/* Returns the position in its stream that a stage will have reached at its end. */
+static inline int64_t job_end_position(const struct job *job, const struct train_state *state, int stage)
+{
+    const struct stage *s = &job->stages[stage];
+    return state->stages[stage].position + max64(0, min64(s->schedule.steps, s->last_step - state->step)) * s->batch;
 }
 
 /*

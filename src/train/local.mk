@@ -12,6 +12,7 @@ libbertmill_a_SOURCES += \
     %D%/metrics.c %D%/metrics.h \
     %D%/mfu.h \
     %D%/micro_batch.c %D%/micro_batch.h \
+    %D%/mixture_table.c %D%/mixture_table.h \
     %D%/progress.c %D%/progress.h \
     %D%/retention.c %D%/retention.h \
     %D%/run_writer.c %D%/run_writer.h \

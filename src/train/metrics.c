@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "rundir/run.h"
 #include "train/mfu.h"
+#include "train/mixture_table.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -109,10 +110,27 @@ void metrics_close(struct metrics *m)
     *m = (struct metrics){0};
 }
 
+/* A corpus's tags go in a group of their own for each quantity, such as eval_mlm_loss/web.h5. */
+static void put_event(struct metrics *m, const char *name, const char *suffix, double value)
+{
+    char group[96];
+    snprintf(group, sizeof group, "%s_%s%s", m->kind, name, suffix);
+    if (!m->corpus)
+        tensorboard_add_scalar(&m->events, m->kind, name, suffix, value);
+    else if (!m->hides_events)
+        tensorboard_add_scalar(&m->events, group, m->corpus, "", value);
+}
+
+static const char *separator(const struct metrics *m)
+{
+    return m->line.data[m->line.length - 1] == '{' ? "" : ", ";
+}
+
 static void put_count(struct metrics *m, const char *name, int64_t count)
 {
-    buffer_printf(&m->line, ", \"%s\": %" PRId64, name, count);
-    tensorboard_add_scalar(&m->events, m->kind, name, "", (double)count);
+    buffer_printf(&m->line, "%s\"%s\": %" PRId64, separator(m), name, count);
+    if (!m->corpus)
+        put_event(m, name, "", (double)count);
 }
 
 /* The number always gets a decimal point or an exponent, so that JSON readers always see a float. */
@@ -121,18 +139,13 @@ static void put_real(struct metrics *m, const char *name, const char *suffix, do
     char text[32] = "null";
     if (isfinite(value)) {
         snprintf(text, sizeof text, "%.10g", value);
-        tensorboard_add_scalar(&m->events, m->kind, name, suffix, strtod(text, NULL));
+        put_event(m, name, suffix, strtod(text, NULL));
     }
-    buffer_printf(&m->line, ", \"%s%s\": %s%s", name, suffix, text, strpbrk(text, ".en") ? "" : ".0");
+    buffer_printf(&m->line, "%s\"%s%s\": %s%s", separator(m), name, suffix, text, strpbrk(text, ".en") ? "" : ".0");
 }
 
-static void begin_line(struct metrics *m, const char *kind, const struct trainer *t, const struct scores *s)
+static void put_scores(struct metrics *m, const struct scores *s)
 {
-    m->line.length = 0;
-    m->kind = kind;
-    buffer_printf(&m->line, "{\"kind\": \"%s\", \"step\": %" PRId64, kind, t->state->step);
-    put_count(m, "stage", t->stage + 1);
-    put_count(m, "seq_len", t->job->stages[t->stage].rules.seq_len);
     put_real(m, "loss", "", s->loss);
     for (int loss = 0; loss < LOSS_COUNT; loss++) {
         if (s->counts.targets[loss] == 0 || !loss_names[loss])
@@ -146,6 +159,61 @@ static void begin_line(struct metrics *m, const char *kind, const struct trainer
     }
     put_count(m, "samples", s->counts.samples);
     put_count(m, "tokens", s->counts.tokens);
+}
+
+static void begin_line(struct metrics *m, const char *kind, const struct trainer *t, const struct scores *s)
+{
+    m->line.length = 0;
+    m->kind = kind;
+    buffer_printf(&m->line, "{\"kind\": \"%s\", \"step\": %" PRId64, kind, t->state->step);
+    put_count(m, "stage", t->stage + 1);
+    put_count(m, "seq_len", t->job->stages[t->stage].rules.seq_len);
+    put_scores(m, s);
+}
+
+static void put_corpus_key(struct metrics *m, const char *name)
+{
+    json_t *string = json_string(name);
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    buffer_printf(&m->line, "%s%s: ", separator(m), quoted);
+    free(quoted);
+    json_decref(string);
+}
+
+/* With many corpora, most give nothing in a step. Those are left out, and so is TensorBoard. */
+static void put_corpus_tokens(struct metrics *m, const struct mixture *mixture, const int64_t *tokens)
+{
+    enum { MAX_ALWAYS_LISTED = 32 };
+    buffer_printf(&m->line, ", \"corpus_tokens\": {");
+    for (int i = 0; i < mixture->count; i++) {
+        if (tokens[i] == 0 && mixture->count > MAX_ALWAYS_LISTED)
+            continue;
+        put_corpus_key(m, mixture->sources[i].name);
+        buffer_printf(&m->line, "%" PRId64, tokens[i]);
+        if (mixture->count <= MAX_ALWAYS_LISTED)
+            tensorboard_add_scalar(&m->events, "train_tokens", mixture->sources[i].name, "", (double)tokens[i]);
+    }
+    buffer_printf(&m->line, "}");
+}
+
+/* TensorBoard shows the corpora that the log's table names. */
+static void put_corpora(struct metrics *m, const struct mixture *mixture, int64_t position, const struct scores *scores)
+{
+    struct mixture_table table = mixture_table_make(mixture, position, position, NULL);
+    buffer_printf(&m->line, ", \"corpora\": {");
+    for (int i = 0; i < mixture->count; i++) {
+        m->corpus = mixture->sources[i].name;
+        m->hides_events = !mixture_table_names(&table, &mixture->sources[i]);
+        put_corpus_key(m, m->corpus);
+        buffer_printf(&m->line, "{");
+        if (scores[i].counts.samples > 0)
+            put_scores(m, &scores[i]);
+        put_real(m, "weight", "", mixture->sources[i].weight);
+        put_real(m, "epochs", "", mixture_epochs(mixture, i, position));
+        buffer_printf(&m->line, "}");
+    }
+    m->corpus = NULL;
+    buffer_printf(&m->line, "}");
 }
 
 static void end_line(struct metrics *m, int64_t step)
@@ -183,6 +251,8 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
         buffer_printf(&m->line, ", \"skipped\": true");
         tensorboard_add_scalar(&m->events, m->kind, "skipped", "", 1);
     }
+    if (result->corpus_tokens)
+        put_corpus_tokens(m, t->mixer.mixture, result->corpus_tokens);
     end_line(m, t->state->step);
 }
 
@@ -195,6 +265,8 @@ void metrics_write_evaluation(struct metrics *m, const struct trainer *t, const 
     for (void *at = json_object_iter(task_scores); at; at = json_object_iter_next(task_scores, at))
         if (json_is_real(json_object_iter_value(at)))
             put_real(m, json_object_iter_key(at), "", json_real_value(json_object_iter_value(at)));
+    if (mixture_has_several(t->mixer.mixture))
+        put_corpora(m, t->mixer.mixture, t->state->stages[t->stage].position, t->evaluation.corpus_scores);
     end_line(m, t->state->step);
 }
 

@@ -6,10 +6,12 @@
 #include "data/corpus_stats.h"
 #include "dist/resources.h"
 #include "train/mfu.h"
+#include "train/mixture_table.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Training warns if the held-out loss stays above this share of the unigram baseline. */
 #define BASELINE_SHARE 0.98
@@ -67,30 +69,69 @@ void progress_print_plan(const struct trainer *t)
     for (int i = 0; i < t->job->stage_count; i++)
         if (!stage_is_done(&t->job->stages[i], t->state))
             note_stage(t, i);
+    mixture_warn_of_repeats(t->job, t->state);
 }
 
-static void describe_corpus(const struct trainer *t, const struct stage *s, int64_t epoch, double epochs)
+/* Logs each corpus's tokens in this stage and its epochs in the run, as they are or will be at the position `end`. */
+static void print_mixture(const struct trainer *t, int64_t end, const struct scores *held_out)
+{
+    struct mixture_table table =
+        mixture_table_make(t->mixer.mixture, t->state->stages[t->stage].position, end, held_out);
+    char *text = mixture_table_text(&table);
+    for (char *rest = text; *rest;)
+        log_info("%s", strsep(&rest, "\n"));
+    free(text);
+}
+
+static void describe_mixture(const struct trainer *t, const struct mixture *m)
+{
+    int masked = 0, without_holdout = m->count - evaluation_count_held_out(m);
+    for (int i = 0; i < m->count; i++)
+        masked += m->sources[i].corpus->masked.length > 0;
+    log_info("stage %d: a mixture of %s %s, with these tokens and epochs by its end", t->stage + 1,
+             format_count(m->count).text, m->count == 1 ? "corpus" : "corpora");
+    print_mixture(t, job_end_position(t->job, t->state, t->stage), NULL);
+    if (masked)
+        log_info(
+            "stage %d: the samples of %d of the corpora come masked, so --mask-rate, --whole-word and --pack do not "
+            "apply to them",
+            t->stage + 1, masked);
+    if (without_holdout)
+        log_info("stage %d: %d of the corpora %s no held-out part, and will not be evaluated", t->stage + 1,
+                 without_holdout, without_holdout == 1 ? "has" : "have");
+}
+
+static void describe_corpus(const struct trainer *t, const struct corpus *c, int64_t epoch, double epochs)
 {
     log_info("stage %d: %s tokens to train on, %s samples an epoch, %.3g epochs", t->stage + 1,
-             format_count(s->corpus->train.tokens).text, format_count(epoch).text, epochs);
-    if (s->corpus->masked.length > 0)
+             format_count(c->train.tokens).text, format_count(epoch).text, epochs);
+    if (c->masked.length > 0)
         log_info("stage %d: its samples come masked, so --mask-rate, --whole-word and --pack do not apply",
                  t->stage + 1);
-    if (s->corpus->holdout.documents == 0)
+    if (c->holdout.documents == 0)
         log_info("stage %d: the corpus has no held-out part, so evaluation is skipped", t->stage + 1);
-    if (evaluation_lacks_pairs(s->corpus, &s->rules))
+    if (evaluation_lacks_pairs(c, &t->mixer.rules))
         log_info("stage %d: one document is held out, so evaluation has no NSP figures", t->stage + 1);
+}
+
+static void describe_data(const struct trainer *t, const struct stage *s)
+{
+    if (mixture_has_several(s->mixture)) {
+        describe_mixture(t, s->mixture);
+        return;
+    }
+    int64_t epoch = sampler_epoch_samples(t->mixer.samplers);
+    double epochs = (double)s->batch * (double)s->schedule.steps / (double)epoch;
+    if (s->mixture)
+        describe_corpus(t, s->mixture->sources->corpus, epoch, epochs);
+    else
+        log_info("%s example%s an epoch, %.3g epochs", format_count(epoch).text, epoch == 1 ? "" : "s", epochs);
 }
 
 struct progress progress_begin(const struct trainer *t)
 {
     const struct stage *s = &t->job->stages[t->stage];
-    int64_t epoch = sampler_epoch_samples(&t->sampler);
-    double epochs = (double)s->batch * (double)s->schedule.steps / (double)epoch;
-    if (s->corpus)
-        describe_corpus(t, s, epoch, epochs);
-    else
-        log_info("%s example%s an epoch, %.3g epochs", format_count(epoch).text, epoch == 1 ? "" : "s", epochs);
+    describe_data(t, s);
     if (s->schedule.steps == 1 && lr_schedule_rate(&s->schedule, 1) == 0)
         log_warning("stage %d has one step, and its learning rate decays to 0 at that step: use --schedule constant",
                     t->stage + 1);
@@ -194,10 +235,35 @@ void progress_add_step(struct progress *p, const struct trainer *t, const struct
         p->totals = (struct progress_totals){0};
         p->last_line_s = now_s;
     }
+    if (force && !t->state->evaluation_due && mixture_has_several(t->mixer.mixture))
+        print_mixture(t, t->state->stages[t->stage].position, NULL);
     if (p->on_terminal && (has_line || now_s - p->last_bar_s >= LOG_TRANSIENT_EVERY_S)) {
         print_bar(p, t, result);
         p->last_bar_s = now_s;
     }
+}
+
+/*
+ * Returns the mean of the unigram baselines of the corpora that are evaluated, by their weights. Only the heaviest are
+ * counted. A damaged corpus makes the result NaN here, and the loader reports it when it reaches those samples.
+ */
+static double unigram_baseline(const struct stage *s)
+{
+    enum { COUNTED_TOKENS = 1 << 22 };
+    struct mixture_table table = mixture_table_make(s->mixture, 0, 0, NULL);
+    double sum = 0, weight = 0;
+    for (const struct mixture_row *r = table.rows; r < table.rows + table.count; r++) {
+        if (!r->source || r->weight == 0 || r->source->corpus->holdout.documents == 0)
+            continue;
+        struct corpus_stats stats;
+        struct error ignored;
+        corpus_stats_gather(&stats, r->source->corpus, s->rules.vocabulary, s->rules.special.unknown, COUNTED_TOKENS,
+                            &ignored);
+        sum += r->weight * stats.frequency_loss;
+        weight += r->weight;
+    }
+    /* The baseline of a few corpora says little about the loss of many others. */
+    return weight >= 0.5 ? sum / weight : NAN;
 }
 
 /*
@@ -206,19 +272,12 @@ void progress_add_step(struct progress *p, const struct trainer *t, const struct
  */
 static void warn_if_at_baseline(struct trainer *t, double loss)
 {
-    enum { MIN_STEPS_AFTER_WARMUP = 200, COUNTED_TOKENS = 1 << 22 };
-    const struct stage *s = &t->job->stages[t->stage];
+    enum { MIN_STEPS_AFTER_WARMUP = 200 };
     double warmup = t->job->stages[0].schedule.warmup_steps;
     if (t->job->world->rank != 0 || (double)t->state->step < warmup + fmax(warmup, MIN_STEPS_AFTER_WARMUP))
         return;
-    if (t->unigram_loss == 0) {
-        /* A damaged corpus is ignored here. The loader reports it when it reaches those samples. */
-        struct corpus_stats corpus_stats;
-        struct error ignored;
-        corpus_stats_gather(&corpus_stats, s->corpus, s->rules.vocabulary, s->rules.special.unknown, COUNTED_TOKENS,
-                            &ignored);
-        t->unigram_loss = corpus_stats.frequency_loss;
-    }
+    if (t->unigram_loss == 0)
+        t->unigram_loss = unigram_baseline(&t->job->stages[t->stage]);
     if (loss > BASELINE_SHARE * t->unigram_loss)
         log_warning(
             "long after warm-up, the held-out loss is no better than the %.2f that word frequencies alone give: "
@@ -252,9 +311,11 @@ void progress_print_evaluation(struct trainer *t, const struct scores *s, json_t
                  100 * fmax(s->replaced, 1 - s->replaced));
     if (s->counts.targets[LOSS_NSP])
         snprintf(more, sizeof more, "; %s loss %.4f, accuracy %.1f%%",
-                 t->sampler.rules.pairs == PAIRS_ORDER ? "SOP" : "NSP", s->losses[LOSS_NSP], s->accuracies[LOSS_NSP]);
+                 t->mixer.rules.pairs == PAIRS_ORDER ? "SOP" : "NSP", s->losses[LOSS_NSP], s->accuracies[LOSS_NSP]);
     log_info("step %" PRId64 " held out (%s sample%s): MLM loss %.4f, accuracy %.1f%%%s", t->state->step,
              format_count(s->counts.samples).text, s->counts.samples == 1 ? "" : "s", s->losses[LOSS_MLM],
              s->accuracies[LOSS_MLM], more);
+    if (mixture_has_several(t->mixer.mixture))
+        print_mixture(t, t->state->stages[t->stage].position, t->evaluation.corpus_scores);
     warn_if_at_baseline(t, s->losses[LOSS_MLM]);
 }

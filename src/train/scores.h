@@ -14,5 +14,11 @@ struct scores {
 /* `totals` and `counts` are those of all ranks together. */
 struct scores scores_from_totals(const struct loss_totals totals[MAX_LOSSES], struct batch_counts counts);
 
+/*
+ * Returns the sums of the corpora's counts, and the means of their scores by the mixture's weights. Each mean is over
+ * the corpora that have that score. If none of those has any weight, they count equally.
+ */
+struct scores scores_of_mixture(const struct scores of_corpora[], const struct mixture *m);
+
 /* The loss of a discriminator that knows only the share of replaced tokens. */
 double scores_base_rate_loss(const struct scores *s);

@@ -130,6 +130,9 @@ static void advance(struct trainer *t, struct step_result *result)
     s->stage = t->stage;
     s->stages[t->stage].position += result->scores.counts.samples;
     s->tokens += result->skipped ? 0 : result->scores.counts.tokens;
+    struct mixture *m = t->job->stages[t->stage].mixture;
+    for (int i = 0; m && !result->skipped && i < m->count; i++)
+        m->sources[i].trained_tokens += result->corpus_tokens ? result->corpus_tokens[i] : result->scores.counts.tokens;
     if (!result->skipped_by_user)
         count_skips(t, result);
 }
@@ -160,6 +163,7 @@ struct step_result step_train(struct trainer *t, struct requester requester)
     /* Every rank has the same gradient norm, so either all of them have skipped the step or none. */
     result.skipped = !isfinite(result.grad_norm);
     result.scores = scores_from_totals(totals.losses, batch->counts);
+    result.corpus_tokens = batch->corpus_tokens;
     result.flops = result.skipped_by_user ? 0 : batch_flops(&batch->counts, &t->graph);
     result.data_wait_s = totals.data_wait_s / t->job->world->size;
     result.comm_wait_s = totals.comm_wait_s / t->job->world->size;

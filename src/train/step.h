@@ -11,6 +11,7 @@ struct requester {
 
 struct step_result {
     struct scores scores;
+    const int64_t *corpus_tokens; /* by corpus, if the stage has several. It is valid until the next step */
     double learning_rate, grad_norm;
     double loss_scale;                       /* 0 for none */
     bool skipped;                            /* the weights were not updated */

@@ -278,7 +278,7 @@ static void close_stage(struct trainer *t)
     t->loader = NULL;
     t->read_ahead = NULL;
     t->unigram_loss = 0;
-    sampler_close(&t->sampler);
+    mixer_close(&t->mixer);
     runner_close(&t->executor.runner);
 }
 
@@ -293,26 +293,26 @@ static struct stream_range stream_range_of(const struct trainer *t, int index)
     if (index == t->job->stage_count)
         return (struct stream_range){0};
     const struct stage *s = &t->job->stages[index];
-    int64_t first = t->state->stages[index].position, steps = min64(s->schedule.steps, s->last_step - t->state->step);
-    return (struct stream_range){s->corpus, s->rules, t->job->seed, index, first, first + steps * s->batch};
+    return (struct stream_range){s->mixture, s->rules, t->job->seed, t->state->stages[index].position,
+                                 job_end_position(t->job, t->state, index)};
 }
 
 static bool open_training(struct trainer *t, const struct stage *stage, struct batch_layout layout, struct error *err)
 {
-    sampler_open_training(&t->sampler, stage->corpus, stage->rules, t->job->seed, t->stage);
-    if (stage->corpus)
+    mixer_open_training(&t->mixer, stage->mixture, stage->rules, t->job->seed);
+    if (stage->mixture)
         t->read_ahead = read_ahead_open(stream_range_of(t, t->stage), stream_range_of(t, t->stage + 1));
     t->loader = loader_open(
-        (struct loader_request){&t->sampler, layout, t->job->device, true, t->read_ahead, t->job->world}, err);
+        (struct loader_request){&t->mixer, layout, t->job->device, true, t->read_ahead, t->job->world}, err);
     return t->loader;
 }
 
 static bool open_evaluation(struct trainer *t, const struct stage *stage, struct batch_layout layout, struct error *err)
 {
     const struct job *job = t->job;
-    if ((stage->corpus && stage->corpus->holdout.documents == 0) || job->eval_samples == 0)
+    if ((stage->mixture && evaluation_count_held_out(stage->mixture) == 0) || job->eval_samples == 0)
         return true;
-    struct evaluation_data data = {stage->corpus, job->evaluator, stage->rules, job->eval_samples};
+    struct evaluation_data data = {stage->mixture, job->evaluator, stage->rules, job->eval_samples};
     return evaluation_open(&t->evaluation, data, layout, job->device, err);
 }
 

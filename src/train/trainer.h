@@ -27,11 +27,11 @@ struct trainer {
     /* The stage that is open. */
     int stage;
     struct executor executor;
-    struct sampler sampler;
+    struct mixer mixer;
     struct read_ahead *read_ahead;
     struct loader *loader;
     struct evaluation evaluation; /* not open if the stage has no held-out samples */
-    double unigram_loss;          /* the corpus's unigram baseline, on rank 0; 0 until it is needed */
+    double unigram_loss;          /* the corpora's unigram baseline, on rank 0; 0 until it is needed */
 };
 
 /*

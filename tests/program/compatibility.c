@@ -55,6 +55,37 @@ START_TEST(released_runs_resume_on_their_course)
 }
 END_TEST
 
+START_TEST(a_mixture_of_sampler_version_2_resumes_on_its_course)
+{
+    copy_release("sampler-2");
+    assert_status(0, "bertmill pretrain --data text.h5+short.h5 --stop-at 0 --out pretraining");
+    assert_same_course("pretraining", "pretraining-unbroken", INT_MAX);
+}
+END_TEST
+
+/* The second stage now has the length of the first, so version 2 would go on where the first ended. */
+START_TEST(a_run_of_sampler_version_1_starts_a_new_stream_in_each_stage_until_it_gets_a_mixture)
+{
+    copy_release(releases[0]);
+    assert_status(0, "cp corpus.h5 copy.h5 && for run in longer mixed; do cp -R pretraining $run; done");
+    const char *resume = "bertmill pretrain --seq-len 24 --stop-at 0 --allow-change seq-len,steps,data";
+    assert_status(0, "%s --data corpus.h5 --out pretraining && %s --data corpus.h5 --steps 10,3 --out longer", resume,
+                  resume);
+    assert_status(0, "%s --data corpus.h5,corpus.h5+copy.h5 --mix 1,1+0 --out mixed --allow-change seq-len,data,mix",
+                  "bertmill pretrain --seq-len 24 --stop-at 0");
+    struct series plain = metric("pretraining", "train", "tokens"), longer = metric("longer", "train", "tokens"),
+                  mixed = metric("mixed", "train", "tokens");
+    int differences = 0;
+    for (int step = 7; step < 10; step++) {
+        ck_assert_double_eq(plain.values[step], longer.values[step + 3]);
+        ck_assert_double_eq(mixed.values[step], longer.values[step]);
+        differences += plain.values[step] != mixed.values[step];
+    }
+    ck_assert_int_gt(differences, 0);
+    assert_status(0, "bertmill export mixed --out model");
+}
+END_TEST
+
 static void set_version(const char *name, int version)
 {
     hid_t file = H5Fopen(scratch_path(name), H5F_ACC_RDWR, H5P_DEFAULT);
@@ -93,6 +124,8 @@ Suite *test_suite(void)
     TCase *c = test_case(suite, "compatibility");
     tcase_add_loop_test(c, released_files_open, 0, COUNT_OF(releases));
     tcase_add_loop_test(c, released_runs_resume_on_their_course, 0, COUNT_OF(releases));
+    tcase_add_test(c, a_mixture_of_sampler_version_2_resumes_on_its_course);
+    tcase_add_test(c, a_run_of_sampler_version_1_starts_a_new_stream_in_each_stage_until_it_gets_a_mixture);
     tcase_add_loop_test(c, a_later_format_is_refused_and_left_alone, 0, COUNT_OF(later));
     return suite;
 }

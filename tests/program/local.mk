@@ -6,7 +6,7 @@ PROGRAM_TESTS = %D%/agreement.test %D%/sharding.test %D%/resume.test %D%/folder.
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
     %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
-    %D%/reference.test %D%/compatibility.test %D%/resources.test %D%/autotune.test
+    %D%/reference.test %D%/compatibility.test %D%/resources.test %D%/autotune.test %D%/mixtures.test
 check_PROGRAMS += $(PROGRAM_TESTS)
 TESTS += $(PROGRAM_TESTS)
 
@@ -42,6 +42,8 @@ $(PROGRAM_TESTS:.test=.log): $(TEST_TOOLS)
 %C%_model_card_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_reference_test_SOURCES = %D%/reference.c
 %C%_reference_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_mixtures_test_SOURCES = %D%/mixtures.c
+%C%_mixtures_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_compatibility_test_SOURCES = %D%/compatibility.c
 %C%_compatibility_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_cuda_test_SOURCES = %D%/cuda.c

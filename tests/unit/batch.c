@@ -137,12 +137,13 @@ END_TEST
 /* Runs the stages as a job's ranks do, each with a batch of its own, and with copies in place of the collectives. */
 static struct batch *simulate_ranks(struct sampler *s, const struct batch_case *c)
 {
+    struct mixer m = mixer_of_sampler(s);
     struct batch *all = memory_alloc(c->ranks, sizeof *all);
     for (int rank = 0; rank < c->ranks; rank++) {
         struct batch_layout layout = {c->samples, c->micro_batch, rank, c->ranks};
         char *memory = memory_alloc(batch_max_bytes(&s->rules, &layout), 1);
         batch_open(&all[rank], &s->rules, layout, memory, memory);
-        batch_measure(&all[rank], s, POSITION, c->samples);
+        batch_measure(&all[rank], &m, POSITION, c->samples);
         ck_assert_int_le(all[rank].slice.samples, ceil_div(c->samples, c->ranks));
     }
     for (int rank = 0; rank < c->ranks; rank++) {
@@ -151,7 +152,7 @@ static struct batch *simulate_ranks(struct sampler *s, const struct batch_case *
         for (int member = 0; member < group.size; member++)
             memcpy(all[rank].balance.group_lengths + member * slice, all[group.first + member].balance.slice_lengths,
                    (size_t)slice * sizeof(int32_t));
-        batch_build(&all[rank], s, POSITION, group, true);
+        batch_build(&all[rank], &m, POSITION, group, true);
     }
     return all;
 }

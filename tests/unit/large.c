@@ -59,9 +59,11 @@ START_TEST(each_window_is_read_once_and_half_a_window_early_across_epochs_and_st
 {
     enum { WINDOWS = 3 };
     struct corpus c = open_sparse("corpus.h5", (int64_t)WINDOWS * 8 * 16);
-    struct stream_range now = {&c, toy_rules(512, PAIRS_NONE), .seed = 1}, next = now;
-    now.rules.shuffle = next.rules.shuffle = (struct shuffle_sizes){1 << 20, 8};
-    next.stage = 1;
+    struct shuffle_sizes sizes = {1 << 20, 8};
+    struct mixture first = mixture_of_corpus(&c, sizes), second = mixture_of_corpus(&c, sizes);
+    second.sources->stream = 1;
+    struct stream_range now = {&first, toy_rules(512, PAIRS_NONE), .seed = 1}, next = now;
+    next.mixture = &second;
     struct sampler s;
     sampler_open_training(&s, &c, now.rules, now.seed, 0);
     int64_t window = s.order.epoch_samples / WINDOWS;
@@ -75,6 +77,8 @@ START_TEST(each_window_is_read_once_and_half_a_window_early_across_epochs_and_st
         ck_assert_int_eq(windows_read() - before, (quarter + 2) / 4 + 1);
     }
     read_ahead_close(l);
+    mixture_free(&first);
+    mixture_free(&second);
     sampler_close(&s);
     corpus_close(&c);
 }
@@ -84,8 +88,8 @@ START_TEST(the_ranks_of_a_node_each_read_their_share_of_a_window)
 {
     enum { RANKS = 4 };
     struct corpus c = open_sparse("corpus.h5", (int64_t)RANKS * 8 * 16);
-    struct stream_range now = {&c, toy_rules(512, PAIRS_NONE), .end = 100};
-    now.rules.shuffle = (struct shuffle_sizes){1 << 20, (int64_t)RANKS * 8};
+    struct mixture m = mixture_of_corpus(&c, (struct shuffle_sizes){1 << 20, (int64_t)RANKS * 8});
+    struct stream_range now = {&m, toy_rules(512, PAIRS_NONE), .end = 100};
     int before = windows_read();
     for (int rank = 0; rank < RANKS; rank++) {
         c.verified = (struct node_memory){.rank = rank, .ranks = RANKS};
@@ -96,6 +100,7 @@ START_TEST(the_ranks_of_a_node_each_read_their_share_of_a_window)
         ck_assert_int_eq(windows_read() - before, rank + 1);
     }
     c.verified = (struct node_memory){0};
+    mixture_free(&m);
     corpus_close(&c);
 }
 END_TEST

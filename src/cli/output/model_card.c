@@ -9,8 +9,10 @@
 #include "io/json.h"
 #include "rundir/run.h"
 #include "train/metrics.h"
+#include "train/mixture_table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,9 +59,14 @@ static void describe_data(struct buffer *card, const struct pretrained_model *s,
 {
     buffer_printf(card, "\n## Data\n\n| Stage | Samples drawn | From |\n|---|---|---|\n");
     for (int i = 0; i <= s->state.stage; i++) {
-        buffer_printf(card, "| %d | %s | %s `%s`", i + 1, format_count(s->state.stages[i].position).text,
-                      s->info.task ? "the examples" : "the corpus", fingerprint_text(s->run.data_fingerprints[i]).text);
-        if (option_is_set(o, OPT_DATA))
+        const struct mixture *m = &s->state.stages[i].mixture;
+        buffer_printf(card, "| %d | %s | ", i + 1, format_count(s->state.stages[i].position).text);
+        if (m->count > 1)
+            buffer_printf(card, "a mixture of %s corpora", format_count(m->count).text);
+        else
+            buffer_printf(card, "%s `%s`", s->info.task ? "the examples" : "the corpus",
+                          fingerprint_text(s->run.data_fingerprints[i]).text);
+        if (m->count <= 1 && option_is_set(o, OPT_DATA))
             describe_corpus(card, option_in_stage(o, OPT_DATA, i)->text, s->run.data_fingerprints[i]);
         buffer_printf(card, " |\n");
     }
@@ -69,11 +76,11 @@ static void describe_data(struct buffer *card, const struct pretrained_model *s,
                   "or the options were changed during the run, this card shows the latest ones.\n");
 }
 
-/* If `path` is a run's checkpoint for `step`, returns that run's last evaluation up to the step. Otherwise NULL. */
-static json_t *evaluation_beside(const char *path, int64_t step)
+/* If `path` is a run's checkpoint for `step`, returns that run's last evaluation up to `until`. Otherwise NULL. */
+static json_t *evaluation_beside(const char *path, int64_t step, int64_t until)
 {
     char *checkpoints = path_parent(path), *folder = path_parent(checkpoints), *own = run_checkpoint_path(folder, step);
-    json_t *line = strcmp(path, own) == 0 ? metrics_read_until(folder, "eval", step) : NULL;
+    json_t *line = strcmp(path, own) == 0 ? metrics_read_until(folder, "eval", until) : NULL;
     free(own);
     free(folder);
     free(checkpoints);
@@ -81,17 +88,78 @@ static json_t *evaluation_beside(const char *path, int64_t step)
 }
 
 /* Tries both paths, since a symbolic link may point into a run, or a run's checkpoints may be linked from elsewhere. */
-static json_t *find_evaluation(const struct pretrained_model *s)
+static json_t *find_evaluation(const struct pretrained_model *s, int64_t until)
 {
     char *real = realpath(s->path, NULL);
-    json_t *line = real ? evaluation_beside(real, s->state.step) : NULL;
+    json_t *line = real ? evaluation_beside(real, s->state.step, until) : NULL;
     free(real);
-    return line ? line : evaluation_beside(s->path, s->state.step);
+    return line ? line : evaluation_beside(s->path, s->state.step, until);
+}
+
+/* A file's name may hold characters that would end its cell or its code span. */
+static void put_name(struct buffer *card, const char *name)
+{
+    buffer_printf(card, "| `");
+    for (const char *c = name; *c; c++)
+        buffer_printf(card, "%s%c", *c == '|' ? "\\" : "", *c == '`' || *c == '\n' || *c == '\r' ? '?' : *c);
+    buffer_printf(card, "` ");
+}
+
+/* Returns a new array with each corpus's held-out MLM loss in the last evaluation of the stage, where it has one. */
+static struct scores *read_held_out(const struct pretrained_model *s, int stage, int64_t last_step)
+{
+    const struct mixture *m = &s->state.stages[stage].mixture;
+    struct scores *scores = memory_alloc(m->count, sizeof *scores);
+    json_t *line = find_evaluation(s, min64(last_step, s->state.step));
+    for (int i = 0; json_integer_value(json_object_get(line, "stage")) == stage + 1 && i < m->count; i++) {
+        json_t *loss =
+            json_object_get(json_object_get(json_object_get(line, "corpora"), m->sources[i].name), "mlm_loss");
+        scores[i].losses[LOSS_MLM] = json_number_value(loss);
+        scores[i].counts.targets[LOSS_MLM] = json_is_number(loss);
+    }
+    json_decref(line);
+    return scores;
+}
+
+static void describe_mixture(struct buffer *card, const struct pretrained_model *s, int stage, int64_t last_step)
+{
+    const struct stage_state *state = &s->state.stages[stage];
+    struct scores *held_out = read_held_out(s, stage, last_step);
+    struct mixture_table table = mixture_table_make(&state->mixture, state->position, state->position, held_out);
+    free(held_out);
+    buffer_printf(card,
+                  "\n### The mixture of stage %d\n\n| Corpus | Fingerprint | Size in tokens | Weight | Tokens seen in "
+                  "the stage | "
+                  "Epochs so far | Held-out MLM loss |\n|---|---|---|---|---|---|---|\n",
+                  stage + 1);
+    for (const struct mixture_row *r = table.rows; r < table.rows + table.count; r++) {
+        if (r->source) {
+            put_name(card, r->source->name);
+            buffer_printf(card, "| `%s` ", fingerprint_text(r->source->fingerprint).text);
+        } else {
+            buffer_printf(card, "| %s others | ", format_count(r->corpora).text);
+        }
+        buffer_printf(card, "| %s | %.2f%% | %s | %s%.2f | ", format_count(r->size).text, 100 * r->weight,
+                      format_count(r->trained_tokens).text, r->source ? "" : "up to ", r->epochs);
+        if (!isnan(r->mlm_loss))
+            buffer_printf(card, "%.4f ", r->mlm_loss);
+        buffer_printf(card, "|\n");
+    }
+}
+
+static void describe_mixtures(struct buffer *card, const struct pretrained_model *s, const struct options *o)
+{
+    int64_t last_step = 0;
+    for (int i = 0; i <= s->state.stage; i++) {
+        last_step += option_in_stage(o, OPT_STEPS, i)->count;
+        if (mixture_has_several(&s->state.stages[i].mixture))
+            describe_mixture(card, s, i, last_step);
+    }
 }
 
 static void describe_scores(struct buffer *card, const struct pretrained_model *s)
 {
-    json_t *line = find_evaluation(s);
+    json_t *line = find_evaluation(s, s->state.step);
     buffer_printf(card, "\n## Scores\n\n");
     if (!line) {
         buffer_printf(card, "No evaluation of this checkpoint was found.\n");
@@ -114,6 +182,8 @@ static bool belongs_in_card(const struct options *o, enum option_id id)
 {
     if (!option_is_set(o, id))
         return false;
+    if (id == OPT_MIX || id == OPT_MIX_EXPONENT)
+        return o->settings[id].count > 1 || !option(o, id)->is_auto;
     if (id == OPT_MODEL)
         return !value_is_path(option(o, id)->text);
     return option_table[id].traits & FIXED || id == OPT_NORM || id == OPT_GENERATOR_SIZE || id == OPT_PRECISION ||
@@ -146,6 +216,7 @@ static bool describe_history(struct buffer *card, const struct pretrained_model 
     if (ok) {
         describe_training(card, s);
         describe_data(card, s, &o);
+        describe_mixtures(card, s, &o);
         describe_scores(card, s);
         describe_recipe(card, &o);
     }

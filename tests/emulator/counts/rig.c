@@ -13,7 +13,10 @@ void rig_open(struct rig *r, const struct model_config *model, struct rig_batch 
         .world = &r->world,
         .device = cuda_backend()->open(&(struct device_request){&r->world, PRECISION_BF16, 1}, &err),
         .stage_count = 1,
-        .stages[0] = {.corpus = &r->corpus, .batch = batch.samples, .accumulate = batch.micro_batches, .last_step = 2},
+        .stages[0] = {.mixture = &r->state.stages[0].mixture,
+                      .batch = batch.samples,
+                      .accumulate = batch.micro_batches,
+                      .last_step = 2},
         .optimizer = {OPTIMIZER_LAMB, .beta1 = 0.9, .beta2 = 0.999, .epsilon = 1e-6, .clip = 1},
         .bucket_length = 1 << 16,
     };
@@ -23,6 +26,7 @@ void rig_open(struct rig *r, const struct model_config *model, struct rig_batch 
                                      .mask_rate = 0.15, .vocabulary = (int)model->vocabulary,
                                      .shuffle = DEFAULT_SHUFFLE_SIZES};
     synthetic_open(&r->corpus, &s->rules);
+    *s->mixture = mixture_of_corpus(&r->corpus, s->rules.shuffle);
     if (!r->job.device || !trainer_open(&r->trainer, &r->job, &r->model, &r->state, &err) ||
         !trainer_open_stage(&r->trainer, 0, &err))
         fatal("%s", err.message);
