@@ -1,9 +1,9 @@
 #include "text/data_sets.h"
 
-#include "base/file.h"
 #include "base/integer.h"
 #include "base/log.h"
 #include "dist/watchdog.h"
+#include "io/input.h"
 #include "io/parquet/parquet.h"
 #include "io/utf8.h"
 
@@ -16,6 +16,7 @@ enum { MAX_LISTED_NAMES = 8 };
 /* What a file is, judged by its name. */
 enum file_role {
     ROLE_HIDDEN,
+    ROLE_BOOKKEEPING, /* what Spark and the like keep beside Parquet files, such as _SUCCESS or _temporary/ */
     ROLE_DESCRIPTION, /* a README, a licence or well-known metadata */
     ROLE_ACCESSORY,   /* a script, a picture or the like, unless the data set consists of such files */
     ROLE_JSON_OR_CSV, /* the data, or more metadata if the data is in one of the next two formats */
@@ -31,6 +32,20 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+static const char *relative_name(const struct data_set *d, int64_t file)
+{
+    const char *name = d->files[file].path + strlen(d->folder);
+    return name + (*name == '/');
+}
+
+/* Removes the first folder or file from a relative path, and returns its name. */
+static struct text take_component(const char **path)
+{
+    struct text name = {*path, (int64_t)strcspn(*path, "/")};
+    *path += name.bytes + ((*path)[name.bytes] == '/');
+    return name;
+}
+
 /* Whether a word is in a list that has a space after each word. Case is ignored. */
 static bool is_one_of(struct text word, const char *list)
 {
@@ -38,61 +53,6 @@ static bool is_one_of(struct text word, const char *list)
         if (strncasecmp(list, word.data, (size_t)word.bytes) == 0 && list[word.bytes] == ' ')
             return true;
     return false;
-}
-
-/* Recognising a hub's files */
-
-/* Returns the start of a text file as a new string, which is empty if the file cannot be read. */
-static char *read_start(const char *path)
-{
-    enum { START_BYTES = 1 << 16 };
-    char *text = memory_alloc(START_BYTES + 1, 1);
-    FILE *file = path_is_file(path) ? fopen(path, "r") : NULL;
-    if (file) {
-        text[fread(text, 1, START_BYTES, file)] = '\0';
-        fclose(file);
-    }
-    return text;
-}
-
-/* A data set card is a README that starts with YAML, in which the hub's own keys appear. */
-static bool is_card(const char *text)
-{
-    static const char *const keys[] = {"\ndataset_info:",    "\nconfigs:",     "\ntask_categories:",
-                                       "\nsize_categories:", "\npretty_name:", "\nannotations_creators:"};
-    bool has_yaml = text_starts_with(text_trim(utf8_without_bom(text_of(text))), "---");
-    for (int i = 0; has_yaml && i < COUNT_OF(keys); i++)
-        if (strstr(text, keys[i]))
-            return true;
-    return false;
-}
-
-bool data_set_marks_hub(const char *path)
-{
-    const char *name = base_name(path);
-    if (strcmp(name, ".cache") == 0)
-        return folder_holds(path, "huggingface");
-    if (strcmp(name, "README.md") != 0 && strcmp(name, ".gitattributes") != 0)
-        return is_one_of(text_of(name), ".huggingface dataset_infos.json dataset_info.json ");
-    char *text = read_start(path);
-    bool marks = *name == '.' ? strstr(text, "*.parquet filter=lfs") != NULL : is_card(text);
-    free(text);
-    return marks;
-}
-
-bool data_set_check_not_cache(const char *path, struct error *err)
-{
-    if (strcmp(base_name(path), "snapshots") != 0)
-        return true;
-    char *folder = path_parent(path), *reference = path_join(folder, "refs/main"), *revision = read_start(reference);
-    revision[strspn(revision, "0123456789abcdef")] = '\0';
-    bool ok = !folder_holds(folder, "blobs") ||
-              error_set(err, "%s is a hub's cache, which holds each file more than once: give the folder %s/%.64s",
-                        folder, path, *revision ? revision : "REVISION");
-    free(revision);
-    free(reference);
-    free(folder);
-    return ok;
 }
 
 /* Roles */
@@ -119,7 +79,7 @@ static enum file_role role_by_name(const char *name)
     if (is_one_of(extension, is_compressed ? "jsonl ndjson json " : "jsonl ndjson "))
         return ROLE_JSON_LINES;
     if (is_one_of((struct text){name, (int64_t)strcspn(name, ".-_")}, "readme license licence ") ||
-        is_one_of(stem, "notice copying citation changelog _success _metadata _common_metadata ") ||
+        is_one_of(stem, "notice copying citation changelog _success ") ||
         is_one_of(text_of(name), "dataset_infos.json dataset_info.json dataset_dict.json state.json metadata.json "
                                  "dataset-metadata.json croissant.json "))
         return ROLE_DESCRIPTION;
@@ -137,7 +97,7 @@ struct folder_contents {
 };
 
 /* Parquet files need no extension. A folder of a million texts is spared opening them, by a look at its largest. */
-static bool may_hold_unnamed_parquet(const struct data_set *d, const enum file_role *roles)
+static bool holds_parquet(const struct data_set *d, const enum file_role *roles)
 {
     const struct data_set_file *largest = NULL;
     for (int64_t i = 0; i < d->count; i++) {
@@ -149,16 +109,49 @@ static bool may_hold_unnamed_parquet(const struct data_set *d, const enum file_r
     return largest && parquet_recognise(largest->path);
 }
 
+/* Spark and pyarrow skip every name that starts with an underscore, unless it is a partition such as _year=2020. */
+static bool is_bookkeeping(const char *path)
+{
+    while (*path) {
+        struct text name = take_component(&path);
+        if (*name.data == '_' && !memchr(name.data, '=', (size_t)name.bytes))
+            return true;
+    }
+    return false;
+}
+
+/* The datasets library, among others, writes JSON Lines to files named .json. Metadata is a single value. */
+static bool is_json_lines_named_json(const char *path)
+{
+    struct error ignored;
+    struct input *in = text_ends_with(text_of(path), ".json") ? input_open(path, NULL, &ignored) : NULL;
+    if (!in)
+        return false;
+    struct text rest = text_trim(utf8_without_bom(input_head(in))), first = text_trim(text_take_line(&rest));
+    bool is = text_starts_with(first, "{") && text_ends_with(first, "}") && text_starts_with(text_trim(rest), "{");
+    input_close(in);
+    return is;
+}
+
 static struct folder_contents find_roles(const struct data_set *d)
 {
     struct folder_contents c = {.roles = memory_alloc(d->count, sizeof *c.roles)};
-    for (int64_t i = 0; i < d->count; i++)
+    bool has_json_lines = false;
+    for (int64_t i = 0; i < d->count; i++) {
         c.roles[i] = role_by_name(base_name(d->files[i].path));
-    bool looks_inside = may_hold_unnamed_parquet(d, c.roles);
+        has_json_lines |= c.roles[i] == ROLE_JSON_LINES;
+    }
+    bool has_parquet = holds_parquet(d, c.roles);
+    /* Files are opened only where their role decides whether they are read. */
+    bool may_drop_json = has_parquet || (d->is_from_hub && has_json_lines);
     for (int64_t i = 0; i < d->count; i++) {
         watchdog_progress();
-        if (looks_inside && c.roles[i] == ROLE_OTHER && parquet_recognise(d->files[i].path))
+        if (has_parquet && c.roles[i] != ROLE_HIDDEN && is_bookkeeping(relative_name(d, i)))
+            c.roles[i] = ROLE_BOOKKEEPING;
+        else if (has_parquet && c.roles[i] == ROLE_OTHER && parquet_recognise(d->files[i].path))
             c.roles[i] = ROLE_PARQUET;
+        else if (may_drop_json && c.roles[i] == ROLE_JSON_OR_CSV && is_json_lines_named_json(d->files[i].path))
+            c.roles[i] = ROLE_JSON_LINES;
         c.files[c.roles[i]]++;
         c.bytes[c.roles[i]] += d->files[i].bytes;
     }
@@ -172,7 +165,8 @@ static bool is_mostly_json_lines(const struct folder_contents *c)
 
 static bool is_data_set(const struct data_set *d, const struct folder_contents *c)
 {
-    return d->is_from_hub || d->split != SPLIT_NONE || c->files[ROLE_PARQUET] > 0 || is_mostly_json_lines(c);
+    return d->is_from_hub || d->split != SPLIT_NONE || c->files[ROLE_PARQUET] + c->files[ROLE_BOOKKEEPING] > 0 ||
+           is_mostly_json_lines(c);
 }
 
 /* The less sure it is that a folder is a data set, the more of it is kept. */
@@ -182,6 +176,7 @@ static bool holds_data(const struct data_set *d, const struct folder_contents *c
     int64_t other_bytes = c->bytes[ROLE_JSON_OR_CSV] + c->bytes[ROLE_JSON_LINES] + c->bytes[ROLE_OTHER];
     switch (role) {
     case ROLE_HIDDEN:
+    case ROLE_BOOKKEEPING:
         return false;
     case ROLE_DESCRIPTION:
         return !is_data_set(d, c);
@@ -200,26 +195,36 @@ static bool holds_data(const struct data_set *d, const struct folder_contents *c
 
 static const char *const split_names[DATA_SPLITS] = {"other", "training", "validation", "test"};
 
-static const char *relative_name(const struct data_set *d, int64_t file)
-{
-    const char *name = d->files[file].path + strlen(d->folder);
-    return name + (*name == '/');
-}
-
-/* A split is named by a word in the path, as in test-00000-of-00001.parquet or en/train/0000.parquet. */
-static enum data_split split_by_name(const char *name)
+/* Returns the split that a word names, such as "dev". */
+static enum data_split split_by_word(struct text word)
 {
     static const char *const words[DATA_SPLITS] = {"", "train training ", "validation valid dev val ",
                                                    "test testing eval evaluation "};
-    enum data_split found = SPLIT_NONE;
-    for (int64_t bytes = 0; *name; name += max64(bytes, 1)) {
-        for (bytes = 0; isalpha((uint8_t)name[bytes]);)
+    for (enum data_split split = SPLIT_TRAIN; split < DATA_SPLITS; split++)
+        if (is_one_of(word, words[split]))
+            return split;
+    return SPLIT_NONE;
+}
+
+/*
+ * A split is named by a word in the path, as in test-00000-of-00001.parquet or en/train/0000.parquet. Of several such
+ * words the last decides, but one that is a folder's whole name or starts the file's name counts for more. So
+ * pre-training/test-0.parquet is held out, and train/unit-test.jsonl is not.
+ */
+static enum data_split split_by_name(const char *path)
+{
+    enum data_split prominent = SPLIT_NONE, other = SPLIT_NONE;
+    for (int64_t at = 0, bytes = 0; path[at]; at += max64(bytes, 1)) {
+        for (bytes = 0; isalpha((uint8_t)path[at + bytes]);)
             bytes++;
-        for (enum data_split split = SPLIT_TRAIN; split < DATA_SPLITS; split++)
-            if (found != SPLIT_TRAIN && is_one_of((struct text){name, bytes}, words[split]))
-                found = split;
+        enum data_split split = split_by_word((struct text){path + at, bytes});
+        bool is_whole_folder = (at == 0 || path[at - 1] == '/') && path[at + bytes] == '/';
+        if (split != SPLIT_NONE && (is_whole_folder || path + at == base_name(path)))
+            prominent = split;
+        else if (split != SPLIT_NONE)
+            other = split;
     }
-    return found;
+    return prominent != SPLIT_NONE ? prominent : other;
 }
 
 /* In a user's own folder of texts, a name such as test.txt does not mark a split. */
@@ -255,11 +260,37 @@ static void list_name(struct name_list *list, struct text name)
     list->count++;
 }
 
+/* A task's splits may differ in format, as train.parquet and dev.csv do. */
+static bool is_table_of_a_split(const struct data_set *d, const struct folder_contents *c, int64_t file)
+{
+    return d->split != SPLIT_NONE && !d->is_from_hub && c->roles[file] == ROLE_JSON_OR_CSV &&
+           split_by_name(relative_name(d, file)) != SPLIT_NONE;
+}
+
+/* Metadata is small, so a large amount of what was taken for it may well be data. */
+static void warn_of_large_omissions(const struct data_set *d, const struct folder_contents *c)
+{
+    enum { MIN_BYTES = 1000 * 1000, MAX_KEPT_PER_DROPPED = 100 };
+    int64_t kept = 0, dropped = 0, largest = -1;
+    for (int64_t i = 0; i < d->count; i++) {
+        if (d->files[i].is_wanted) {
+            kept += d->files[i].bytes;
+        } else if (c->roles[i] != ROLE_HIDDEN && c->roles[i] != ROLE_BOOKKEEPING) {
+            dropped += d->files[i].bytes;
+            largest = largest < 0 || d->files[i].bytes > d->files[largest].bytes ? i : largest;
+        }
+    }
+    if (dropped >= MIN_BYTES && kept / MAX_KEPT_PER_DROPPED < dropped)
+        log_warning("%s: the files that were left out have %s, and the largest is %s. If they are data, give them by "
+                    "their own names",
+                    d->folder, format_bytes(dropped).text, relative_name(d, largest));
+}
+
 static void drop_all_but_data(const struct data_set *d, const struct folder_contents *c)
 {
     struct name_list dropped = {0};
     for (int64_t i = 0; i < d->count; i++)
-        d->files[i].is_wanted = holds_data(d, c, c->roles[i]);
+        d->files[i].is_wanted = holds_data(d, c, c->roles[i]) || is_table_of_a_split(d, c, i);
     /* Hidden files come last, since nobody expects them to be read. */
     for (int hidden = 0; hidden < 2; hidden++)
         for (int64_t i = 0; i < d->count; i++)
@@ -340,11 +371,31 @@ static void warn_of_missing_shards(const struct data_set *d)
     }
 }
 
+/* Both kinds of folder can hold a row more than once. */
+static void warn_of_repeated_rows(const struct data_set *d, const struct folder_contents *c)
+{
+    bool reads[FILE_ROLES] = {0}, is_delta_table = false;
+    for (int64_t i = 0; i < d->count; i++) {
+        reads[c->roles[i]] |= d->files[i].is_wanted;
+        is_delta_table |= c->roles[i] == ROLE_BOOKKEEPING && strstr(d->files[i].path, "_delta_log/");
+    }
+    if (is_delta_table)
+        log_warning("%s holds a Delta Lake table, and the files of its older versions are read too: if it was ever "
+                    "changed, export it to plain Parquet",
+                    d->folder);
+    if (d->is_from_hub && reads[ROLE_PARQUET] && reads[ROLE_JSON_LINES])
+        log_warning("%s has both Parquet and JSON Lines, and both are read: if they hold the same rows, give the files "
+                    "of only one",
+                    d->folder);
+}
+
 void data_set_choose(const struct data_set *d)
 {
     struct folder_contents c = find_roles(d);
     drop_all_but_data(d, &c);
+    warn_of_large_omissions(d, &c);
     drop_other_splits(d, &c);
+    warn_of_repeated_rows(d, &c);
     if (d->is_from_hub && d->split == SPLIT_NONE)
         log_subfolders(d);
     if (is_data_set(d, &c))

@@ -150,7 +150,7 @@ static const char *other_format(const char *name, struct text head)
     if (text_starts_with(head, "<?xml") || text_starts_with(head, "<!") || text_starts_with(head, "<html") ||
         text_starts_with(head, "{\\rtf"))
         return "XML, HTML or RTF: extract its text";
-    if (is_named(name, ".parquet"))
+    if (text_ends_with(text_of(name), ".parquet"))
         return "a failed download, since it is not Parquet: copy or download it again";
     if (is_named(name, ".csv") || is_named(name, ".tsv"))
         return "a table: convert it to JSON Lines";

@@ -3,6 +3,7 @@ libbertmill_a_SOURCES += \
     %D%/data_sets.c %D%/data_sets.h \
     %D%/document_ids.c %D%/document_ids.h \
     %D%/documents.c %D%/documents.h \
+    %D%/downloads.c %D%/downloads.h \
     %D%/layout.c %D%/layout.h \
     %D%/parquet_documents.c %D%/parquet_documents.h \
     %D%/sentences.c %D%/sentences.h \

@@ -66,9 +66,12 @@ bool parquet_documents_read(struct document_reader *r, struct span span, struct 
     struct parquet *p = parquet_open(span.source->path, err);
     int64_t file_bytes = max64(span.source->bytes, 1), end_byte = min64(span.end, file_bytes), first = 0, end = 0;
     int32_t text = 0;
-    bool ok = p && select_columns(p, r->text_field, &text, err) &&
-              find_boundary(r, p, text, (double)span.first / (double)file_bytes, &first, err) &&
-              find_boundary(r, p, text, (double)end_byte / (double)file_bytes, &end, err);
+    /* A writer cannot tell the types of an empty table, so its columns do not matter. */
+    bool ok = p;
+    if (ok && parquet_rows(p) > 0)
+        ok = select_columns(p, r->text_field, &text, err) &&
+             find_boundary(r, p, text, (double)span.first / (double)file_bytes, &first, err) &&
+             find_boundary(r, p, text, (double)end_byte / (double)file_bytes, &end, err);
     if (ok)
         parquet_seek(p, first);
     for (int64_t row = first; ok && row < end; row++) {

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "dist/watchdog.h"
+#include "text/downloads.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -39,7 +40,7 @@ static void add_walked(struct folder_walk *w, const FTSENT *entry, int64_t bytes
     watchdog_progress();
     w->files = memory_reserve(w->files, &w->capacity, w->count + 1, sizeof *w->files);
     w->files[w->count++] = (struct walked_file){.file = {string_copy(entry->fts_path), .bytes = bytes}};
-    if (data_set_marks_hub(entry->fts_path))
+    if (download_is_marked_by(entry->fts_path))
         entry->fts_parent->fts_pointer = w;
 }
 
@@ -69,7 +70,8 @@ static bool visit(struct folder_walk *w, FTSENT *entry, struct error *err)
         add_walked(w, entry, entry->fts_statp->st_size);
     } else if (entry->fts_info == FTS_D) {
         entry->fts_number = w->count;
-        return is_root || data_set_check_not_cache(entry->fts_path, err);
+        entry->fts_pointer = is_root && download_contains(entry->fts_path) ? w : NULL;
+        return is_root || download_check_not_cache(entry->fts_path, err);
     } else if (entry->fts_info == FTS_DP && (is_root || entry->fts_pointer)) {
         choose_files(w, entry);
     } else if (entry->fts_info == FTS_SLNONE) {

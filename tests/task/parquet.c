@@ -133,12 +133,35 @@ START_TEST(only_the_columns_that_are_needed_are_read)
 }
 END_TEST
 
-static void link_reviews(const char *name)
+START_TEST(the_index_of_pandas_is_not_a_label)
 {
-    char *target = path_absolute(REVIEWS);
+    struct task_request r = request_for(source_path("tests/text/parquet/indexed.parquet"), NULL);
+    assert_outputs(&r, "1|0|1|0|");
+}
+END_TEST
+
+static void link_file(const char *name, const char *path)
+{
+    char *target = path_absolute(path);
     ck_assert(unlink(scratch_file(name, "")) == 0 && symlink(target, scratch_path(name)) == 0);
     free(target);
 }
+
+static void link_reviews(const char *name)
+{
+    link_file(name, REVIEWS);
+}
+
+START_TEST(an_empty_shard_may_have_any_columns)
+{
+    link_file("set/part-0.parquet", source_path("tests/text/parquet/empty.parquet"));
+    struct task_request r = request_for(scratch_path("set"), NULL);
+    ck_assert(!read_outputs(&r));
+    assert_contains(err.message, "has no rows");
+    link_reviews("set/part-1.parquet");
+    assert_outputs(&r, "1|0|2|0|");
+}
+END_TEST
 
 START_TEST(a_folder_gives_the_shards_of_one_split)
 {
@@ -185,6 +208,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, an_existing_model_is_matched_by_name_or_else_by_number, 0, COUNT_OF(models));
     tcase_add_loop_test(c, a_column_is_refused_only_if_it_is_needed, 0, COUNT_OF(unreadable));
     tcase_add_test(c, only_the_columns_that_are_needed_are_read);
+    tcase_add_test(c, the_index_of_pandas_is_not_a_label);
+    tcase_add_test(c, an_empty_shard_may_have_any_columns);
     tcase_add_test(c, a_folder_gives_the_shards_of_one_split);
     tcase_add_test(c, questions_have_their_answers_in_a_struct);
     return suite;

@@ -33,7 +33,20 @@ static const struct {
     {"card blob notes.txt ", "blob ", .logged = "notes.txt"},
     {"card test.jsonl train.jsonl LICENSE ", "train.jsonl ", .logged = "LICENSE"},
     {".gitattributes README.md a.txt b.txt load.py ", "a.txt b.txt ", .logged = "README.md, load.py"},
+    {"card pre-training/test-0.parquet pre-training/train-0.parquet ", "pre-training/train-0.parquet ",
+     .logged = "1 file of other splits"},
+    {"card train_test/x_test.jsonl train_test/x_train.jsonl ", "train_test/x_train.jsonl ", .logged = "x_test"},
+    {"card test/a.jsonl train/unit-test.jsonl ", "train/unit-test.jsonl ", .logged = "test/a.jsonl"},
+    {"card data/train-0.parquet train.jsonl ", "data/train-0.parquet train.jsonl ",
+     .logged = "if they hold the same rows"},
+    {"card a.parquet large.txt ", "a.parquet ", .logged = "the largest is large.txt. If they are data"},
     /* No hub made these. */
+    {"_committed_1 _temporary/0/part-0.parquet _year=1/part-0.parquet ", "_year=1/part-0.parquet ",
+     .logged = "_committed_1, _temporary/0/part-0.parquet"},
+    {"_delta_log/0.json _delta_log/9.checkpoint.parquet part-0.parquet ", "part-0.parquet ", .logged = "Delta Lake"},
+    {"_notes.txt a.txt ", "_notes.txt a.txt ", .logged = NULL},
+    {"a.parquet lines.json stats.json ", "a.parquet lines.json ", .logged = "stats.json"},
+    {"dev.csv test.parquet train.parquet ", "dev.csv ", "reading the validation split", SPLIT_VALIDATION},
     {"README.md _SUCCESS a.parquet b.jsonl books.txt stats.json ", "a.parquet b.jsonl books.txt ",
      .logged = "_SUCCESS"},
     {"README.md blob ", "blob ", .logged = "README.md"},
@@ -49,6 +62,10 @@ static void make_file(const char *name)
     char *path = path_join("set", is_card ? "README.md" : name);
     if (strstr(name, ".parquet") || strcmp(name, "blob") == 0)
         parquet_scratch_file(path, (struct parquet_recipe){(const char *[]){"Text"}, .rows = 1});
+    else if (strcmp(name, "large.txt") == 0)
+        ck_assert(truncate(scratch_file(path, ""), 2000000) == 0);
+    else if (strstr(name, ".json"))
+        scratch_file(path, strcmp(name, "lines.json") == 0 ? "{}\n{}\n" : "{}\n\n");
     else
         scratch_file(path, is_card                          ? "---\r\npretty_name: Mills\r\n---\r\n"
                            : strstr(name, ".gitattributes") ? "*.parquet filter=lfs diff=lfs merge=lfs -text\n"
@@ -79,6 +96,24 @@ START_TEST(only_the_data_is_listed)
     buffer_free(&read);
     sources_free(&s);
     free(names);
+}
+END_TEST
+
+/* Only the first two of these files in the parent make a subfolder a part of a download. */
+static const char *const marks[] = {"card", ".cache/huggingface/download/data/en/a.metadata",
+                                    ".cache/huggingface/download/other/a.metadata", ".gitattributes"};
+
+START_TEST(a_subfolder_of_a_download_has_splits_too)
+{
+    make_file(marks[_i]);
+    make_file("data/en/c4-train.0.json.gz");
+    make_file("data/en/c4-validation.0.json.gz");
+    struct sources s = {0};
+    struct error err;
+    assert_ok(sources_add(&s, scratch_path("set/data/en"), &err), &err);
+    ck_assert_int_eq(s.count, _i < 2 ? 1 : 2);
+    assert_contains(s.items[0].path, "c4-train");
+    sources_free(&s);
 }
 END_TEST
 
@@ -117,6 +152,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("data sets");
     TCase *c = test_case(suite, "folders");
     tcase_add_loop_test(c, only_the_data_is_listed, 0, COUNT_OF(folders));
+    tcase_add_loop_test(c, a_subfolder_of_a_download_has_splits_too, 0, COUNT_OF(marks));
     tcase_add_test(c, a_hubs_cache_is_read_through_its_snapshot);
     tcase_add_test(c, a_download_without_data_is_refused);
     return suite;

@@ -31,7 +31,9 @@ EXTRA_DIST += \
     %D%/parquet/checksums.parquet \
     %D%/parquet/deltas.parquet \
     %D%/parquet/dictionary.parquet \
+    %D%/parquet/empty.parquet \
     %D%/parquet/gzip.parquet \
+    %D%/parquet/indexed.parquet \
     %D%/parquet/lz4.parquet \
     %D%/parquet/plain.parquet \
     %D%/parquet/prefixes.parquet \

@@ -257,6 +257,29 @@ START_TEST(one_row_group_is_divided_by_its_bytes)
 }
 END_TEST
 
+START_TEST(an_empty_table_may_have_any_columns)
+{
+    struct buffer file = sample_bytes("empty"), notes = {0};
+    write_scratch(file, file.length);
+    parquet_scratch_file("full.parquet", (struct parquet_recipe){(const char *[]){"A"}, .rows = 1});
+    struct reading_totals totals;
+    assert_ok(notes_read(scratch_path("."), reading(3), &notes, &totals, &err), &err);
+    ck_assert_str_eq(notes.data, "A|#");
+    buffer_free(&notes);
+    buffer_free(&file);
+}
+END_TEST
+
+START_TEST(a_text_that_was_converted_from_parquet_is_read)
+{
+    struct buffer notes = {0};
+    struct reading_totals totals;
+    assert_ok(notes_read(scratch_file("train.parquet.txt", "A"), reading(1), &notes, &totals, &err), &err);
+    ck_assert_str_eq(notes.data, "A|#");
+    buffer_free(&notes);
+}
+END_TEST
+
 START_TEST(a_string_that_is_not_utf8_is_a_bad_record)
 {
     const char *path =
@@ -345,6 +368,8 @@ Suite *test_suite(void)
     c = test_case(suite, "documents");
     tcase_add_loop_test(c, any_number_of_workers_finds_the_documents_of_the_twin, 0, COUNT_OF(layouts));
     tcase_add_test(c, one_row_group_is_divided_by_its_bytes);
+    tcase_add_test(c, an_empty_table_may_have_any_columns);
+    tcase_add_test(c, a_text_that_was_converted_from_parquet_is_read);
     tcase_add_test(c, a_string_that_is_not_utf8_is_a_bad_record);
     tcase_add_loop_test(c, a_wrong_text_field_is_never_skipped, 0, COUNT_OF(wrong_fields));
     tcase_add_loop_test(c, parquet_is_recognised_by_its_content, 0, COUNT_OF(lookalikes));

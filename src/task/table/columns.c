@@ -202,6 +202,9 @@ static bool choose(struct column_picker *w)
         take_stored(w, &c->labels, w->t->settings.label_fields);
         take_stored(w, &c->id, w->t->settings.id_fields);
     }
+    /* pandas saves the index of a filtered or shuffled table as columns, which are no part of the data. */
+    for (int32_t column = 0; column < w->t->names.size; column++)
+        w->is_taken[column] |= text_starts_with(vocab_token(&w->t->names, column), "__index_level_");
     bool are_labels_named = c->labels.count > 0;
     take_all(w, &c->labels, FIRST_LABEL_NAMES, NULL);
     take_all(w, &c->labels, find(w, text_of("#1 String")) >= 0 ? "quality" : LABEL_NAMES, NULL); /* as in GLUE's MRPC */

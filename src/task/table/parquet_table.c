@@ -21,17 +21,18 @@ static bool take_columns(struct table *t, const struct parquet *p, struct error 
     return true;
 }
 
-static bool check_same_columns(const struct table *t, const struct parquet *p, struct error *err)
+static bool check_same_columns(const struct table *t, const struct parquet *first, const struct parquet *p,
+                               struct error *err)
 {
     bool are_same = parquet_columns(p) == t->names.size;
     for (int32_t column = 0; are_same && column < t->names.size; column++) {
-        json_t *names = parquet_class_names(p, column), *first = t->parquet_columns[column].class_names;
+        json_t *names = parquet_class_names(p, column), *known = t->parquet_columns[column].class_names;
         are_same = strcmp(parquet_column_name(p, column), vocab_token(&t->names, column).data) == 0 &&
-                   (names == first || json_equal(names, first));
+                   (names == known || json_equal(names, known));
         json_decref(names);
     }
     return are_same || error_set(err, "%s and %s have different columns or class names: give only one of them",
-                                 t->files.items[0], parquet_path(p));
+                                 parquet_path(first), parquet_path(p));
 }
 
 /* Adds the file's rows, with every cell absent. */
@@ -52,10 +53,16 @@ bool table_open_parquet(struct table *t, struct error *err)
 {
     t->has_header = t->is_json = true;
     t->parquet_files = memory_alloc(t->files.count, sizeof *t->parquet_files);
+    const struct parquet *first = NULL;
     bool ok = true;
     for (int64_t i = 0; ok && i < t->files.count; i++) {
         struct parquet *p = t->parquet_files[i] = parquet_open(t->files.items[i], err);
-        ok = p && (i == 0 ? take_columns(t, p, err) : check_same_columns(t, p, err)) && add_rows(t, p, err);
+        ok = p;
+        /* A writer cannot tell the types of an empty table, so an empty shard's columns do not matter. */
+        if (!p || parquet_rows(p) == 0)
+            continue;
+        ok = (first ? check_same_columns(t, first, p, err) : take_columns(t, p, err)) && add_rows(t, p, err);
+        first = first ? first : p;
     }
     return ok;
 }
@@ -87,7 +94,7 @@ bool table_load_column(struct table *t, int32_t column, bool is_required, struct
     c->is_loaded = true;
     bool ok = true;
     for (int64_t i = 0, row = 0; ok && i < t->files.count; i++)
-        ok = read_cells(t, t->parquet_files[i], column, &row, err);
+        ok = parquet_rows(t->parquet_files[i]) == 0 || read_cells(t, t->parquet_files[i], column, &row, err);
     return ok;
 }
 

@@ -84,7 +84,15 @@ def write_questions():
     write("questions", pa.Table.from_pylist([row | extra for row in rows]), store_schema=False)
 
 
+def write_pandas_tables():
+    """An empty table, whose column has pandas' default type, and one whose index repeats, as it does after concat."""
+    write("empty", pa.table({"text": pa.array([], pa.float64())}), store_schema=False)
+    columns = {"post": ["old mill", "wet stone"] * 2, "mood": ["up", "down"] * 2, "__index_level_0__": [0, 1, 1, 0]}
+    write("indexed", pa.table(columns), store_schema=False)
+
+
 if __name__ == "__main__":
     write_rows()
     write_reviews()
     write_questions()
+    write_pandas_tables()
