@@ -1,5 +1,6 @@
 #include "config/run_tokenizer.h"
 
+#include "config/corpora.h"
 #include "config/text_options.h"
 #include "hub/resize.h"
 
@@ -22,12 +23,16 @@ struct wanted_tokenizer {
 /* A corpus that does not open is reported later, when the stages open theirs. They also check the other corpora. */
 static struct wanted_tokenizer read_first_corpus(const struct options *o)
 {
+    struct wanted_tokenizer wanted = {0};
+    struct corpora listed = {0};
     struct corpus corpus;
     struct error ignored;
-    if (!option_is_set(o, OPT_DATA) || !corpus_open(&corpus, option(o, OPT_DATA)->text, &ignored))
-        return (struct wanted_tokenizer){0};
-    struct wanted_tokenizer wanted = {string_copy(corpus.tokenizer_json), string_copy(corpus.path)};
-    corpus_close(&corpus);
+    if (option_is_set(o, OPT_DATA) && corpus_list_make(listed.lists, option(o, OPT_DATA)->text, &ignored) &&
+        corpus_open(&corpus, listed.lists->paths.items[0], &ignored)) {
+        wanted = (struct wanted_tokenizer){string_copy(corpus.tokenizer_json), string_copy(corpus.path)};
+        corpus_close(&corpus);
+    }
+    corpora_close(&listed);
     return wanted;
 }
 

@@ -272,6 +272,19 @@ START_TEST(a_resized_model_trains_and_resumes)
 }
 END_TEST
 
+START_TEST(a_mixture_of_corpora_may_bring_the_new_tokens)
+{
+    make_model();
+    add_tokens();
+    assert_status(0, "mkdir all && cp more.h5 all/a.h5 && "
+                     "bertmill prepare text.txt --documents blank --tokenizer more --out all/b.h5");
+    assert_refused("add --resize-embeddings", ON("all") " --from model --out run");
+    assert_refused("corpus.h5 has a different tokenizer", ON("more.h5+corpus.h5") RESIZE " --from model --out run");
+    assert_status(0, ON("all") RESIZE " --from model --out run");
+    assert_status(0, ON("all/a.h5+all/b.h5") RESIZE " --from model --out again");
+}
+END_TEST
+
 #define TUNE "bertmill finetune classify --device cpu --train rows.csv --dev rows.csv --steps 4 --seq-len 16"
 
 START_TEST(fine_tuning_takes_a_tokenizer_with_further_entries)
@@ -436,6 +449,7 @@ Suite *test_suite(void)
     tcase_add_test(c, another_tokenizer_is_refused_with_the_cure);
     tcase_add_test(c, new_tokens_start_at_the_mean_of_the_old);
     tcase_add_loop_test(c, a_resized_model_trains_and_resumes, 0, COUNT_OF(resized_objectives));
+    tcase_add_test(c, a_mixture_of_corpora_may_bring_the_new_tokens);
     tcase_add_test(c, fine_tuning_takes_a_tokenizer_with_further_entries);
     tcase_add_test(c, resizing_refuses_a_tokenizer_that_changes_the_old_entries);
     tcase_add_loop_test(c, a_tensor_that_is_removed_renamed_or_reshaped_is_named, 0, 3);
