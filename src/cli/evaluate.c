@@ -113,8 +113,8 @@ static json_t *evaluate_corpus(struct inference *in, struct corpus corpus, struc
     }
     struct mixture mixture = mixture_of_corpus(&corpus, DEFAULT_SHUFFLE_SIZES);
     bool ok = settle_sampling(&sampling, in, &corpus, err) && make_rules(&rules, in, &sampling, &mixture, err);
-    ok = world_agree(in->world, ok, err);
-    bool *continuations = ok ? rules_continuations(&sampling, in->tokenizer) : NULL;
+    bool *continuations = NULL;
+    ok = world_agree(in->world, ok && rules_continuations(&sampling, in->tokenizer, &continuations, err), err);
     if (ok)
         sample_rules_set_tokenizer(&rules, in->tokenizer, continuations);
     json_t *json = ok && inference_run_corpus(in, &mixture, rules, err) ? losses_json(&in->scores) : NULL;

@@ -22,9 +22,13 @@ struct sample_rules rules_from_options(const struct options *o, int stage, struc
     };
 }
 
-bool *rules_continuations(const struct options *o, const struct tokenizer *t)
+bool rules_continuations(const struct options *o, const struct tokenizer *t, bool **continuations, struct error *err)
 {
-    return option_is_on(o, OPT_WHOLE_WORD) ? tokenizer_continuations(t) : NULL;
+    bool is_wanted = option_is_on(o, OPT_WHOLE_WORD);
+    *continuations = is_wanted && tokenizer_marks_words(t) ? tokenizer_continuations(t) : NULL;
+    return !is_wanted || *continuations ||
+           error_set(err, "--whole-word needs tokens that show where a word starts, by a space or by a prefix such as "
+                          "##, and this tokenizer's do not: give --no-whole-word");
 }
 
 bool rules_fit_corpus(struct sample_rules *rules, const struct corpus *c, struct error *err)

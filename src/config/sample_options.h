@@ -10,8 +10,8 @@ enum objective objective_of(const struct options *o);
 /* Returns a stage's rules, without the fields that the tokenizer, the corpus and the model decide. */
 struct sample_rules rules_from_options(const struct options *o, int stage, struct shuffle_sizes shuffle);
 
-/* For whole-word masking, returns a new array that says which tokens continue a word. Otherwise it returns NULL. */
-bool *rules_continuations(const struct options *o, const struct tokenizer *t);
+/* For whole-word masking, makes a new array that says which tokens continue a word. Otherwise that array is NULL. */
+bool rules_continuations(const struct options *o, const struct tokenizer *t, bool **continuations, struct error *err);
 
 /* Fills the fields that the corpus decides. Fails if the corpus cannot give samples under these rules. */
 bool rules_fit_corpus(struct sample_rules *rules, const struct corpus *c, struct error *err);

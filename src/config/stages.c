@@ -15,19 +15,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool refuse_tokenizer(const struct corpus *corpus, const struct corpora *corpora, const struct options *o,
-                             bool resumes, struct error *err)
+/* In a new run, the first corpus has the run's tokenizer, which is the model's or has further entries. */
+static bool refuse_tokenizer(const struct corpus *corpus, const struct corpora *corpora, bool resumes,
+                             struct error *err)
 {
-    if (resumes)
-        return error_set(err, "%s has a different tokenizer from the rest of this run: prepare it with the same one",
-                         corpus->path);
-    if (!option_is_set(o, OPT_FROM))
-        return error_set(err, "%s has a different tokenizer from the rest of this run: prepare it with --tokenizer %s",
-                         corpus->path, corpora->items->path);
-    return error_set(err,
-                     "%s has a different tokenizer from the model, so its token ids would be misread: prepare it "
-                     "with --tokenizer %s",
-                     corpus->path, option(o, OPT_FROM)->text);
+    return error_set(err, "%s has a different tokenizer from the rest of this run: prepare it with %s%s", corpus->path,
+                     resumes ? "the same one" : "--tokenizer ", resumes ? "" : corpora->items->path);
 }
 
 /* A stage with one corpus has that corpus's fingerprint. */
@@ -75,7 +68,7 @@ static bool adopt_corpora(struct job *job, int stage, const struct corpora *corp
         corpus_hash(CORPUS_TOKENIZER, 0, model->tokenizer_json, (int64_t)strlen(model->tokenizer_json));
     for (int i = 0; i < list->paths.count; i++)
         if (corpora->items[list->indices[i]].tokenizer_hash != tokenizer_hash)
-            return refuse_tokenizer(&corpora->items[list->indices[i]], corpora, o, state->step > 0, err);
+            return refuse_tokenizer(&corpora->items[list->indices[i]], corpora, state->step > 0, err);
     if (old && list->paths.count == 1)
         log_info("stage %d now uses a different corpus, %s", stage + 1, list->paths.items[0]);
     else if (old)
@@ -93,11 +86,11 @@ static bool read_vocabulary(struct job *job, struct corpora *corpora, const stru
     /* A pretrained model keeps its vocabulary size, since it may have more embeddings than tokens. */
     if (state->step == 0 && !option_is_set(o, OPT_FROM))
         model_config_fit_tokens(&model->config, tokenizer_size(t), tokenizer_special_ids(t).pad);
-    corpora->continuations = rules_continuations(o, t);
+    bool ok = rules_continuations(o, t, &corpora->continuations, err);
     for (int i = 0; i < job->stage_count; i++)
         sample_rules_set_tokenizer(&job->stages[i].rules, t, corpora->continuations);
     tokenizer_free(t);
-    return true;
+    return ok;
 }
 
 /*
@@ -164,6 +157,16 @@ static bool check_masking(const struct job *job, const struct options *o, const 
                                  job->stages->mixture->sources->corpus->path, ignored);
 }
 
+static bool check_padding(const struct model_config *c, struct special_ids ids, struct error *err)
+{
+    return (c->first_position - 1 != ids.cls && c->first_position - 1 != ids.sep) ||
+           error_set(
+               err,
+               "the tokenizer pads with a token that also starts or ends a text, and in transformers a %s gives "
+               "that token no position: give the tokenizer a \"pad_token\" of its own, and prepare the corpus again",
+               family_of(c)->model_type);
+}
+
 /*
  * A later stage may extend the model. If the first is too long for --from, that is probably a mistake, and is refused.
  */
@@ -175,9 +178,9 @@ static bool check_stages(struct job *job, const struct options *o, const struct 
     bool ok = !from || job_check_length(job->stages[0].rules.seq_len, &config, from, job->stages[0].window, err);
     for (int i = 0; ok && i < job->stage_count; i++) {
         struct stage *s = &job->stages[i];
-        ok = stage_is_done(s, state) ||
-             (job_extend_model(o, i, s->rules.special.pad, &config, err) && job_check_stage(s, err) &&
-              rules_fit_model(&s->rules, s->mixture, &config, err));
+        ok = stage_is_done(s, state) || (job_extend_model(o, i, s->rules.special.pad, &config, err) &&
+                                         check_padding(&config, s->rules.special, err) && job_check_stage(s, err) &&
+                                         rules_fit_model(&s->rules, s->mixture, &config, err));
     }
     return ok;
 }

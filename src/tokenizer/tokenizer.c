@@ -134,6 +134,11 @@ char *tokenizer_decode_token(const struct tokenizer *t, int32_t id)
         text = text_trim((struct text){decoded.data, decoded.length});
     else if (id < t->model.pieces && space && text_starts_with(entry, space))
         text = text_after(entry, (int64_t)strlen(space));
+    for (int byte = 0; byte < 128; byte++)
+        if (t->model.byte_ids[byte] == id) {
+            buffer_printf(&decoded, "%c", byte);
+            text = text_trim((struct text){decoded.data, decoded.length});
+        }
     if (text.bytes == 0 || utf8_valid_bytes(text) < text.bytes)
         text = entry;
     char *copy = string_format("%.*s", (int)text.bytes, text.data);

@@ -92,7 +92,7 @@ def test_every_family_trains_with_it_and_the_export_fills_masks_alike(family, ow
     (ours,) = json.loads(program.run([BERTMILL, "predict", folder, *options(text=text, device="cpu")]))["masks"]
     for a, b in zip(ours, fill(text), strict=True):
         assert (a["token_id"], a["probability"]) == (b["token"], pytest.approx(b["score"], rel=1e-3))
-        # bertmill prints the entry itself for a byte token, for white space, and for a part of a character.
-        entry, decoded = fill.tokenizer.convert_ids_to_tokens(b["token"]), b["token_str"].strip()
-        is_text = not entry.startswith("<0x") and decoded not in ("", "\0") and "\ufffd" not in decoded
+        # bertmill prints the entry itself for white space, and for a part of a character.
+        decoded = b["token_str"].strip()
+        is_text = decoded not in ("", "\0") and "\ufffd" not in decoded
         assert not is_text or a["token"].strip() == decoded

@@ -57,6 +57,23 @@ static const struct {
               {"longformer-base", "149303387"},  {"modernbert-base", "149655232"},  {"modernbert-large", "395881664"},
               {"xlm-roberta-base", "278887316"}, {"xlm-roberta-large", "561194132"}};
 
+/* The BPE tokenizer drops spaces, and marks no word. */
+START_TEST(a_tokenizer_that_does_not_suit_the_run_is_refused)
+{
+    make_inputs();
+    assert_status(0, "mkdir own");
+    scratch_file("own/tokenizer_config.json", "{\"pad_token\": \"</s>\"}");
+    scratch_file(
+        "own/tokenizer.json",
+        "{\"pre_tokenizer\": {\"type\": \"Whitespace\"}, \"model\": {\"unk_token\": \"<unk>\", \"merges\": [], "
+        "\"vocab\": {\"<s>\": 0, \"</s>\": 1, \"<unk>\": 2, \"<mask>\": 3, \"e\": 4, \"t\": 5}}}");
+    assert_status(0, "bertmill prepare \"$BERTMILL_SOURCE/data/sample/corpus.txt\" --tokenizer own --out own.h5");
+    assert_refused("--whole-word needs tokens that show", PRETRAIN " --data own.h5 --whole-word --out run");
+    scratch_file("model.json", "{\"model_type\": \"roberta\", " SIZES "}");
+    assert_refused("a \"pad_token\" of its own", PRETRAIN " --data own.h5 --out run");
+}
+END_TEST
+
 START_TEST(the_built_in_shapes_are_the_published_ones)
 {
     assert_contains(shell("bertmill plan --model %s --steps 10 --json", shapes[_i].name).out, shapes[_i].parameters);
@@ -69,6 +86,7 @@ Suite *test_suite(void)
     TCase *c = test_case(suite, "families");
     tcase_add_loop_test(c, a_family_learns_resumes_and_comes_back_from_its_export, 0, COUNT_OF(families));
     tcase_add_test(c, the_place_of_the_norms_cannot_change);
+    tcase_add_test(c, a_tokenizer_that_does_not_suit_the_run_is_refused);
     tcase_add_loop_test(c, the_built_in_shapes_are_the_published_ones, 0, COUNT_OF(shapes));
     return suite;
 }

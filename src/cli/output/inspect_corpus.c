@@ -82,9 +82,9 @@ static bool add_samples(json_t *result, const struct corpus *c, const struct tok
 {
     struct sample_rules rules = rules_from_options(o, 0, DEFAULT_SHUFFLE_SIZES);
     rules.seq_len = max64(rules.seq_len, c->masked.length);
-    if (!rules_fit_corpus(&rules, c, err))
+    bool *continuations = NULL;
+    if (!rules_fit_corpus(&rules, c, err) || !rules_continuations(o, t, &continuations, err))
         return false;
-    bool *continuations = rules_continuations(o, t);
     sample_rules_set_tokenizer(&rules, t, continuations);
     struct sampler s;
     sampler_open_training(&s, c, rules, (uint64_t)option(o, OPT_SEED)->count, 0);
