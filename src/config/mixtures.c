@@ -48,6 +48,21 @@ static bool weigh_as_given(struct mixture *m, const struct corpus_list *list, co
     return true;
 }
 
+/* "--data a,b --mix 0.8,0.2" would train on one corpus after the other, and ignore the weights. */
+static bool check_not_meant_as_mixture(const struct options *o, struct error *err)
+{
+    const struct setting *mix = &o->settings[OPT_MIX];
+    bool are_all_1 = true;
+    for (const struct option_value *v = mix->values; v < mix->values + mix->count; v++) {
+        if (value_weights(v->text, NULL) != 1)
+            return true;
+        are_all_1 &= strtod(v->text, NULL) == 1;
+    }
+    return mix->count == 1 || are_all_1 ||
+           error_set(err, "--mix gives each stage a single weight, which would be ignored. Commas separate stages: to "
+                          "mix corpora, join them and their weights by +, as in --data a.h5+b.h5 --mix 0.8+0.2");
+}
+
 bool mixture_from_options(struct mixture *m, const struct corpora *corpora, const struct options *o, int stage,
                           struct error *err)
 {
@@ -65,7 +80,7 @@ bool mixture_from_options(struct mixture *m, const struct corpora *corpora, cons
                          stage + 1);
     if (mix->is_auto)
         weigh_by_size(m, exponent);
-    else if (!weigh_as_given(m, list, mix->text, stage, err))
+    else if (!check_not_meant_as_mixture(o, err) || !weigh_as_given(m, list, mix->text, stage, err))
         return false;
     double total = 0;
     for (int i = 0; i < m->count; i++)

@@ -57,13 +57,24 @@ void fuzz_one(uint8_t mode, struct text data)
     "{\"model_type\": \"bert\", \"vocab_size\": 99, " SIZES ", \"hidden_act\": \"gelu\", \"hidden_dropout_prob\": " \
     "0.1}"
 
-static void append_metadata(struct buffer *seed)
+static void append_metadata(struct buffer *seed, int sampler_version)
 {
     struct error err;
     struct checkpoint_metadata r = {
-        .config = {json_pack("{s[s]}", "lr", "1"), 1, {7}, .shuffle = DEFAULT_SHUFFLE_SIZES},
+        .config = {json_pack("{s[s]}", "lr", "1"),
+                   1,
+                   {7},
+                   .sampler_version = sampler_version,
+                   .shuffle = DEFAULT_SHUFFLE_SIZES},
         .state = {.step = 3, .stages = {{24, {2, false}}}, .layout = {2, "CPU"}, .kept_steps = json_pack("[i]", 2)},
     };
+    struct mixture_source *sources = memory_alloc(3, sizeof *sources);
+    for (int i = 0; i < 3; i++)
+        sources[i] = (struct mixture_source){.name = string_copy("a.h5"),
+                                             .weight = i < 2 ? 0.5 : 0,
+                                             .quota = i < 2 ? 9 : 0,
+                                             .shuffle = DEFAULT_SHUFFLE_SIZES};
+    r.state.stages[0].mixture = (struct mixture){sources, .count = 2, .dropped = 1};
     json_t *config = json_loads(CONFIG, 0, NULL);
     fuzz_check(model_config_parse(&r.model.config, config, &err));
     char *text = metadata_text(&r);
@@ -78,12 +89,16 @@ bool fuzz_seed(int number, struct buffer *seed)
     static const char *const seeds[] = {
         "\x03model = bert-tiny # a comment\nseq-len = 128, 512\nlr = 6e-3, 4e-3\nwarmup = 28.43%, 100\n"
         "data = \"a b.h5\"\ntime-limit = 1-02:03:04\nlog-every = 20s\nskip-steps = 7,10-20\npack = yes\n",
+        "\x03"
+        "data = a.h5 + c++.h5+b/, d.h5+e\nmix = 0.85 + 1e+1+0, 40% + 60%\nmix-exponent = auto, 0.3\n",
         "\x01" CONFIG,
         "\x01{\"model_type\": \"longformer\", \"attention_window\": [4, 8], " SIZES "}",
         "\x01{\"model_type\": \"modernbert\", \"layer_types\": [\"full_attention\", \"sliding_attention\"], " SIZES
         ", \"local_attention\": 8, \"rope_parameters\": {\"full_attention\": {\"rope_theta\": 9}}, \"mlp_bias\": true}",
     };
-    if (number == COUNT_OF(seeds))
-        append_metadata(seed);
-    return number == COUNT_OF(seeds) || fuzz_seed_from(seeds, COUNT_OF(seeds), number, seed);
+    int sampler_version = number - COUNT_OF(seeds) + 1;
+    bool is_metadata = sampler_version >= 1 && sampler_version <= SAMPLER_VERSION;
+    if (is_metadata)
+        append_metadata(seed, sampler_version);
+    return is_metadata || fuzz_seed_from(seeds, COUNT_OF(seeds), number, seed);
 }

@@ -233,7 +233,9 @@ END_TEST
 
 static const char *const refusals[][2] = {
     {TWO "--mix 1+2+3", "stage 1 has 2 corpora, and --mix gives it 3 weights"},
-    {TWO "--mix 0.5,0.5", "stage 1 has 2 corpora, and --mix gives it 1 weight:"},
+    {TWO "--mix 1+1,1", "stage 2 has 2 corpora, and --mix gives it 1 weight:"},
+    {TWO "--mix 0.5,0.5", "Commas separate stages"},
+    {"--data corpus.h5,short.h5 --mix 0.8,0.2", "Commas separate stages"},
     {"--data corpus.h5 --mix 1+1", "stage 1 has 1 corpus, and --mix gives it 2 weights"},
     {TWO "--mix 0+0", "not all 0"},
     {TWO "--mix 1+-1", "give weights joined by +"},
