@@ -2,8 +2,10 @@
 
 #include "base/file.h"
 #include "base/integer.h"
+#include "io/json_long_string.h"
 #include "io/utf8.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,7 +95,9 @@ json_t *json_parse_record(const char *text, int64_t bytes, struct error *err)
 {
     json_error_t problem;
     struct buffer strict = {0};
-    json_t *value = load_record((struct text){text, bytes}, &problem);
+    json_t *value = json_parse_with_long_string((struct text){text, bytes});
+    if (!value)
+        value = load_record((struct text){text, bytes}, &problem);
     if (!value && replace_non_finite((struct text){text, bytes}, &strict))
         value = load_record((struct text){strict.data, strict.length}, &problem);
     buffer_free(&strict);
@@ -114,23 +118,27 @@ json_t *json_read_file(const char *path, struct error *err)
     return value;
 }
 
-static char *dump(const json_t *value, int digits)
+/* NOLINTNEXTLINE(misc-no-recursion): JSON is nested */
+static bool fits_15_digits(json_t *value)
 {
-    char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(digits));
-    require(dumped);
-    return dumped;
+    if (json_is_real(value)) {
+        char digits[32];
+        snprintf(digits, sizeof digits, "%.15g", json_real_value(value));
+        return strtod(digits, NULL) == json_real_value(value);
+    }
+    bool fits = true;
+    for (size_t i = 0; fits && i < json_array_size(value); i++)
+        fits = fits_15_digits(json_array_get(value, i));
+    for (void *at = json_object_iter(value); fits && at; at = json_object_iter_next(value, at))
+        fits = fits_15_digits(json_object_iter_value(at));
+    return fits;
 }
 
 char *json_text(const json_t *value)
 {
-    /* 17 digits always read back exactly, but print 0.1 as 0.10000000000000001, so 15 are tried first. */
-    char *dumped = dump(value, 15);
-    json_t *again = json_loads(dumped, JSON_ALLOW_NUL, NULL);
-    if (!json_equal(value, again)) {
-        free(dumped);
-        dumped = dump(value, 17);
-    }
-    json_decref(again);
+    /* 17 digits always read back exactly, but print 0.1 as 0.10000000000000001, so 15 are used if they are enough. */
+    char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(fits_15_digits((json_t *)value) ? 15 : 17));
+    require(dumped);
     char *text = string_format("%s\n", dumped);
     free(dumped);
     return text;

@@ -10,6 +10,7 @@ libbertmill_a_SOURCES += \
     %D%/input.c %D%/input.h \
     %D%/integers.h \
     %D%/json.c %D%/json.h \
+    %D%/json_long_string.c %D%/json_long_string.h \
     %D%/lockstep.c %D%/lockstep.h \
     %D%/protobuf.c %D%/protobuf.h \
     %D%/records.c %D%/records.h \

@@ -1,11 +1,22 @@
 /* Fuzzes the reading of text. Three workers must find the same documents as one, and those must be valid UTF-8. */
 #include "base/integer.h"
 #include "fuzz/target.h"
+#include "io/json_long_string.h"
 #include "io/utf8.h"
 #include "support/notes.h"
 
+static void check_long_string(struct text record)
+{
+    json_t *ours = json_parse_with_long_string(record);
+    json_t *theirs = ours ? json_loadb(record.data, (size_t)record.bytes, JSON_ALLOW_NUL, NULL) : NULL;
+    fuzz_check(!ours || json_equal(ours, theirs));
+    json_decref(ours);
+    json_decref(theirs);
+}
+
 void fuzz_one(uint8_t mode, struct text data)
 {
+    check_long_string(data);
     static const char *const modes[] = {"auto", "line", "blank", "gap", "heading", "file", "auto", "auto"};
     struct reading_options o = {
         .text_field = "text",
@@ -43,6 +54,8 @@ void fuzz_one(uint8_t mode, struct text data)
 bool fuzz_seed(int number, struct buffer *seed)
 {
     static const char *const seeds[] = {
+        "\x10{\"id\": \"a\\\"\", \"text\": \"A string of 128 bytes or more takes a path of its own, which must decode "
+        "\\\"escapes\\\"\\n such as \\u00e9 and \\ud83d\\ude00, and check raw text such as 水.\"}\n",
         "\xf8<doc id=\"1\" title=\"Sea\">\nSea\n\nIt is wet. Dr. Lee said “Go.”\n</doc>\n<doc "
         "title=\"A\">\nA\n</doc>\n",
         "\xf8{\"title\": \"Sea\", \"text\": \"Sea\\n\\nCaf\\u00e9. \\ud83d\\ude00\"}\n{\"text\": null}\n",

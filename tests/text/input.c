@@ -160,6 +160,43 @@ START_TEST(bad_json_is_placed_but_not_quoted)
 }
 END_TEST
 
+/* Records are put together at random from parts that are valid in some places and not in others. */
+START_TEST(a_long_string_is_read_as_jansson_reads_it)
+{
+    static const char *const inside[] = {
+        "a",    "é",  "\\n",     "\\\"",    "\\\\",  "\\/", "\\b\\f\\r\\t", "\\u00E9", "\\u0000", "\\ud83d\\ude00",
+        "\x7f", "水", "\\ud83d", "\\ude00", "\\u12", "\\x", "\\",           "\"",      "\t",      "\xff"};
+    static const char *const around[][2] = {{"{\"text\": \"", "\"}"},
+                                            {"{\"a\\\"\": [1], \"text\":\"", "\", \"b\": \"c\"}"},
+                                            {"{\"a\": \"\\u0000\", \"b\": \"", "\"}"},
+                                            {"{\"a\": \"", "\", \"a\": \"\\u0000\"}"},
+                                            {"{\"a\": \"", "\", \"a\": 1}"},
+                                            {"{\"a\": {\"b\": \"", "\"}}"},
+                                            {"{\"", "\": 1}"},
+                                            {"[\"", "\"]"},
+                                            {"{\"a\": \"", "\"} x"},
+                                            {"{\"a\": \"", ""}};
+    int valid = 0;
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        struct buffer record = {0};
+        const char *const *frame = around[seed % COUNT_OF(around)];
+        buffer_printf(&record, "%s%0130d", frame[0], 0);
+        for (uint64_t i = 0; i < 3; i++)
+            buffer_printf(&record, "%s", inside[random_at(seed, i) % COUNT_OF(inside)]);
+        buffer_printf(&record, "%s", frame[1]);
+        struct error problem;
+        json_t *ours = json_parse_record(record.data, record.length, &problem),
+               *theirs = json_loads(record.data, JSON_ALLOW_NUL, NULL);
+        ck_assert_msg(theirs ? json_equal(ours, theirs) : !ours, "%s", record.data);
+        valid += theirs != NULL;
+        json_decref(ours);
+        json_decref(theirs);
+        buffer_free(&record);
+    }
+    ck_assert(valid > 300 && valid < 2700);
+}
+END_TEST
+
 START_TEST(numbers_that_are_not_finite_are_null_in_a_record)
 {
     const char *line = "{\"a\": NaN, \"b\": [Infinity,-Infinity], \"c\": \"\\\" NaN \\\\\", \"d\": 7, \"e\":NaN}";
@@ -184,6 +221,7 @@ Suite *test_suite(void)
     tcase_add_test(c, missing_files_and_folders_are_refused);
     tcase_add_test(c, json_survives_a_file);
     tcase_add_test(c, bad_json_is_placed_but_not_quoted);
+    tcase_add_test(c, a_long_string_is_read_as_jansson_reads_it);
     tcase_add_test(c, numbers_that_are_not_finite_are_null_in_a_record);
     return suite;
 }
