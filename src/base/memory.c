@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void *checked(void *memory, int64_t bytes)
 {
@@ -18,6 +19,18 @@ static void *checked(void *memory, int64_t bytes)
 void *memory_alloc(int64_t count, size_t item_bytes)
 {
     return checked(calloc((size_t)max64(count, 1), item_bytes), count * (int64_t)item_bytes);
+}
+
+void *memory_alloc_table(int64_t count, size_t item_bytes)
+{
+    enum { HUGE_PAGE_BYTES = 1 << 21 };
+    int64_t bytes = count * (int64_t)item_bytes;
+    if (bytes < HUGE_PAGE_BYTES / 2)
+        return memory_alloc(count, item_bytes);
+    bytes = round_up(bytes, HUGE_PAGE_BYTES);
+    void *table = checked(aligned_alloc(HUGE_PAGE_BYTES, (size_t)bytes), bytes);
+    madvise(table, (size_t)bytes, MADV_HUGEPAGE);
+    return memset(table, 0, (size_t)bytes);
 }
 
 void *memory_reserve(void *items, int64_t *capacity, int64_t needed, size_t item_bytes)

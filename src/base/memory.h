@@ -9,6 +9,9 @@
 /* Returns zeroed memory. The result is never NULL, even for a count of 0. */
 __attribute__((returns_nonnull)) void *memory_alloc(int64_t count, size_t item_bytes);
 
+/* Does the same for a table that is read at random, where huge pages save most of the misses of the TLB. */
+__attribute__((returns_nonnull)) void *memory_alloc_table(int64_t count, size_t item_bytes);
+
 /* Grows an array to hold at least `needed` items, and returns its new address. Start with NULL and a capacity of 0. */
 __attribute__((returns_nonnull)) void *memory_reserve(void *items, int64_t *capacity, int64_t needed,
                                                       size_t item_bytes);

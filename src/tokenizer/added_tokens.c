@@ -66,12 +66,9 @@ static bool flags_matter(const struct added_tokens *a, const struct normalizers 
 /* Of tokens that are equal after normalization, the one with the lowest id is found. */
 static void index_token(struct added_tokens *a, struct added_token_index *index, struct text key, int32_t token)
 {
-    int64_t bytes = 0;
-    int32_t other = index->trie.prefixes.size > 0 ? trie_next(&index->trie, key, &bytes) : VOCAB_ABSENT;
-    while (other != VOCAB_ABSENT && bytes < key.bytes)
-        other = trie_next(&index->trie, key, &bytes);
-    if (other == VOCAB_ABSENT || a->items[token].id < a->items[other].id)
-        trie_add(&index->trie, key, token);
+    int32_t *found = trie_add(&index->trie, key);
+    if (*found == VOCAB_ABSENT || a->items[token].id < a->items[*found].id)
+        *found = token;
     for (int second = 0; second < 256; second++)
         index->starts[(uint8_t)key.data[0] | second << 8] |= key.bytes == 1 || second == (uint8_t)key.data[1];
 }
@@ -111,16 +108,16 @@ static int64_t next_candidate(const struct added_token_index *index, struct text
 const struct added_token *added_tokens_next(const struct added_tokens *a, struct added_token_search *s)
 {
     const struct added_token_index *index = &a->indexes[s->normalized];
-    if (index->trie.prefixes.size == 0)
+    if (trie_is_empty(&index->trie))
         return NULL;
     for (int64_t start = s->from; (start = next_candidate(index, s->text, start)) < s->text.bytes; start++) {
         const struct added_token *token = NULL;
-        int64_t bytes = 0;
-        for (int32_t i; (i = trie_next(&index->trie, text_after(s->text, start), &bytes)) != VOCAB_ABSENT;)
+        struct trie_search longest = TRIE_START;
+        for (int32_t i; (i = trie_next(&index->trie, text_after(s->text, start), &longest)) != VOCAB_ABSENT;)
             token = &a->items[i];
         if (!token)
             continue;
-        s->from = start + bytes;
+        s->from = start + longest.bytes;
         if (token->single_word && !is_whole_word(s->text, start, s->from)) {
             start = s->from - 1;
             continue;

@@ -53,7 +53,7 @@ static void supply_template(struct tokenizer *t)
 static bool fits_fast_path(const struct tokenizer *t)
 {
     return normalizers_are_berts(&t->normalizers) && t->normalizers.steps[0].bert_cleans &&
-           tokenizer_splits_only_by(t, PRE_TOKENIZER_BERT) && t->added.indexes[true].trie.prefixes.size == 0;
+           tokenizer_splits_only_by(t, PRE_TOKENIZER_BERT) && trie_is_empty(&t->added.indexes[true].trie);
 }
 
 bool tokenizer_complete(struct tokenizer *t, struct error *err)

@@ -2,23 +2,24 @@
 
 #include <stdlib.h>
 
-/* The prefixes are added from the longest down, since one that is known already has all its own prefixes. */
-void trie_add(struct trie *t, struct text key, int32_t value)
+int32_t *trie_add(struct trie *t, struct text key)
 {
-    for (const char *end = key.data + key.bytes; end > key.data; unicode_previous(&end, key.data)) {
-        int32_t known = t->prefixes.size, prefix = vocab_intern(&t->prefixes, (struct text){key.data, end - key.data});
-        t->values = memory_reserve(t->values, &t->capacity, t->prefixes.size, sizeof value);
-        if (prefix == known || value != VOCAB_ABSENT)
-            t->values[prefix] = value;
-        if (prefix < known)
-            return;
-        value = VOCAB_ABSENT;
+    int32_t node = TRIE_START.node;
+    for (const char *at = key.data, *end = at + key.bytes; at < end;) {
+        struct trie_step edge = {node, unicode_next(&at, end)};
+        int32_t known = t->edges.size;
+        node = vocab_intern(&t->edges, (struct text){(const char *)&edge, sizeof edge});
+        if (node == known) {
+            t->values = memory_reserve(t->values, &t->capacity, known + 1, sizeof *t->values);
+            t->values[node] = VOCAB_ABSENT;
+        }
     }
+    return &t->values[node];
 }
 
 void trie_free(struct trie *t)
 {
-    vocab_free(&t->prefixes);
+    vocab_free(&t->edges);
     free(t->values);
     *t = (struct trie){0};
 }

@@ -1,4 +1,4 @@
-/* Finds the keys that a text starts with. It is a hash table of every prefix of the keys that ends a character. */
+/* Finds the keys that a text starts with. It is a trie over characters, whose edges are kept in a hash table. */
 #pragma once
 
 #include "tokenizer/unicode.h"
@@ -6,28 +6,47 @@
 
 /* Starts as {0}. */
 struct trie {
-    struct vocab prefixes;
-    int32_t *values; /* by prefix: the value if it is a whole key, or else VOCAB_ABSENT */
+    struct vocab edges; /* each entry is a struct trie_step, and its id is the node that it leads to */
+    int32_t *values;    /* by node: the value if a key ends there, or else VOCAB_ABSENT */
     int64_t capacity;
 };
 
-/* Adds a key, which is valid UTF-8 and not empty. If it is there already, its value is replaced. */
-void trie_add(struct trie *t, struct text key, int32_t value);
+struct trie_step {
+    int32_t from, code;
+};
+
+/* How far a search has come: the bytes of text that it has read, and the node that they lead to. */
+struct trie_search {
+    int64_t bytes;
+    int32_t node;
+};
+
+#define TRIE_START ((struct trie_search){.node = -1})
+
+/* Adds a key, which is valid UTF-8 and not empty. Returns the place of its value, which is VOCAB_ABSENT if it is new.
+ */
+int32_t *trie_add(struct trie *t, struct text key);
+
+static inline bool trie_is_empty(const struct trie *t)
+{
+    return t->edges.size == 0;
+}
 
 /*
- * Returns the value of the shortest key that `text` starts with and that is longer than `*bytes`, and sets `*bytes` to
- * its length. Returns VOCAB_ABSENT if there is none. Start with `*bytes` at 0, in a trie that has a key.
+ * Returns the value of the next longer key that `text` starts with, and moves `s` to its end. Returns VOCAB_ABSENT, and
+ * leaves `s` as it was, if there is none.
  */
-static inline int32_t trie_next(const struct trie *t, struct text text, int64_t *bytes)
+static inline int32_t trie_next(const struct trie *t, struct text text, struct trie_search *s)
 {
-    for (int64_t end = *bytes; end < text.bytes;) {
-        end += unicode_char_bytes(text.data[end]);
-        int32_t prefix = vocab_find(&t->prefixes, (struct text){text.data, end});
-        if (prefix == VOCAB_ABSENT)
+    int32_t node = s->node;
+    for (const char *at = text.data + s->bytes, *end = text.data + text.bytes; at < end && !trie_is_empty(t);) {
+        struct trie_step edge = {node, unicode_next(&at, end)};
+        node = vocab_find(&t->edges, (struct text){(const char *)&edge, sizeof edge});
+        if (node == VOCAB_ABSENT)
             break;
-        if (t->values[prefix] != VOCAB_ABSENT) {
-            *bytes = end;
-            return t->values[prefix];
+        if (t->values[node] != VOCAB_ABSENT) {
+            *s = (struct trie_search){at - text.data, node};
+            return t->values[node];
         }
     }
     return VOCAB_ABSENT;

@@ -8,7 +8,8 @@
 struct unigram {
     double *scores; /* log probabilities, by id */
     double unknown_score;
-    struct trie trie; /* of the pieces that text can encode to */
+    struct trie trie;    /* of the pieces that text can encode to */
+    double *node_scores; /* the scores again, by node, so that a score can be read at the same time as its id */
 };
 
 /* The Viterbi algorithm */
@@ -32,11 +33,12 @@ static void extend_path(struct path *paths, int64_t start, int64_t end, int32_t 
 /* Extends the path at `start` by every piece that begins there. A character that is not a piece counts as unknown. */
 static void extend_by_pieces(const struct subword_model *m, struct text word, int64_t start, struct path *paths)
 {
-    int64_t bytes = 0, first_bytes = unicode_char_bytes(word.data[start]);
+    struct trie_search s = TRIE_START;
+    int64_t first_bytes = unicode_char_bytes(word.data[start]);
     bool has_first = false;
-    for (int32_t id; (id = trie_next(&m->unigram->trie, text_after(word, start), &bytes)) != VOCAB_ABSENT;) {
-        extend_path(paths, start, start + bytes, id, m->unigram->scores[id]);
-        has_first |= bytes == first_bytes;
+    for (int32_t id; (id = trie_next(&m->unigram->trie, text_after(word, start), &s)) != VOCAB_ABSENT;) {
+        extend_path(paths, start, start + s.bytes, id, m->unigram->node_scores[s.node]);
+        has_first |= s.bytes == first_bytes;
     }
     if (!has_first)
         extend_path(paths, start, start + first_bytes, m->unknown, m->unigram->unknown_score);
@@ -113,12 +115,14 @@ static bool complete(struct subword_model *m, struct error *err)
     enum { UNKNOWN_PENALTY = 10 };
     struct unigram *u = m->unigram;
     double min = INFINITY;
-    vocab_index(&u->trie.prefixes, 0);
     for (int32_t id = 0; id < m->pieces; id++) {
         min = fmin(min, u->scores[id]);
         if (u->scores[id] != UNIGRAM_NEVER)
-            trie_add(&u->trie, vocab_token(&m->vocab, id), id);
+            *trie_add(&u->trie, vocab_token(&m->vocab, id)) = id;
     }
+    u->node_scores = memory_alloc_table(u->trie.edges.size, sizeof *u->node_scores);
+    for (int32_t node = 0; node < u->trie.edges.size; node++)
+        u->node_scores[node] = u->trie.values[node] == VOCAB_ABSENT ? 0 : u->scores[u->trie.values[node]];
     u->unknown_score = min - UNKNOWN_PENALTY;
     return (m->unknown != VOCAB_ABSENT && m->unknown < m->pieces) ||
            error_set(err, "its Unigram model has no piece for unknown characters: make its \"unk_id\" the id of one, "
@@ -137,6 +141,7 @@ static json_t *write_json(const struct subword_model *m)
 static void close_unigram(struct subword_model *m)
 {
     free(m->unigram->scores);
+    free(m->unigram->node_scores);
     trie_free(&m->unigram->trie);
     free(m->unigram);
 }

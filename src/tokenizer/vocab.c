@@ -67,7 +67,7 @@ void vocab_index(struct vocab *v, int32_t count)
     while (slots < 2 * (int64_t)count)
         slots *= 2;
     free(v->slots);
-    v->slots = memory_alloc(slots, sizeof *v->slots);
+    v->slots = memory_alloc_table(slots, sizeof *v->slots);
     v->slot_mask = (uint64_t)slots - 1;
     for (int64_t i = 0; i < slots; i++)
         v->slots[i].id = VOCAB_ABSENT;

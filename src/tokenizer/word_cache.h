@@ -5,10 +5,11 @@
 
 /* Starts as {0}, and serves one model. */
 struct word_cache {
-    struct vocab words;
-    int32_t *ends; /* by word: where its pieces end in `pieces` */
-    int64_t capacity;
-    struct word_pieces pieces, uncached;
+    struct cache_slot *slots; /* an open-addressed hash table */
+    int32_t *records;         /* each word lies beside its pieces, so that a hit reads little memory */
+    int64_t slot_count, words;
+    int64_t used; /* the units of `records` */
+    struct word_pieces fresh;
 };
 
 /* Returns the pieces of a word, which are valid until the next call, and sets `*count` to their number. */

@@ -239,7 +239,7 @@ END_TEST
 
 START_TEST(more_words_than_the_cache_holds_are_all_encoded)
 {
-    enum { WORDS = 300000, DIGITS = 6, FIRST_DIGIT = 5 };
+    enum { WORDS = 500000, DIGITS = 6, FIRST_DIGIT = 5 };
     struct tokenizer *t =
         load(SPECIALS "0\n1\n2\n3\n4\n5\n6\n7\n8\n9\n##0\n##1\n##2\n##3\n##4\n##5\n##6\n##7\n##8\n##9\n",
              (struct casing){0});
