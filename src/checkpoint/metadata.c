@@ -130,7 +130,7 @@ static bool parse_fields(struct checkpoint_metadata *m, json_t *json, struct err
         return error_unusable(err, "it uses sampler version %d, and this bertmill supports up to %d: upgrade bertmill",
                               sampler, SAMPLER_VERSION);
     m->config.sampler_version = sampler;
-    m->config.shuffle = (struct shuffle_sizes){block_tokens, window_blocks};
+    m->config.shuffle = (struct shuffle_sizes){block_tokens, window_blocks, .is_stratified = false};
     if (!complete || step < 0 || updates < 0 || block_tokens < 1 || window_blocks < 1 || !parse_stages(m, stages) ||
         stage < 1 || stage > m->config.stage_count || (tuning && !tuning_parse(&m->state.tuning, tuning)))
         return error_set(err, "its metadata is incomplete or invalid");

@@ -11,9 +11,9 @@
 static json_t *sources_json(const struct mixture_source *sources, int count)
 {
     json_t *list = json_array();
-    for (const struct mixture_source *s = sources; s < sources + count; s++)
+    for (const struct mixture_source *s = sources; s < sources + count; s++) {
         /* clang-format off */
-        json_array_append_new(list, json_pack(SOURCE_FORMAT,
+        json_t *source = json_pack(SOURCE_FORMAT,
             "name", s->name,
             "fingerprint", fingerprint_text(s->fingerprint).text,
             "tokens", (json_int_t)s->tokens,
@@ -26,8 +26,12 @@ static json_t *sources_json(const struct mixture_source *sources, int count)
             "epoch_samples", (json_int_t)s->epoch_samples,
             "base", (json_int_t)s->base,
             "earlier_epochs", s->earlier_epochs,
-            "trained_tokens", (json_int_t)s->trained_tokens));
-    /* clang-format on */
+            "trained_tokens", (json_int_t)s->trained_tokens);
+        /* clang-format on */
+        if (s->shuffle.is_stratified)
+            json_object_set_new(source, "stratified", json_true());
+        json_array_append_new(list, source);
+    }
     require((int)json_array_size(list) == count);
     return list;
 }
@@ -59,7 +63,7 @@ static bool parse_source(struct mixture_source *s, json_t *json)
     s->stream = strtoull(stream, NULL, 16);
     s->tokens = tokens;
     s->quota = quota;
-    s->shuffle = (struct shuffle_sizes){block_tokens, window_blocks};
+    s->shuffle = (struct shuffle_sizes){block_tokens, window_blocks, json_is_true(json_object_get(json, "stratified"))};
     s->epoch_samples = epoch_samples;
     s->base = base;
     s->trained_tokens = trained;

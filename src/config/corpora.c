@@ -43,7 +43,7 @@ static bool counts_as_corpus(const char *path)
     return fnmatch("*.partial", path, 0) != 0 && path_is_file(path) && h5_has_format(path, CORPUS_FORMAT);
 }
 
-static bool add_folder(struct corpus_list *list, const char *folder, struct error *err)
+static bool add_folder(struct corpus_list *list, const char *folder, json_t *left_out, struct error *err)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_visible, compare_names), others = 0;
@@ -63,21 +63,26 @@ static bool add_folder(struct corpus_list *list, const char *folder, struct erro
         ok = error_set(
             err, "%s is a folder that holds no corpus: make one with bertmill prepare. Subfolders are not searched",
             folder);
-    else if (ok && others == 1)
-        log_info("%s: left out %s, which is not a corpus", folder, first_other);
-    else if (ok && others > 1)
-        log_info("%s: left out %d entries that are not corpora, such as %s", folder, others, first_other);
+    if (ok && others > 0) {
+        char *note = others == 1 ? string_format("%s, which is not a corpus", first_other)
+                                 : string_format("%d entries that are not corpora, such as %s", others, first_other);
+        json_object_set_new_nocheck(left_out, folder, json_string_nocheck(note));
+        free(note);
+    }
     for (int i = 0; i < count; i++)
         free(entries[i]);
     free(entries);
     return ok;
 }
 
-bool corpus_list_make(struct corpus_list *list, const char *data, struct error *err)
+bool corpora_list(struct corpora *c, int stage, const char *data, struct error *err)
 {
+    struct corpus_list *list = &c->lists[stage];
+    if (!c->left_out)
+        c->left_out = json_object();
     bool ok = true;
     for (char *path = NULL; ok && (path = value_take_path(&data)); list->terms++) {
-        ok = path_is_folder(path) ? add_folder(list, path, err) : add_path(list, path, err);
+        ok = path_is_folder(path) ? add_folder(list, path, c->left_out, err) : add_path(list, path, err);
         free(path);
     }
     return ok;
@@ -217,6 +222,8 @@ static bool open_all(struct corpora *c, const char **paths, int count, bool veri
 
 bool corpora_open(struct corpora *c, bool verify, struct error *err)
 {
+    for (void *at = json_object_iter(c->left_out); at; at = json_object_iter_next(c->left_out, at))
+        log_info("%s: left out %s", json_object_iter_key(at), json_string_value(json_object_iter_value(at)));
     int count = 0;
     const char **paths = gather_paths(c, &count);
     bool ok = open_all(c, paths, count, verify, err);
@@ -240,5 +247,6 @@ void corpora_close(struct corpora *c)
     free(c->items);
     free(c->names);
     free(c->continuations);
+    json_decref(c->left_out);
     *c = (struct corpora){0};
 }

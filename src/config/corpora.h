@@ -18,11 +18,12 @@ struct corpora {
     struct corpus *items;                 /* [count], each path once. Only the first keeps its tokenizer's text */
     char **names;                         /* [count] file names in UTF-8, with as many folders as make them unique */
     int count;
+    json_t *left_out;    /* for each folder that holds more than corpora, a note that corpora_open logs */
     bool *continuations; /* which tokens continue a word; the stages' rules borrow it */
 };
 
 /* Lists the corpora of one stage's value of --data, with those of a folder in the order of their names' bytes. */
-bool corpus_list_make(struct corpus_list *list, const char *data, struct error *err);
+bool corpora_list(struct corpora *c, int stage, const char *data, struct error *err);
 
 /*
  * Opens the corpora of all the lists. With `verify`, and if they are small together, it also reads and checks every

@@ -237,22 +237,19 @@ static int64_t go_on(struct mixture_source *source, const struct bookmark *mark,
 /* `mark` is NULL if the run has not had the corpus. One that has never had a weight has no stream to go on with. */
 static bool has_stream(const struct settling *s, const struct bookmark *mark)
 {
-    return s->job->config.sampler_version > 1 && mark && (mark->source.weight > 0 || mark->place > 0);
+    return s->job->config.sampler_version > 1 && mark &&
+           (mark->source.weight > 0 || mark->place > 0 || mark->source.earlier_epochs > 0);
 }
 
-/* Gives a corpus its stream and its shuffle, and returns its place. */
+/* Gives a corpus its stream, and returns its place. Its shuffle must be set. */
 static int64_t place_source(const struct settling *s, int stage, int index, const struct bookmark *mark)
 {
     const struct stage *stages = s->job->stages;
     struct mixture_source *source = &stages[stage].mixture->sources[index];
-    bool goes_on = has_stream(s, mark);
     source->stream = new_stream(stages[stage].mixture, index, stage);
-    source->shuffle =
-        goes_on ? mark->source.shuffle
-                : mixture_shuffle_sizes(s->job->config.shuffle, s->window_shares[index_of(s, source)], source->tokens);
     source->epoch_samples = count_epoch_samples(source, stages[stage].rules);
     source->trained_tokens = mark && mark->stage == stage ? mark->source.trained_tokens : 0;
-    if (!goes_on)
+    if (!has_stream(s, mark))
         return s->job->config.sampler_version > 1 ? 0 : s->state->stages[stage].position;
     int64_t old_epoch_samples = mark->source.epoch_samples;
     return go_on(source, mark,
@@ -277,8 +274,7 @@ static void keep_dropped(struct mixture *m, const struct bookmarks *b, int stage
     }
 }
 
-/* Collective. Only a job that will train gets tables. They also settle the window of a corpus that is new to the run.
- */
+/* Collective. Only a job that will train gets tables. They also settle a window that `is_new`. */
 static bool share_block_tables(const struct settling *s, struct mixture_source *source, bool is_new, struct error *err)
 {
     const struct job *job = s->job;
@@ -322,19 +318,40 @@ static void keep_names(struct mixture *m, const struct mixture *stored)
     }
 }
 
+static bool has_same_weights(const struct mixture *m, const struct mixture *stored)
+{
+    bool same = has_same_corpora(m, stored);
+    for (int i = 0; same && i < m->count; i++)
+        same = fabs(m->sources[i].weight - stored->sources[i].weight) <= 1e-6 * stored->sources[i].weight;
+    return same;
+}
+
 /* Copies the stored quotas, if they were measured for this mixture. Returns whether they were. */
 static bool keep_quotas(struct mixture *m, const struct mixture *stored)
 {
-    bool same = has_same_corpora(m, stored) && m->shape.seq_len == stored->shape.seq_len &&
+    bool same = has_same_weights(m, stored) && m->shape.seq_len == stored->shape.seq_len &&
                 m->shape.pairs == stored->shape.pairs && m->shape.packs == stored->shape.packs;
-    for (int i = 0; same && i < m->count; i++)
-        same = fabs(m->sources[i].weight - stored->sources[i].weight) <= 1e-6 * stored->sources[i].weight;
     for (int i = 0; same && i < m->count; i++) {
         m->sources[i].weight = stored->sources[i].weight;
         m->sources[i].sample_tokens = stored->sources[i].sample_tokens;
         m->sources[i].quota = stored->sources[i].quota;
     }
     return same && mixture_sum_quotas(m);
+}
+
+/*
+ * Gives a corpus its shuffle, and returns whether that is new. `planned` is the corpus in the checkpoint's mixture for
+ * this stage, or NULL if the weights have changed. A corpus that has not begun keeps its planned window, because the
+ * shares of the window leave out the finished stages, and so differ from those of a run that was never stopped.
+ */
+static bool choose_shuffle(const struct settling *s, struct mixture_source *source, const struct bookmark *mark,
+                           const struct mixture_source *planned)
+{
+    const struct mixture_source *known = has_stream(s, mark) ? &mark->source : planned;
+    source->shuffle =
+        known ? known->shuffle
+              : mixture_shuffle_sizes(s->job->config.shuffle, s->window_shares[index_of(s, source)], source->tokens);
+    return !known;
 }
 
 /* Collective. Completes the stage's new mixture, so that it applies from the position that the stage has reached. */
@@ -349,11 +366,12 @@ static bool settle_stage(struct settling *s, int stage, struct error *err)
     keep_names(m, &stored->mixture);
 
     int64_t *found = match_bookmarks(&s->bookmarks, m), *places = memory_alloc(m->count, sizeof *places);
-    bool ok = true;
+    bool ok = true, is_as_planned = has_same_weights(m, &stored->mixture);
     for (int i = 0; ok && i < m->count; i++) {
         const struct bookmark *mark = found[i] >= 0 ? &s->bookmarks.items[found[i]] : NULL;
+        bool is_new = choose_shuffle(s, &m->sources[i], mark, is_as_planned ? &stored->mixture.sources[i] : NULL);
         places[i] = place_source(s, stage, i, mark);
-        ok = share_block_tables(s, &m->sources[i], !has_stream(s, mark), err);
+        ok = share_block_tables(s, &m->sources[i], is_new, err);
     }
     keep_dropped(m, &s->bookmarks, stage);
     ok = ok && (keep_quotas(m, &stored->mixture) || calibration_run(m, *rules, job->seed, job->world, err));

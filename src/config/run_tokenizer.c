@@ -27,7 +27,7 @@ static struct wanted_tokenizer read_first_corpus(const struct options *o)
     struct corpora listed = {0};
     struct corpus corpus;
     struct error ignored;
-    if (option_is_set(o, OPT_DATA) && corpus_list_make(listed.lists, option(o, OPT_DATA)->text, &ignored) &&
+    if (option_is_set(o, OPT_DATA) && corpora_list(&listed, 0, option(o, OPT_DATA)->text, &ignored) &&
         corpus_open(&corpus, listed.lists->paths.items[0], &ignored)) {
         wanted = (struct wanted_tokenizer){string_copy(corpus.tokenizer_json), string_copy(corpus.path)};
         corpus_close(&corpus);

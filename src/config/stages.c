@@ -108,7 +108,7 @@ static bool open_corpora(struct job *job, struct corpora *corpora, const struct 
 {
     for (int i = 0; i < job->stage_count; i++) {
         const char *data = option_in_stage(o, OPT_DATA, i)->text;
-        if (needs_corpora(job, i, data, state) && !corpus_list_make(&corpora->lists[i], data, err))
+        if (needs_corpora(job, i, data, state) && !corpora_list(corpora, i, data, err))
             return false;
     }
     bool ok = corpora_open(corpora, job->world->rank == 0 && job->folder && !state->finished, err);

@@ -179,20 +179,38 @@ static char *resolve_term(const char *text, const char *end, const char *folder)
     return path;
 }
 
+enum { MAX_PLUSES_IN_A_PATH = 8 };
+
+static bool term_exists(const char *text, const char *end, const char *folder)
+{
+    char *path = *end && end[1] == '+' ? NULL : resolve_term(text, end, folder);
+    bool exists = path && path_exists(path);
+    free(path);
+    return exists;
+}
+
+static bool starts_with_existing_path(const char *text, const char *folder)
+{
+    const char *end = text + strcspn(text, "+");
+    for (int pluses = 0; *end && pluses < MAX_PLUSES_IN_A_PATH && !term_exists(text, end, folder); pluses++)
+        end += 1 + strcspn(end + 1, "+");
+    return term_exists(text, end, folder);
+}
+
 /*
  * Returns where the first path of a list ends. A name such as c++.h5 may itself contain a +, so the longest start of
- * the list that exists is taken. A path that does not exist ends at a + that follows a space or ".h5".
+ * the list that exists is taken. A path that does not exist ends at a + that follows a space or ".h5". Any other +
+ * needs an existing path on both sides, so that a missing wiki+books.h5 is not split after a folder named wiki.
  */
 static const char *end_of_term(const char *text, const char *folder)
 {
-    enum { MAX_PLUSES_IN_A_PATH = 8 };
     const char *found = NULL, *likely = NULL, *end = text;
     for (int pluses = 0; pluses <= MAX_PLUSES_IN_A_PATH; pluses++, end++) {
         end += strcspn(end, "+");
-        char *path = *end && end[1] == '+' ? NULL : resolve_term(text, end, folder);
-        found = path && path_exists(path) ? end : found;
-        free(path);
-        if (!likely && (!*end || (end > text && end[-1] == ' ') || (end - text > 3 && strncmp(end - 3, ".h5", 3) == 0)))
+        bool is_likely = !*end || (end > text && end[-1] == ' ') || (end - text > 3 && strncmp(end - 3, ".h5", 3) == 0);
+        if (term_exists(text, end, folder) && (is_likely || starts_with_existing_path(end + 1, folder)))
+            found = end;
+        if (!likely && is_likely)
             likely = end;
         if (!*end || (found && found == likely))
             break;

@@ -76,7 +76,7 @@ static double mean_length(const struct mixture_source *s, struct sample_rules ru
 bool calibration_run(struct mixture *m, struct sample_rules rules, uint64_t seed, const struct world *world,
                      struct error *err)
 {
-    if (m->count == 1) {
+    if (!mixture_has_several(m)) {
         mixture_set_quotas(m);
         return true;
     }

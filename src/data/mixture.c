@@ -121,15 +121,17 @@ double mixture_epochs(const struct mixture *m, int source, int64_t position)
  */
 struct shuffle_sizes mixture_shuffle_sizes(struct shuffle_sizes full, double share, int64_t corpus_tokens)
 {
-    enum { WANTED_WINDOW_BLOCKS = 16, WANTED_CORPUS_BLOCKS = 4096, MAX_DIVISOR = 64 };
+    enum { WANTED_WINDOW_BLOCKS = 32, MAX_DIVISOR = 64 };
+    enum { BLOCKS_FOR_ANY_CORPUS = 4096, BLOCKS_TO_SHARE = 1 << 18 };
+    int64_t affordable_blocks = max64(BLOCKS_FOR_ANY_CORPUS, llround(share * BLOCKS_TO_SHARE));
     int64_t window = llround(share * (double)(full.block_tokens * full.window_blocks)), block = full.block_tokens;
     if (corpus_tokens <= window)
         return full;
     while (block > max64(1, full.block_tokens / MAX_DIVISOR) &&
            (block > window || (block * min64(WANTED_WINDOW_BLOCKS, full.window_blocks) > window &&
-                               block / 2 * WANTED_CORPUS_BLOCKS >= corpus_tokens)))
+                               block / 2 * affordable_blocks >= corpus_tokens)))
         block /= 2;
-    return (struct shuffle_sizes){block, max64(1, window / block)};
+    return (struct shuffle_sizes){block, max64(1, window / block), .is_stratified = share < 1};
 }
 
 struct shuffle_sizes mixture_fit_window(struct shuffle_sizes sizes, const struct corpus_part *p)

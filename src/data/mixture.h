@@ -93,7 +93,8 @@ static inline struct sample_rules mixture_source_rules(const struct mixture_sour
 
 /*
  * Returns the sizes of the shuffle for a corpus that may fill this share of a `full` window. The windows of a mixture's
- * corpora thus add up to about one full window, however many there are.
+ * corpora thus add up to about one full window, however many there are. Unless the corpus is always alone, its windows
+ * are stratified, because its quota rests on one mean length of its samples, which must hold in every window.
  */
 struct shuffle_sizes mixture_shuffle_sizes(struct shuffle_sizes full, double share, int64_t corpus_tokens);
 

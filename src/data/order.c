@@ -59,6 +59,57 @@ static uint64_t epoch_key(const struct order *o, int64_t epoch, const char *use)
     return random_named(random_at(o->key, (uint64_t)epoch), use);
 }
 
+struct ranked_block {
+    int64_t document_tokens; /* the mean length of its documents, in 256ths of a token */
+    int64_t block;
+};
+
+static int by_document_length(const void *first, const void *second)
+{
+    const struct ranked_block *a = first, *b = second;
+    int64_t difference =
+        a->document_tokens != b->document_tokens ? a->document_tokens - b->document_tokens : a->block - b->block;
+    return (difference > 0) - (difference < 0);
+}
+
+/*
+ * Ranks the blocks by the mean length of their documents, and cuts that list into strata of one block for each window.
+ * The blocks that are left over for the larger windows are those in the middle, where they change a window least.
+ */
+static void deal_blocks_by_stratum(struct order *o, uint64_t key)
+{
+    const struct block_start *starts = o->table->starts;
+    struct ranked_block *ranked = memory_alloc(o->blocks, sizeof *ranked);
+    for (int64_t b = 0; b < o->blocks; b++)
+        ranked[b] = (struct ranked_block){
+            256 * (starts[b + 1].token - starts[b].token) / (starts[b + 1].document - starts[b].document), b};
+    qsort(ranked, (size_t)o->blocks, sizeof *ranked, by_document_length);
+
+    int64_t strata = o->blocks / o->windows, spare = o->blocks % o->windows, spare_dealt = 0;
+    for (int64_t window = 0; window < o->windows; window++) {
+        int64_t first_slot = order_first_slot(o, window);
+        for (int64_t stratum = 0; first_slot + stratum < order_first_slot(o, window + 1); stratum++) {
+            uint64_t stratum_key = random_at(key, (uint64_t)stratum);
+            int64_t rank = stratum == strata
+                               ? strata / 2 * o->windows + random_permute(stratum_key, spare_dealt++, spare)
+                               : stratum * o->windows + (stratum >= strata / 2 ? spare : 0) +
+                                     random_permute(stratum_key, window, o->windows);
+            o->slot_blocks[first_slot + stratum] = ranked[rank].block;
+        }
+    }
+    free(ranked);
+}
+
+static void shuffle_blocks(struct order *o, uint64_t key)
+{
+    if (o->sizes.is_stratified) {
+        deal_blocks_by_stratum(o, key);
+        return;
+    }
+    for (int64_t slot = 0; slot < o->blocks; slot++)
+        o->slot_blocks[slot] = random_permute(key, slot, o->blocks);
+}
+
 /*
  * Builds the epoch's tables. Damage can jump out at any read of the corpus, so `epoch` is -1 until they are complete.
  */
@@ -70,10 +121,10 @@ static void start_epoch(struct order *o, int64_t epoch)
     o->blocks = o->table->blocks;
     o->windows = ceil_div(o->blocks, o->sizes.window_blocks);
     o->shift = random_below(epoch_key(o, epoch, "shift"), o->stride);
-    uint64_t key = epoch_key(o, epoch, "blocks");
+    shuffle_blocks(o, epoch_key(o, epoch, "blocks"));
     const struct block_start *starts = o->table->starts;
     for (int64_t slot = 0; slot < o->blocks; slot++) {
-        int64_t block = o->slot_blocks[slot] = random_permute(key, slot, o->blocks);
+        int64_t block = o->slot_blocks[slot];
         o->slot_samples[slot + 1] =
             o->slot_samples[slot] + pieces_before_block(o, block + 1) - pieces_before_block(o, block);
         o->slot_tokens[slot + 1] = o->slot_tokens[slot] + starts[block + 1].token - starts[block].token;

@@ -10,10 +10,11 @@
 
 struct shuffle_sizes {
     int64_t block_tokens, window_blocks;
+    bool is_stratified; /* whether the blocks of short and of long documents are spread evenly over the windows */
 };
 
 /* A window is a gigabyte of 16-bit ids, read 8 MiB at a time. */
-#define DEFAULT_SHUFFLE_SIZES ((struct shuffle_sizes){1 << 22, 128})
+#define DEFAULT_SHUFFLE_SIZES ((struct shuffle_sizes){.block_tokens = 1 << 22, .window_blocks = 128})
 
 enum cutting {
     PIECES_WITHIN_DOCUMENTS, /* a document has one piece, and one more for every `stride` tokens */

@@ -210,6 +210,61 @@ START_TEST(a_large_corpus_goes_on_at_the_same_fraction_of_its_epoch_under_anothe
 }
 END_TEST
 
+/* The first stage has corpus.h5's largest weight, which narrows the window of large.h5 in the last. */
+START_TEST(a_corpus_that_joins_in_a_later_stage_has_the_same_order_after_a_resume)
+{
+    make_corpora();
+    sparse_corpus_write(scratch_path("large.h5"), 9000);
+    const char *train = QUICK "--data corpus.h5,short.h5,large.h5+corpus.h5 --mix 1,1,1+1 --steps 2,2,2";
+    assert_status(75, "%s --out whole && %s --stop-at 3 --out run", train, train);
+    assert_status(75, "bertmill pretrain --stop-at 5 --out run");
+    assert_status(0, "bertmill pretrain --stop-at 0 --out run");
+    struct checkpoint_metadata whole = metadata_of("whole", 6), run = metadata_of("run", 6);
+    struct shuffle_sizes planned = whole.state.stages[2].mixture.sources->shuffle,
+                         resumed = run.state.stages[2].mixture.sources->shuffle;
+    ck_assert_int_eq(resumed.window_blocks, planned.window_blocks);
+    ck_assert_int_eq(resumed.block_tokens, planned.block_tokens);
+    ck_assert(planned.is_stratified && resumed.is_stratified);
+    assert_identical("run", "whole");
+    metadata_free(&whole);
+    metadata_free(&run);
+}
+END_TEST
+
+START_TEST(a_corpus_keeps_its_epochs_through_a_stage_with_another_length_that_gives_it_no_weight)
+{
+    make_corpora();
+    assert_status(0, QUICK TWO "--mix 1+1,0+1,0+1 --seq-len 32,64,64 --steps 10,1,1 --out run");
+    double epochs = evaluated("run", 0, "corpus.h5", "epochs");
+    ck_assert_double_gt(epochs, 0);
+    ck_assert_double_eq_tol(evaluated("run", 2, "corpus.h5", "epochs"), epochs, 1e-9);
+}
+END_TEST
+
+START_TEST(the_last_corpus_of_a_mixture_still_has_its_tokens_forecast)
+{
+    make_corpora();
+    assert_status(75, QUICK TWO "--mix 1+1 --steps 12 --stop-at 2 --out run");
+    assert_status(0, "bertmill pretrain --data corpus.h5 --mix auto --allow-change data,mix --stop-at 0 --out run");
+    struct checkpoint_metadata m = metadata_of("run", 12);
+    double tokens = tokens_of("run", "corpus.h5", 3, 12);
+    ck_assert_double_eq_tol(10 * 8 * m.state.stages[0].mixture.sources->sample_tokens, tokens, 0.1 * tokens);
+    metadata_free(&m);
+}
+END_TEST
+
+START_TEST(what_a_folder_holds_besides_corpora_is_logged_once)
+{
+    make_corpora();
+    assert_status(0, "mkdir web && mv corpus.h5 web && echo words >web/README.md && " QUICK
+                     "--data web --steps 1 --out first");
+    struct outcome o = shell("bertmill pretrain --from first --device cpu --threads 1 --seq-len 32 --batch 8 "
+                             "--data web,web+short.h5 --steps 1,1 --out run");
+    ck_assert_msg(o.status == 0, "%s", tail(o.err));
+    ck_assert_int_eq(count_occurrences(o.err, "left out README.md"), 1);
+}
+END_TEST
+
 /* At the lower rate the shards have more targets in a sample than the text, and at the higher one fewer. */
 START_TEST(masked_shards_mix_with_text)
 {
@@ -313,6 +368,17 @@ START_TEST(corpora_of_any_name_are_told_apart)
     assert_same_field("again", "run", "loss");
     ck_assert(!strstr(contents_of("r.html"), "<i>|"));
     assert_contains(contents_of("model/README.md"), "<i>\\|.h5` |");
+}
+END_TEST
+
+START_TEST(a_missing_corpus_with_a_plus_in_its_name_is_not_split_after_a_folder)
+{
+    make_corpora();
+    assert_status(75, "mkdir wiki && mv corpus.h5 wiki+books.h5 && " QUICK
+                      "--data wiki+books.h5,short.h5 --steps 1,2 --stop-at 2 --out run");
+    assert_status(0, "rm wiki+books.h5 && bertmill pretrain --stop-at 0 --out run");
+    assert_contains(contents_of("run/recipe.ini"), "/wiki+books.h5,");
+    assert_refused("wiki+books.h5: No such file", QUICK "--data wiki+books.h5 --steps 1 --out other");
 }
 END_TEST
 
@@ -424,11 +490,17 @@ Suite *test_suite(void)
                         COUNT_OF(edits));
     tcase_add_test(c, moved_corpora_resume_and_other_ones_are_refused);
     tcase_add_test(c, a_large_corpus_goes_on_at_the_same_fraction_of_its_epoch_under_another_length);
+    c = test_case(suite, "stages");
+    tcase_add_test(c, a_corpus_that_joins_in_a_later_stage_has_the_same_order_after_a_resume);
+    tcase_add_test(c, a_corpus_keeps_its_epochs_through_a_stage_with_another_length_that_gives_it_no_weight);
+    tcase_add_test(c, the_last_corpus_of_a_mixture_still_has_its_tokens_forecast);
     c = test_case(suite, "options");
+    tcase_add_test(c, what_a_folder_holds_besides_corpora_is_logged_once);
     tcase_add_loop_test(c, masked_shards_mix_with_text, 0, 2);
     tcase_add_test(c, mistakes_are_refused_by_name);
     tcase_add_test(c, weights_follow_the_sizes_an_exponent_or_a_folder);
     tcase_add_test(c, corpora_of_any_name_are_told_apart);
+    tcase_add_test(c, a_missing_corpus_with_a_plus_in_its_name_is_not_split_after_a_folder);
     tcase_add_test(c, each_corpus_is_reported_everywhere);
     tcase_add_test(c, many_repeats_of_a_corpus_are_announced_before_training);
     c = test_case(suite, "many");

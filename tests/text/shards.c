@@ -102,7 +102,7 @@ START_TEST(each_sample_comes_once_an_epoch_and_unchanged_on_any_number_of_ranks)
     assert_ok(prepare(DEFAULT_HOLDOUT, false, &c), &err);
     ck_assert(c.train.documents == count && c.holdout.documents == 0);
     struct sample_rules rules = {NUMBERED_LENGTH, PAIRS_NEXT, .mask_rate = 0.01, .masked = c.masked,
-                                 .shuffle = {500, 7}};
+                                 .shuffle = {.block_tokens = 500, .window_blocks = 7}};
     sample_rules_set_tokenizer(&rules, tokenizer, NULL);
     struct sampler s;
     sampler_open_training(&s, &c, rules, 0, 0);

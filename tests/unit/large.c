@@ -59,7 +59,7 @@ START_TEST(each_window_is_read_once_and_half_a_window_early_across_epochs_and_st
 {
     enum { WINDOWS = 3 };
     struct corpus c = open_sparse("corpus.h5", (int64_t)WINDOWS * 8 * 16);
-    struct shuffle_sizes sizes = {1 << 20, 8};
+    struct shuffle_sizes sizes = {.block_tokens = 1 << 20, .window_blocks = 8};
     struct mixture first = mixture_of_corpus(&c, sizes), second = mixture_of_corpus(&c, sizes);
     second.sources->stream = 1;
     struct stream_range now = {&first, toy_rules(512, PAIRS_NONE), .seed = 1}, next = now;
@@ -88,7 +88,8 @@ START_TEST(the_ranks_of_a_node_each_read_their_share_of_a_window)
 {
     enum { RANKS = 4 };
     struct corpus c = open_sparse("corpus.h5", (int64_t)RANKS * 8 * 16);
-    struct mixture m = mixture_of_corpus(&c, (struct shuffle_sizes){1 << 20, (int64_t)RANKS * 8});
+    struct mixture m =
+        mixture_of_corpus(&c, (struct shuffle_sizes){.block_tokens = 1 << 20, .window_blocks = (int64_t)RANKS * 8});
     struct stream_range now = {&m, toy_rules(512, PAIRS_NONE), .end = 100};
     int before = windows_read();
     for (int rank = 0; rank < RANKS; rank++) {

@@ -159,7 +159,7 @@ START_TEST(the_mean_length_is_that_of_the_whole_corpus_even_if_it_is_sorted_by_l
 {
     struct corpus c = corpus_of_lengths(102000, sorted_length);
     struct sample_rules rules = toy_rules(128, PAIRS_NONE);
-    rules.shuffle = (struct shuffle_sizes){1 << 16, 1};
+    rules.shuffle = (struct shuffle_sizes){.block_tokens = 1 << 16, .window_blocks = 1};
     struct mixture m = mixture_with_room(2);
     add_source(&m, 0, &c, 0.001, rules);
     add_source(&m, 1, &c, 0.999, rules);
@@ -174,6 +174,119 @@ START_TEST(the_mean_length_is_that_of_the_whole_corpus_even_if_it_is_sorted_by_l
     ck_assert_double_eq_tol(m.sources[1].sample_tokens, mean, 0.05 * mean);
     sampler_close(&s);
     mixture_free(&m);
+    free_corpus_of_lengths(&c);
+}
+END_TEST
+
+/* The corpora below have 1 to 2 billion tokens, and so several windows of the real size. */
+enum { UNEVEN_DOCUMENTS = 3000000 };
+
+/* A third of the documents are articles, and the others are short posts, as when two sources were concatenated. */
+static int64_t concatenated_length(int64_t document)
+{
+    return 1 + random_below(random_at(5, (uint64_t)document), document < UNEVEN_DOCUMENTS / 3 ? 2400 : 300);
+}
+
+/* The mean length falls tenfold, as in an encyclopedia whose oldest articles come first. */
+static int64_t falling_length(int64_t document)
+{
+    int64_t longest = (int64_t)3000 * UNEVEN_DOCUMENTS / (UNEVEN_DOCUMENTS + 9 * document);
+    return 1 + random_below(random_at(6, (uint64_t)document), longest);
+}
+
+/* These are sorted, from 50 tokens to 2,000. */
+static int64_t rising_length(int64_t document)
+{
+    return (int64_t)(50 * pow(40, (double)document / UNEVEN_DOCUMENTS));
+}
+
+/* Each document is a single sentence, which saves memory. */
+static struct corpus corpus_of_whole_documents(int64_t documents, int64_t (*length_of)(int64_t document))
+{
+    int64_t *starts = memory_alloc(documents + 1, sizeof *starts),
+            *firsts = memory_alloc(documents + 1, sizeof *firsts);
+    for (int64_t d = 0; d < documents; d++) {
+        starts[d + 1] = starts[d] + length_of(d);
+        firsts[d + 1] = d + 1;
+    }
+    return (struct corpus){.train = {starts[documents], documents, documents, .sentence_starts = starts,
+                                     .document_starts = starts, .document_sentences = firsts}};
+}
+
+/* Returns by how many points the first corpus misses its weight, in the worst of its first windows. */
+static double worst_miss_in_a_window(struct mixture *m, struct sample_rules rules)
+{
+    enum { WINDOWS = 6, SAMPLES = 40000 };
+    calibrate(m, rules);
+    struct mixer mixer;
+    mixer_open_training(&mixer, m, rules, 0);
+    struct order *o = &mixer.samplers->order;
+    double worst = 0;
+    for (int64_t window = 0; window < WINDOWS; window++) {
+        order_window_at(o, window / max64(1, o->windows) * o->epoch_samples);
+        mixture_set_place(m, 0, 0,
+                          o->epoch * o->epoch_samples + o->slot_samples[order_first_slot(o, window % o->windows)]);
+        double own = 0, total = 0;
+        for (int64_t position = 0; position < SAMPLES; position++) {
+            struct sample sample = mixer_at(&mixer, position);
+            own += sample.source == 0 ? sample.length : 0;
+            total += sample.length;
+        }
+        worst = fmax(worst, 100 * fabs(own / total - m->sources->weight));
+    }
+    mixer_close(&mixer);
+    return worst;
+}
+
+/* A thousand steps can lie within a single window, so the shares must hold in each. */
+START_TEST(the_shares_hold_in_each_window_of_a_corpus_whose_parts_differ_in_length)
+{
+    static int64_t (*const kinds[])(int64_t) = {concatenated_length, falling_length, rising_length};
+    static const double weights[] = {0.05, 0.15, 0.25, 0.5};
+    struct corpus uneven = corpus_of_whole_documents(UNEVEN_DOCUMENTS, kinds[_i]);
+    struct corpus books = corpus_of_lengths(40, book_length);
+    struct sample_rules rules = toy_rules(512, PAIRS_NONE);
+    rules.shuffle = DEFAULT_SHUFFLE_SIZES;
+    for (int i = 0; i < COUNT_OF(weights); i++) {
+        struct mixture m = mixture_with_room(2);
+        add_source(&m, 0, &uneven, weights[i], rules);
+        add_source(&m, 1, &books, 1 - weights[i], rules);
+        m.sources->shuffle = mixture_shuffle_sizes(rules.shuffle, weights[i], uneven.train.tokens);
+        double stratified = worst_miss_in_a_window(&m, rules);
+        m.sources->shuffle.is_stratified = false;
+        printf("kind %d, weight %.2f: %.2f points from the weight, and %.2f with a plain shuffle of the blocks\n", _i,
+               weights[i], stratified, worst_miss_in_a_window(&m, rules));
+        fflush(stdout);
+        ck_assert_double_le(stratified, 1);
+        mixture_free(&m);
+    }
+    free((void *)uneven.train.document_starts);
+    free((void *)uneven.train.document_sentences);
+    free_corpus_of_lengths(&books);
+}
+END_TEST
+
+/* Most of these window sizes leave some blocks over. The digest holds the order of sampler version 2 fixed. */
+START_TEST(a_stratified_epoch_has_every_block_once)
+{
+    struct corpus c = corpus_of_lengths(2000, web_page_length);
+    uint64_t digest = 0;
+    for (int64_t window_blocks = 1; window_blocks <= 70; window_blocks++) {
+        struct order o;
+        order_open(&o, &c.train, PIECES_WITHIN_DOCUMENTS, 100, (struct shuffle_sizes){2000, window_blocks, true}, 1);
+        order_window_at(&o, window_blocks % 3 * o.epoch_samples);
+        bool *is_dealt = memory_alloc(o.blocks, sizeof *is_dealt);
+        int64_t distinct = 0;
+        for (int64_t slot = 0; slot < o.blocks; slot++) {
+            distinct += !is_dealt[o.slot_blocks[slot]];
+            is_dealt[o.slot_blocks[slot]] = true;
+            digest = random_at(digest, (uint64_t)o.slot_blocks[slot]);
+        }
+        ck_assert_int_eq(distinct, o.blocks);
+        free(is_dealt);
+        order_close(&o);
+    }
+    ck_assert_uint_eq(digest, UINT64_C(0x6d46b79c5900f4eb));
     free_corpus_of_lengths(&c);
 }
 END_TEST
@@ -233,7 +346,7 @@ START_TEST(the_read_ahead_of_1000_corpora_stays_within_two_windows)
     assert_ok(corpus_open(&c, scratch_path("corpus.h5"), &err), &err);
     corpus_close_file(&c);
     struct sample_rules rules = toy_rules(512, PAIRS_NONE);
-    struct shuffle_sizes full = {1 << 20, 128};
+    struct shuffle_sizes full = {.block_tokens = 1 << 20, .window_blocks = 128};
     rules.shuffle = mixture_shuffle_sizes(full, 1.0 / MANY, c.train.tokens);
     ck_assert_int_lt(rules.shuffle.block_tokens, SPARSE_DOCUMENT_TOKENS);
     c.train.block_table = block_table_alloc(&c.train, rules.shuffle.block_tokens);
@@ -363,7 +476,10 @@ Suite *test_suite(void)
 {
     log_mute();
     Suite *suite = suite_create("mixture");
-    TCase *c = test_case(suite, "mixture");
+    TCase *c = test_case(suite, "strata");
+    tcase_add_loop_test(c, the_shares_hold_in_each_window_of_a_corpus_whose_parts_differ_in_length, 0, 3);
+    tcase_add_test(c, a_stratified_epoch_has_every_block_once);
+    c = test_case(suite, "mixture");
     tcase_add_loop_test(c, each_corpus_gives_its_samples_in_order_and_keeps_close_to_its_quota, 0,
                         COUNT_OF(interleavings));
     tcase_add_loop_test(c, over_1000_steps_each_share_of_the_tokens_is_within_a_point_of_its_weight, 0, 18);
