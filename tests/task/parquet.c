@@ -107,6 +107,8 @@ static const struct {
     struct table_options options;
     const char *cause;
 } unreadable[] = {
+    {{.label_fields = "labels"}, "lacks a column that the option names: give --label-field"},
+    {{.text_fields = "txt"}, "lacks a column that the option names: give --text-field"},
     {{.label_fields = "posted"}, "column \"posted\": the type date is not supported"},
     {{.text_fields = "picture"}, "reviews.parquet, row 1: its \"picture\" is null, is not a number or a UTF-8 string"},
 };

@@ -18,6 +18,7 @@ static bool take_columns(struct table *t, const struct parquet *p, struct error 
             (struct parquet_column){.class_names = parquet_class_names(p, column),
                                     .can_be_read = parquet_column_kind(p, column) <= PARQUET_LISTS};
     }
+    vocab_index(&t->names, t->names.size);
     return true;
 }
 
