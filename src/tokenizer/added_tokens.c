@@ -13,7 +13,7 @@ void added_tokens_put(struct added_tokens *a, struct text content, struct added_
 
 const struct added_token *added_tokens_find(const struct added_tokens *a, const char *content)
 {
-    int32_t index = a->contents.size > 0 ? vocab_find(&a->contents, text_of(content)) : VOCAB_ABSENT;
+    int32_t index = vocab_find(&a->contents, text_of(content));
     return index == VOCAB_ABSENT ? NULL : &a->items[index];
 }
 

@@ -224,7 +224,6 @@ static bool add_merge(struct subword_model *m, const json_t *merge, struct buffe
 
 static bool read_merges(struct subword_model *m, const json_t *merges, struct error *err)
 {
-    vocab_index(&m->bpe->pairs, 0);
     m->bpe->merges = memory_alloc((int64_t)json_array_size(merges), sizeof *m->bpe->merges);
     m->bpe->ranks = memory_alloc((int64_t)json_array_size(merges), sizeof *m->bpe->ranks);
     struct buffer both = {0};

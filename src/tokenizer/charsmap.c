@@ -94,6 +94,19 @@ static bool replace(const struct charsmap *map, struct rewriter *r, int64_t star
     return with;
 }
 
+/*
+ * If the first characters were removed, the next one takes over their place. Metaspace needs that to see where a text
+ * starts, as it does in tokenizers.
+ */
+static void keep_start(struct rewriter *r)
+{
+    if (!r->has_changed || r->out->alignment == ALIGN_NOTHING)
+        return;
+    struct text result = rewriter_finish(r).text;
+    for (int i = 0; result.bytes > 0 && i < unicode_char_bytes(*result.data); i++)
+        r->out->spans[i].start = aligned_source(r->in, 0, 1).start;
+}
+
 /* A short grapheme cluster is looked up whole. Otherwise each of its characters is looked up alone. */
 void charsmap_apply(const struct charsmap *map, struct rewriter *r)
 {
@@ -112,4 +125,5 @@ void charsmap_apply(const struct charsmap *map, struct rewriter *r)
         for (; at < end; at += unicode_char_bytes(text.data[at]))
             replace(map, r, at, at + unicode_char_bytes(text.data[at]));
     }
+    keep_start(r);
 }

@@ -95,10 +95,12 @@ static bool find_role(struct tokenizer *t, enum token_role role, struct error *e
     int32_t id = tokenizer_find(t, name);
     /* Any list of words would pass for a vocab.txt, so that must have its special tokens. */
     if (id == VOCAB_ABSENT && t->source == FROM_VOCAB_TXT && role != ROLE_PAD)
-        return error_set(err,
-                         "the vocabulary has no %.40s: add a line with it, or name another entry as the \"%s\" in "
-                         "a tokenizer_config.json beside it",
-                         name, tokenizer_role_keys[role]);
+        return error_set(
+            err,
+            "the vocabulary has no %.40s. The file was read as a vocab.txt, since it does not start as a "
+            "tokenizer.json does. If it is one, add a line with that token, or name another entry as the \"%s\" in "
+            "a tokenizer_config.json beside it",
+            name, tokenizer_role_keys[role]);
     if (!*name || strlen(name) > ADDED_TOKEN_MAX_BYTES)
         return error_set(err, "its \"%s\" must have 1 to %d bytes", tokenizer_role_keys[role], ADDED_TOKEN_MAX_BYTES);
     if (id == VOCAB_ABSENT && (role != ROLE_UNKNOWN || supplies_unknown(t)))

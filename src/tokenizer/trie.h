@@ -39,7 +39,7 @@ static inline bool trie_is_empty(const struct trie *t)
 static inline int32_t trie_next(const struct trie *t, struct text text, struct trie_search *s)
 {
     int32_t node = s->node;
-    for (const char *at = text.data + s->bytes, *end = text.data + text.bytes; at < end && !trie_is_empty(t);) {
+    for (const char *at = text.data + s->bytes, *end = text.data + text.bytes; at < end;) {
         struct trie_step edge = {node, unicode_next(&at, end)};
         node = vocab_find(&t->edges, (struct text){(const char *)&edge, sizeof edge});
         if (node == VOCAB_ABSENT)

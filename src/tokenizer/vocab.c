@@ -82,7 +82,7 @@ void vocab_index(struct vocab *v, int32_t count)
 
 int32_t vocab_find(const struct vocab *v, struct text token)
 {
-    return slot_for(v, token, key_of(token))->id;
+    return v->size == 0 ? VOCAB_ABSENT : slot_for(v, token, key_of(token))->id;
 }
 
 int32_t vocab_intern(struct vocab *v, struct text token)

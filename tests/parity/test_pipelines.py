@@ -175,6 +175,11 @@ def test_a_random_pipeline(seed, charsmap, real, tmp_path):
     assert_same_ids(path, stored, lines)
 
 
+def test_a_text_keeps_its_start_when_its_first_character_is_removed(charsmap, tmp_path):
+    path, first = tmp_path / "tokenizer.json", pre_tokenizers.Metaspace(prepend_scheme="first")
+    assert_same_ids(path, save_splitter(path, normalizers.Precompiled(charsmap), first), ["\x01é a", "\x01\x01b"])
+
+
 def save_splitter(path, normalizer=None, pre_tokenizer=None):
     """Every word becomes its bytes, and the first of them shows where the word starts."""
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())

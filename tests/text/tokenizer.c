@@ -446,6 +446,8 @@ START_TEST(other_files_are_refused)
     assert_contains(err.message, "neither a tokenizer.json nor a vocab.txt");
     ck_assert(!tokenizer_load(scratch_file("words", "[PAD]\n[UNK]\n[CLS]\n[SEP]\na\n"), (struct casing){0}, &err));
     assert_contains(err.message, "the vocabulary has no [MASK]");
+    ck_assert(!tokenizer_load(scratch_file("m.vocab", "<unk>\t0\n<s>\t0\na\t-2.5\n"), (struct casing){0}, &err));
+    assert_contains(err.message, "give the .model file");
     ck_assert(!tokenizer_parse("{model: {}}", (struct casing){0}, &err));
     assert_contains(err.message, "not valid JSON");
 }

@@ -145,8 +145,9 @@ static struct tokenizer *read_folder(const char *folder, struct error *err)
     }
     error_format(err, STATUS_BAD_INPUT,
                  "%s holds neither a tokenizer.json nor a vocab.txt, a vocab.json or a tokenizer.model: add the "
-                 "tokenizer's files, or name the file itself",
-                 folder);
+                 "tokenizer's files, or name the file itself%s",
+                 folder,
+                 folder_holds(folder, "snapshots") ? ". In a hub's cache, give the folder snapshots/REVISION" : "");
     return NULL;
 }
 

@@ -8,6 +8,13 @@
 
 #include <stdlib.h>
 
+/* SentencePiece writes a list of its pieces beside its model. Each line has a piece, a tab and a score. */
+static bool is_sentencepiece_list(struct text head)
+{
+    struct text first = text_trim(text_take_line(&head)), second = text_take_line(&head);
+    return text_ends_with(first, "\t0") && second.bytes > 0 && memchr(second.data, '\t', (size_t)second.bytes);
+}
+
 static bool read_entries(struct input *in, struct vocab *lines, struct error *err)
 {
     int32_t blanks = 0; /* blank lines at the end of the file are not entries */
@@ -39,6 +46,12 @@ static bool read_entries(struct input *in, struct vocab *lines, struct error *er
  */
 struct tokenizer *vocab_txt_read(struct input *in, struct error *err)
 {
+    if (is_sentencepiece_list(input_head(in))) {
+        error_format(err, STATUS_BAD_INPUT,
+                     "%s only lists the pieces of a SentencePiece model: give the .model file beside it",
+                     input_name(in));
+        return NULL;
+    }
     json_t *root =
         json_pack("{s{ss} s{ss} s{si s{}}}", "normalizer", "type", "BertNormalizer", "pre_tokenizer", "type",
                   "BertPreTokenizer", "model", "max_input_chars_per_word", WORDPIECE_DEFAULT_WORD_CHARS, "vocab");
