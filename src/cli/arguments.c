@@ -1,5 +1,7 @@
 #include "cli/arguments.h"
 
+#include "io/text.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,7 +21,10 @@ static bool parse_option(struct options *o, const char *name, const char *value,
         return option_unknown(o->command, "--", name, err);
     if (option_table[id].traits & ONLY_ONCE && option_is_set(o, id))
         return error_set(err, "--%s is given twice, and the first would be ignored: give it once%s", name,
-                         option_table[id].traits & PER_STAGE ? ", with a comma between the values of stages" : "");
+                         id == OPT_DATA
+                             ? ", with + between the corpora of a mixture, and a comma between the values of stages"
+                         : option_table[id].traits & PER_STAGE ? ", with a comma between the values of stages"
+                                                               : "");
     if (value || option_table[id].type.kind == VALUE_SWITCH)
         return options_set(o, id, value ? value : "true", ".", err);
     if (!next || strncmp(next, "--", 2) == 0)
@@ -34,6 +39,12 @@ static bool parse_option(struct options *o, const char *name, const char *value,
 
 static bool check_operands(const struct arguments *a, const struct command *c, struct error *err)
 {
+    for (int i = 0; option_is_set(&a->options, OPT_DATA) && i < a->operand_count; i++)
+        if (text_ends_with(text_of(a->operands[i]), ".h5"))
+            return error_set(err,
+                             "%s is not a part of --data: to mix corpora, join them by +, as in --data a.h5+b.h5, or "
+                             "give their folder",
+                             a->operands[i]);
     if (a->operand_count < c->min_operands)
         return error_set(err, "%s needs %s: bertmill %s %s", c->name, c->operand, c->name, c->usage);
     if (a->operand_count > c->max_operands)

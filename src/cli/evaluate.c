@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/output/result.h"
@@ -8,6 +9,7 @@
 #include "data/checksums.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Pairs each sampling option of evaluate with the corresponding option of pretrain. */
 static const enum option_id sampling_options[][2] = {
@@ -132,6 +134,8 @@ static json_t *evaluate_pretrained(struct inference *in, const char *path, struc
     bool is_open =
         (in->model.contents.has[PART_GENERATOR] || inference_check_mlm_head(in, err)) &&
         task_check_options(NULL, in->options, err) &&
+        ((!path_is_folder(path) && (path_exists(path) || !strchr(path, '+'))) ||
+         error_set(err, "evaluate takes one corpus, and not a mixture or a folder: run it once for each corpus")) &&
         (corpus_open(&corpus, path, err) ||
          error_context(err, "the model is not fine-tuned, so --data must be a corpus from bertmill prepare"));
     json_t *scores = world_agree(in->world, is_open, err) && corpus_enable_checksums(&corpus, NULL, in->world, err)

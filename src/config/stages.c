@@ -37,7 +37,8 @@ static bool refuse_corpora(const struct corpora *corpora, int stage, const struc
     const struct corpus_list *list = &corpora->lists[stage];
     if (list->paths.count != stored->count)
         return error_set(err,
-                         "stage %d of this run has %d %s, and --data now gives it %d. Give the old %s, or add "
+                         "stage %d of this run has %d %s, and --data now gives it %d, counting the files in any "
+                         "folder. Give the old %s, or add "
                          "--allow-change data",
                          stage + 1, stored->count, stored->count == 1 ? "corpus" : "corpora", (int)list->paths.count,
                          stored->count == 1 ? "one" : "ones");
@@ -53,6 +54,26 @@ static bool refuse_corpora(const struct corpora *corpora, int stage, const struc
                      fingerprint_text(stored->sources[i].fingerprint).text);
 }
 
+/* The weights of --mix belong to places in the list, so a corpus that changes its place would get another's weight. */
+static bool check_places(const struct corpora *corpora, int stage, const struct mixture *stored,
+                         const struct options *o, struct error *err)
+{
+    const struct corpus_list *list = &corpora->lists[stage];
+    if (option_in_stage(o, OPT_MIX, stage)->is_auto || resume_allows_change(o, OPT_MIX) ||
+        list->paths.count != stored->count)
+        return true;
+    for (int i = 0; i < stored->count; i++) {
+        const struct corpus *corpus = &corpora->items[list->indices[i]];
+        for (int j = 0; corpus->fingerprint != stored->sources[i].fingerprint && j < stored->count; j++)
+            if (corpus->fingerprint == stored->sources[j].fingerprint)
+                return error_set(err,
+                                 "%s has another place in --data than before, so --mix would give it another corpus's "
+                                 "weight: keep the old order, or add --allow-change data,mix",
+                                 corpus->path);
+    }
+    return true;
+}
+
 static bool adopt_corpora(struct job *job, int stage, const struct corpora *corpora, const struct options *o,
                           struct model_info *model, const struct train_state *state, struct error *err)
 {
@@ -60,6 +81,8 @@ static bool adopt_corpora(struct job *job, int stage, const struct corpora *corp
     uint64_t old = job->config.data_fingerprints[stage], fingerprint = fingerprint_of_list(corpora, list);
     if (old == fingerprint)
         return true;
+    if (old && !check_places(corpora, stage, &state->stages[stage].mixture, o, err))
+        return false;
     if (old && !resume_allows_change(o, OPT_DATA))
         return refuse_corpora(corpora, stage, &state->stages[stage].mixture, err);
     if (!model->tokenizer_json)

@@ -123,7 +123,8 @@ void mixture_warn_of_repeats(const struct job *job, const struct train_state *st
                  count == 1 ? "corpus for" : "corpora for", MAX_HARMLESS_EPOCHS);
     if (worst)
         log_warning("%s will be repeated for %.1f epochs by the end of stage %d%s. A model learns little from many "
-                    "repeats, and may memorize the text: consider a lower weight in --mix, or a higher --mix-exponent",
+                    "repeats, and may memorize the text: consider a lower weight in --mix, a higher --mix-exponent, "
+                    "fewer steps or more text",
                     worst->name, most, worst_stage + 1, others);
     json_decref(repeated);
 }

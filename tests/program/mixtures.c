@@ -187,7 +187,10 @@ START_TEST(moved_corpora_resume_and_other_ones_are_refused)
     assert_status(75, QUICK "--data data --mix 1+1 --steps 6 --stop-at 3 --out run");
     assert_refused("cannot open the corpus", "mv data moved && bertmill pretrain --stop-at 0 --out run");
     assert_refused("short.h5 is not the corpus that stage 1 of this run has in that place, corpus.h5",
-                   "bertmill pretrain --data moved/short.h5+moved/corpus.h5 --out run");
+                   "bertmill pretrain --data moved/short.h5+moved/corpus.h5 --allow-change mix --out run");
+    assert_refused("--mix would give it another corpus's weight",
+                   "bertmill pretrain --data moved/short.h5+moved/corpus.h5 --allow-change data --out run");
+    assert_refused("evaluate takes one corpus", "bertmill evaluate whole --data moved/short.h5+moved/corpus.h5");
     assert_refused("stage 1 of this run has 2 corpora, and --data now gives it 3",
                    "cp moved/short.h5 new.h5 && bertmill pretrain --data moved+new.h5 --out run");
     assert_status(0, "bertmill pretrain --data moved --mix '50%% + 50%%' --stop-at 0 --out run");
@@ -298,6 +301,8 @@ static const char *const refusals[][2] = {
     {TWO "--mix 1+nan", "give weights joined by +"},
     {TWO "--mix 50%+0.5", "give weights joined by +"},
     {TWO "--mix 1+1 --mix-exponent 0.3", "set one of them to auto"},
+    {"--data corpus.h5 short.h5", "short.h5 is not a part of --data"},
+    {"--data corpus.h5 --data short.h5", "with + between the corpora"},
     {"--data corpus.h5+", "give a path on both sides of each +"},
     {"--data corpus.h5+corpus.h5", "corpus.h5 twice in one stage"},
     {"--data absent.h5+corpus.h5", "absent.h5: No such file"},
