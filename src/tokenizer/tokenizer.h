@@ -1,5 +1,7 @@
-/* Turns text into token ids. A tokenizer is the pipeline of a tokenizer.json, and gives the ids that Hugging Face's
- * does. */
+/*
+ * Turns text into token ids. A tokenizer is the pipeline of a tokenizer.json, and gives the ids that Hugging Face's
+ * does.
+ */
 #pragma once
 
 #include "base/memory.h"

@@ -15,7 +15,7 @@ static bool splits_as_sentencepiece(const struct tokenizer *t)
            steps[1].prefix == PREFIX_ALWAYS && steps[1].splits;
 }
 
-/* Moves past the normalizer at `*place` if it is of that kind. A Replace must turn `literal` into `content`. */
+/* Moves past the normalizer at `*place` if it is of that kind. A Replace must turn `pattern` into `content`. */
 static bool skip(const struct normalizers *n, int64_t *place, enum normalizer_kind kind, const char *pattern,
                  const char *content)
 {

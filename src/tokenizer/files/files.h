@@ -18,8 +18,10 @@ json_t *post_processor_json(const struct tokenizer *t);
 
 /* classes.c */
 
-/* The pipelines that the classes of transformers build from a vocabulary. CLASS_GENERIC takes a tokenizer.json as it
- * is. */
+/*
+ * The pipelines that the classes of transformers build from a vocabulary. CLASS_GENERIC takes a tokenizer.json as it
+ * is.
+ */
 enum class_kind { CLASS_GENERIC, CLASS_BERT, CLASS_ROBERTA, CLASS_ALBERT, CLASS_XLM_ROBERTA };
 
 #define GENERIC_CLASS "PreTrainedTokenizerFast"
