@@ -41,7 +41,8 @@ static int64_t visible_bytes(struct text text)
         const char *at = text.data + start;
         if (utf8_continues(*at))
             continue;
-        if (!unicode_is_white(unicode_next(&at, text.data + text.bytes)))
+        /* Stray bytes after white space are not white space. They stay in their line, which is checked for them. */
+        if (!unicode_is_white(unicode_next(&at, text.data + text.bytes)) || at < text.data + text.bytes)
             return text.bytes;
         text.bytes = start;
     }

@@ -54,6 +54,8 @@ void fuzz_one(uint8_t mode, struct text data)
 bool fuzz_seed(int number, struct buffer *seed)
 {
     static const char *const seeds[] = {
+        /* Bytes that are not UTF-8 follow white space at the end of a line, where a long document is cut. */
+        "\xf8One line of a long document.\nIts second line ends badly: \x82\x82\n",
         "\x10{\"id\": \"a\\\"\", \"text\": \"A string of 128 bytes or more takes a path of its own, which must decode "
         "\\\"escapes\\\"\\n such as \\u00e9 and \\ud83d\\ude00, and check raw text such as 水.\"}\n",
         "\xf8<doc id=\"1\" title=\"Sea\">\nSea\n\nIt is wet. Dr. Lee said “Go.”\n</doc>\n<doc "
