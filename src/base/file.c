@@ -115,18 +115,70 @@ void file_drop_cached_pages(const char *path)
     close(fd);
 }
 
-bool file_commit(const char *partial, const char *path, struct error *err)
+static bool rename_and_sync_folder(const char *partial, const char *path, struct error *err)
 {
-    bool renamed = file_sync(partial, err) &&
-                   (rename(partial, path) == 0 || error_fail(err, "cannot create %s: %s", path, strerror(errno)));
-    if (!renamed) {
-        unlink(partial);
-        return false;
-    }
     char *folder = path_parent(path);
-    bool ok = file_sync(folder, err);
+    bool ok = (rename(partial, path) == 0 || error_fail(err, "cannot create %s: %s", path, strerror(errno))) &&
+              file_sync(folder, err);
     free(folder);
     return ok;
+}
+
+bool file_commit(const char *partial, const char *path, struct error *err)
+{
+    bool ok = file_sync(partial, err) && rename_and_sync_folder(partial, path, err);
+    if (!ok)
+        unlink(partial);
+    return ok;
+}
+
+/* While `fd` is open, no other file can be given the number of its inode. */
+static bool names_open_file(const char *path, int fd)
+{
+    struct stat named, opened;
+    return lstat(path, &named) == 0 && fstat(fd, &opened) == 0 && named.st_dev == opened.st_dev &&
+           named.st_ino == opened.st_ino;
+}
+
+static bool fail_as_displaced(const struct partial_file *p, struct error *err)
+{
+    error_format(err, STATUS_BUSY, "another process has replaced or removed %s: give each command its own --out",
+                 p->name);
+    return false;
+}
+
+bool partial_file_create(struct partial_file *p, const char *path, struct error *err)
+{
+    p->name = file_partial_name(path);
+    /* A leftover that cannot be removed is reported below. A leftover link is never followed, because of O_EXCL. */
+    bool is_free = unlink(p->name) == 0 || errno == ENOENT;
+    p->fd = is_free ? open(p->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    if (p->fd < 0 && errno == EEXIST)
+        return fail_as_displaced(p, err);
+    return p->fd >= 0 || error_fail(err, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool partial_file_check(const struct partial_file *p, struct error *err)
+{
+    return names_open_file(p->name, p->fd) || fail_as_displaced(p, err);
+}
+
+/* A sync can take long, so the check follows it. The last check covers the instant between the first and the rename. */
+bool partial_file_commit(const struct partial_file *p, const char *path, struct error *err)
+{
+    return (fsync(p->fd) == 0 || errno == EINVAL || error_fail(err, "cannot sync %s: %s", p->name, strerror(errno))) &&
+           partial_file_check(p, err) && rename_and_sync_folder(p->name, path, err) &&
+           (names_open_file(path, p->fd) || fail_as_displaced(p, err));
+}
+
+void partial_file_close(struct partial_file *p, bool keep)
+{
+    if (p->fd >= 0 && !keep && names_open_file(p->name, p->fd))
+        unlink(p->name);
+    if (p->fd >= 0)
+        close(p->fd);
+    free(p->name);
+    *p = (struct partial_file){.fd = -1};
 }
 
 /* posix_fallocate is avoided because it writes to every block where the file system cannot reserve space. */
@@ -143,15 +195,15 @@ bool file_reserve(const char *path, int64_t bytes)
 bool file_replace_with(const char *path, bool (*write)(FILE *file, const void *context), const void *context,
                        struct error *err)
 {
-    char *partial = file_partial_name(path);
-    unlink(partial); /* a leftover link would redirect the write to another file */
-    FILE *file = fopen(partial, "wb");
-    bool ok = file && write(file, context);
-    ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
-    if (!ok)
-        unlink(partial);
-    ok = ok && file_commit(partial, path, err);
-    free(partial);
+    struct partial_file partial;
+    bool ok = partial_file_create(&partial, path, err);
+    if (ok) {
+        FILE *file = fdopen(dup(partial.fd), "wb");
+        ok = file && write(file, context);
+        ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
+    }
+    ok = ok && partial_file_commit(&partial, path, err);
+    partial_file_close(&partial, false);
     return ok;
 }
 

@@ -39,6 +39,28 @@ void file_drop_cached_pages(const char *path);
 bool file_commit(const char *partial, const char *path, struct error *err);
 
 /*
+ * An output that is being written under its temporary name. Two processes with the same output also have the same
+ * temporary name, and many cluster file systems have no locks. So the later process replaces the earlier one's file,
+ * as it would replace a killed process's, and the earlier one then fails with STATUS_BUSY.
+ */
+struct partial_file {
+    char *name;
+    int fd; /* open for writing, or -1 */
+};
+
+/* Creates an empty file under the temporary name of `path`. Call partial_file_close even if this fails. */
+bool partial_file_create(struct partial_file *p, const char *path, struct error *err);
+
+/* Fails if the temporary name no longer leads to this process's file. */
+bool partial_file_check(const struct partial_file *p, struct error *err);
+
+/* As file_commit, but fails where that would rename another process's file. */
+bool partial_file_commit(const struct partial_file *p, const char *path, struct error *err);
+
+/* Removes the file if it has not been committed, unless `keep` is true. */
+void partial_file_close(struct partial_file *p, bool keep);
+
+/*
  * Creates the file if need be, and reserves disk space for it where the file system supports that. Returns false, with
  * errno set, if the file cannot be opened or the space cannot be had.
  */

@@ -17,14 +17,6 @@ static bool print_all(FILE *file, const void *context)
     return fflush(file) == 0 && !ferror(file);
 }
 
-static bool write_predictions(const struct inference *in, struct error *err)
-{
-    const char *path = option_given(in->options, OPT_PREDICT_OUT);
-    if (path)
-        return file_replace_with(path, print_all, in, err);
-    return print_all(stdout, in) || error_fail(err, "cannot write the predictions: %s", strerror(errno));
-}
-
 static bool check_out(const struct arguments *a, struct error *err)
 {
     const char *path = option_given(&a->options, OPT_PREDICT_OUT);
@@ -44,6 +36,15 @@ static bool check_out(const struct arguments *a, struct error *err)
     bool ok = folder_create(folder, err);
     free(folder);
     return ok;
+}
+
+/* --out is checked again, since another process may have created it during the predictions. */
+static bool write_predictions(const struct arguments *a, const struct inference *in, struct error *err)
+{
+    const char *path = option_given(in->options, OPT_PREDICT_OUT);
+    if (path)
+        return check_out(a, err) && file_replace_with(path, print_all, in, err);
+    return print_all(stdout, in) || error_fail(err, "cannot write the predictions: %s", strerror(errno));
 }
 
 static bool check_input(const struct arguments *a, struct error *err)
@@ -66,7 +67,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
               world_agree(world, world->rank != 0 || check_out(a, err), err) &&
               inference_open(&in, a->operands[0], err) &&
               inference_run_file(&in, FOR_PREDICTING, a->operand_count == 2 ? a->operands[1] : NULL, err) &&
-              world_agree(world, world->rank != 0 || write_predictions(&in, err), err);
+              world_agree(world, world->rank != 0 || write_predictions(a, &in, err), err);
     inference_close(&in);
     return ok ? STATUS_FINISHED : err->status;
 }

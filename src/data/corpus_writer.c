@@ -22,7 +22,8 @@ struct array_lengths {
 
 struct writer {
     struct spools spools;
-    char *path; /* of the partial file, which is renamed once it is complete */
+    char *path;                  /* of the partial file, which is renamed once it is complete */
+    struct partial_file partial; /* open on rank 0 alone */
     int fd;
     struct array_lengths totals;
     struct masked_limits limits;
@@ -101,7 +102,6 @@ static bool write_small(struct h5_file *f, const char *name, struct h5_shape sha
 /* Creates the file and writes its metadata. The leading 0 of each array of offsets needs no write in a new file. */
 static bool lay_out(struct writer *w, const char *json, struct error *err)
 {
-    unlink(w->path); /* a leftover link would redirect the write to another file */
     struct h5_file *f = h5_create(w->path, CORPUS_FORMAT, NULL, err);
     const uint64_t unfinished = CORPUS_UNFINISHED;
     int64_t json_bytes = (int64_t)strlen(json);
@@ -226,6 +226,8 @@ static bool check_replaceable(const struct writer *w, const char *path, uint64_t
 
 static bool write_checksums(struct writer *w, const uint64_t *checksums, uint64_t fingerprint, struct error *err)
 {
+    if (!partial_file_check(&w->partial, err))
+        return false;
     bool ok = open_to_write(w, err) &&
               write_at(w, (const char *)checksums, w->blocks * (int64_t)sizeof *checksums, w->layout.checksums, err) &&
               write_at(w, (const char *)&fingerprint, sizeof fingerprint, w->layout.fingerprint, err);
@@ -256,7 +258,7 @@ static bool finish_file(struct writer *w, uint64_t *fingerprint, struct error *e
 /* Collective. Sums the sizes of the arrays over all ranks, and finds where this rank's part of each starts. */
 static struct writer measure(struct spools s)
 {
-    struct writer w = {.spools = s, .totals = own_rows(s), .next = own_rows(s)};
+    struct writer w = {.spools = s, .partial.fd = -1, .totals = own_rows(s), .next = own_rows(s)};
     world_sum_counts(s.world, (int64_t *)w.totals.of, ALL_ARRAYS);
     world_prefix_sum(s.world, (int64_t *)w.next.of, ALL_ARRAYS);
     for (const struct spool *spool = s.items; spool < s.items + s.count; spool++)
@@ -286,15 +288,16 @@ bool corpus_write(struct spools s, const struct tokenizer *tokenizer, const char
     w.overwrites = overwrite;
     char *json = tokenizer_json(tokenizer);
     uint64_t fingerprint = 0;
-    bool ok = world_agree(s.world, s.world->rank != 0 || lay_out(&w, json, err), err);
+    bool is_rank_0 = s.world->rank == 0;
+    bool ok =
+        world_agree(s.world, !is_rank_0 || (partial_file_create(&w.partial, path, err) && lay_out(&w, json, err)), err);
     world_broadcast(s.world, 0, &w.layout, sizeof w.layout);
     ok = ok && world_agree(s.world, fill(&w, err), err) && finish_file(&w, &fingerprint, err);
-    if (!ok && s.world->rank == 0)
-        unlink(w.path);
-    ok = ok && world_agree(s.world,
-                           s.world->rank != 0 ||
-                               (check_replaceable(&w, path, fingerprint, err) && file_commit(w.path, path, err)),
-                           err);
+    /* If another process has replaced the file, that explains any failure above. */
+    ok = world_agree(s.world, w.partial.fd < 0 || partial_file_check(&w.partial, err), err) && ok;
+    bool is_held_back = ok && is_rank_0 && !check_replaceable(&w, path, fingerprint, err);
+    ok = ok && world_agree(s.world, !is_rank_0 || (!is_held_back && partial_file_commit(&w.partial, path, err)), err);
+    partial_file_close(&w.partial, is_held_back);
     free(json);
     free(w.path);
     return ok;

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 bool model_file_check_path(const char *path, struct error *err)
 {
@@ -49,14 +48,16 @@ bool model_file_write(const char *path, const struct model_tensors *weights, con
     struct write_times times;
     snapshot_open(&snapshot, weights, &alone, false);
     snapshot_take(&snapshot, m, false);
-    char *folder = path_parent(path), *partial = file_partial_name(path);
-    unlink(partial); /* a leftover link would redirect the write to another file */
+    char *folder = path_parent(path);
+    struct partial_file partial = {.fd = -1};
+    bool ok = folder_create(folder, err) && partial_file_create(&partial, path, err);
+    if (ok) {
+        ok = checkpoint_write(partial.name, &snapshot, &times, err);
+        ok = partial_file_check(&partial, err) && ok; /* if the check fails, it explains the other failure */
+    }
     /* The path is checked again, since reading the weights may have taken minutes. */
-    bool ok = folder_create(folder, err) && checkpoint_write(partial, &snapshot, &times, err) &&
-              model_file_check_path(path, err) && file_commit(partial, path, err);
-    if (!ok)
-        unlink(partial);
-    free(partial);
+    ok = ok && model_file_check_path(path, err) && partial_file_commit(&partial, path, err);
+    partial_file_close(&partial, false);
     free(folder);
     snapshot_close(&snapshot);
     return ok;

@@ -13,6 +13,8 @@ static void make_runs(void)
                      "bertmill extend a --seq-len 200 --out b.h5");
 }
 
+enum { FOLDER_OUTPUTS = 3 }; /* these come first, and the other outputs are single files */
+
 static const struct {
     const char *before, *output, *command;
 } outputs[] = {
@@ -128,6 +130,30 @@ START_TEST(a_second_export_to_a_folder_in_use_is_refused)
 }
 END_TEST
 
+/* strace delays the command's first sync, and meanwhile this shell begins the same output, as a second command would.
+ */
+START_TEST(a_command_never_renames_or_removes_another_commands_partial_file)
+{
+    make_runs();
+    assert_status(0, "%s && cp -R place before", outputs[_i].before);
+    assert_fails(4, "another process has replaced",
+                 "strace -f -o /dev/null -e trace=fsync -e inject=fsync:delay_enter=2s:when=1 %s &\n"
+                 "partial=%s.partial; until test -s $partial; do sleep 0.05; done\n"
+                 "sleep 0.5; rm $partial; echo theirs >$partial; wait $!",
+                 outputs[_i].command, outputs[_i].output);
+    assert_status(0, "grep -q theirs %s.partial && diff -r -x '*.partial' before place", outputs[_i].output);
+}
+END_TEST
+
+START_TEST(predictions_do_not_replace_a_file_that_appeared_meanwhile)
+{
+    make_runs();
+    assert_refused("is there already", "mkfifo masks.txt; bertmill predict a masks.txt --out p &\n"
+                                       "{ echo mine >p; echo 'The [MASK]'; } >masks.txt; wait $!");
+    assert_status(0, "echo mine | cmp - p");
+}
+END_TEST
+
 #define CANNOT_PRINT "cannot write to standard output"
 
 static const struct {
@@ -159,11 +185,17 @@ Suite *test_suite(void)
     Suite *suite = suite_create("outputs");
     TCase *c = fault_case(suite, "outputs");
     TCase *interrupted = fault_case(suite, "interrupted");
-    if (system("strace -o /dev/null true 2>/dev/null") == 0) /* NOLINT(bugprone-command-processor): a fixed command */
+    TCase *displaced = fault_case(suite, "displaced");
+    /* NOLINTNEXTLINE(bugprone-command-processor): a fixed command */
+    if (system("strace -o /dev/null true 2>/dev/null") == 0) {
         tcase_add_loop_test(interrupted, a_kill_or_a_full_disk_at_any_write_leaves_the_old_output_or_the_new, 0,
                             2 * COUNT_OF(outputs));
-    else
-        test_skip("a kill or a full disk at every write of an output", "strace is missing, or may not trace");
+        tcase_add_loop_test(displaced, a_command_never_renames_or_removes_another_commands_partial_file, FOLDER_OUTPUTS,
+                            COUNT_OF(outputs));
+    } else {
+        test_skip("a kill, a full disk or a second writer for every output", "strace is missing, or may not trace");
+    }
+    tcase_add_test(displaced, predictions_do_not_replace_a_file_that_appeared_meanwhile);
     tcase_add_loop_test(c, what_a_user_made_or_needs_is_replaced_only_when_asked, 0, COUNT_OF(kept));
     tcase_add_test(c, a_corpus_that_may_not_replace_another_is_not_lost);
     tcase_add_test(c, predictions_go_to_a_new_file_as_they_would_to_standard_output);
