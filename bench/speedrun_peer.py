@@ -8,7 +8,7 @@ import argparse
 import json
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import torch
@@ -100,14 +100,38 @@ def make_optimizers(model: ModernBertForMaskedLM, name: str, lr: float) -> list[
     return [adamw, Muon(hidden, lr)] if hidden else [adamw]
 
 
+class TrainingState(NamedTuple):
+    """What a run needs to go on after an interruption. One run of the medium model takes hours."""
+
+    model: ModernBertForMaskedLM
+    optimizers: list[torch.optim.Optimizer]
+    generator: torch.Generator
+
+    def save(self, path: Path, steps: int, seconds: float) -> None:
+        optimizers, partial = [optimizer.state_dict() for optimizer in self.optimizers], path.with_suffix(".partial")
+        torch.save([self.model.state_dict(), optimizers, self.generator.get_state(), steps, seconds], partial)
+        partial.replace(path)
+
+    def load(self, path: Path) -> tuple[int, float]:
+        """Returns the steps that were taken, and their seconds."""
+        weights, optimizers, generator, steps, seconds = torch.load(path)
+        self.model.load_state_dict(weights)
+        for optimizer, saved in zip(self.optimizers, optimizers, strict=True):
+            optimizer.load_state_dict(saved)
+        self.generator.set_state(generator)
+        return steps, seconds
+
+
 def train(model: ModernBertForMaskedLM, corpus: Corpus, args: argparse.Namespace) -> float:
-    """Trains with a linear warm-up and decay, and returns the seconds that the steps took."""
+    """Trains with a linear warm-up and decay, and returns the seconds that the steps took, without the checkpoints."""
     generator, rows = torch.Generator().manual_seed(args.seed), corpus.rows("train")
     epochs = -(-args.steps * BATCH // len(rows))
     order = torch.cat([torch.randperm(len(rows), generator=generator) for _ in range(epochs)]).split(BATCH)
     optimizers, warmup = make_optimizers(model.train(), args.optimizer, args.lr), WARMUP_SHARE * args.steps
-    start = time.perf_counter()
-    for step in range(args.steps):
+    state = TrainingState(model, optimizers, generator)
+    first_step, seconds = state.load(args.checkpoint) if args.checkpoint.exists() else (0, 0.0)
+    for step in range(first_step, args.steps):
+        start = time.perf_counter()
         inputs, labels = corpus.masked(rows[order[step]], MASK_RATE, generator)
         model(inputs, labels=labels).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), CLIP)
@@ -116,7 +140,10 @@ def train(model: ModernBertForMaskedLM, corpus: Corpus, args: argparse.Namespace
                 group["lr"] = args.lr * min((step + 1) / warmup, (args.steps - step) / (args.steps - warmup))
             optimizer.step()
         model.zero_grad()
-    return time.perf_counter() - start
+        seconds += time.perf_counter() - start
+        if (step + 1) % args.save_every == 0:
+            state.save(args.checkpoint, step + 1, seconds)
+    return seconds
 
 
 def main() -> None:
@@ -127,6 +154,8 @@ def main() -> None:
     parser.add_argument("--lr", type=float, required=True)
     for name in ["--steps", "--seed", "--threads"]:
         parser.add_argument(name, type=int, required=True)
+    parser.add_argument("--checkpoint", type=Path, required=True, help="training goes on from this file if it exists")
+    parser.add_argument("--save-every", type=int, default=50, metavar="STEPS", help="default: %(default)s")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.manual_seed(args.seed)

@@ -35,12 +35,15 @@ def test_the_peer_masks_as_bert_does(track):
 
 
 @pytest.mark.parametrize("optimizer", ["adamw", "muon"])
-def test_the_peer_learns(optimizer, track):
+def test_the_peer_learns_and_resumes_exactly(optimizer, track):
+    settings = Namespace(optimizer=optimizer, lr=4e-3, steps=10, seed=0, checkpoint=track.work / "c.pt", save_every=7)
     torch.manual_seed(0)
-    model = speedrun_peer.make_model(track.shape, track.corpus)
+    model, resumed = (speedrun_peer.make_model(track.shape, track.corpus) for _ in range(2))
     before = speedrun_peer.held_out_loss(model, track.corpus)
-    speedrun_peer.train(model, track.corpus, Namespace(optimizer=optimizer, lr=4e-3, steps=10, seed=0))
+    speedrun_peer.train(model, track.corpus, settings)
     assert speedrun_peer.held_out_loss(model, track.corpus) < before - 0.5
+    speedrun_peer.train(resumed, track.corpus, settings)  # from other weights, so it must use the checkpoint of step 7
+    torch.testing.assert_close(resumed.state_dict(), model.state_dict(), rtol=0, atol=0)
 
 
 def test_transformers_scores_the_recipes_export_as_bertmill_does(track):
