@@ -2,13 +2,16 @@
 
 #include "base/log.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -95,6 +98,57 @@ char *file_partial_name(const char *path)
     return string_format("%s.partial", path);
 }
 
+enum { RANDOM_DIGITS = 16, PARTIAL_ENDING_BYTES = RANDOM_DIGITS + sizeof "..partial" - 1 };
+
+static bool is_partial_ending(const char *ending)
+{
+    return *ending == '.' && strspn(ending + 1, "0123456789abcdef") == RANDOM_DIGITS &&
+           strcmp(ending + 1 + RANDOM_DIGITS, ".partial") == 0;
+}
+
+bool path_is_partial(const char *path)
+{
+    return strlen(path) > PARTIAL_ENDING_BYTES && is_partial_ending(path + strlen(path) - PARTIAL_ENDING_BYTES);
+}
+
+static void remove_partial_files(const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    size_t length = strlen(name);
+    char *parent = path_parent(path);
+    DIR *folder = opendir(parent);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (strncmp(entry->d_name, name, length) == 0 &&
+            (strcmp(entry->d_name + length, ".partial") == 0 || is_partial_ending(entry->d_name + length)))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+    if (folder)
+        closedir(folder);
+    free(parent);
+}
+
+char *file_begin_partial(const char *path, struct error *err)
+{
+    remove_partial_files(path);
+    uint64_t number;
+    if (getentropy(&number, sizeof number) != 0)
+        number = (uint64_t)getpid();
+    char *partial = string_format("%s.%0*" PRIx64 ".partial", path, RANDOM_DIGITS, number);
+    int fd = open(partial, O_WRONLY | O_CREAT | O_EXCL, 0666);
+    if (fd >= 0) {
+        close(fd);
+        return partial;
+    }
+    error_format(err, STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
+    free(partial);
+    return NULL;
+}
+
+void file_abandon_partial(const char *partial, struct error *err)
+{
+    if (unlink(partial) != 0 && errno == ENOENT)
+        error_format(err, STATUS_BUSY, "another process has removed %s: give each command its own --out", partial);
+}
+
 bool file_sync(const char *path, struct error *err)
 {
     int fd = open(path, O_RDONLY);
@@ -115,70 +169,18 @@ void file_drop_cached_pages(const char *path)
     close(fd);
 }
 
-static bool rename_and_sync_folder(const char *partial, const char *path, struct error *err)
-{
-    char *folder = path_parent(path);
-    bool ok = (rename(partial, path) == 0 || error_fail(err, "cannot create %s: %s", path, strerror(errno))) &&
-              file_sync(folder, err);
-    free(folder);
-    return ok;
-}
-
 bool file_commit(const char *partial, const char *path, struct error *err)
 {
-    bool ok = file_sync(partial, err) && rename_and_sync_folder(partial, path, err);
-    if (!ok)
-        unlink(partial);
+    bool renamed = file_sync(partial, err) &&
+                   (rename(partial, path) == 0 || error_fail(err, "cannot create %s: %s", path, strerror(errno)));
+    if (!renamed) {
+        file_abandon_partial(partial, err);
+        return false;
+    }
+    char *folder = path_parent(path);
+    bool ok = file_sync(folder, err);
+    free(folder);
     return ok;
-}
-
-/* While `fd` is open, no other file can be given the number of its inode. */
-static bool names_open_file(const char *path, int fd)
-{
-    struct stat named, opened;
-    return lstat(path, &named) == 0 && fstat(fd, &opened) == 0 && named.st_dev == opened.st_dev &&
-           named.st_ino == opened.st_ino;
-}
-
-static bool fail_as_displaced(const struct partial_file *p, struct error *err)
-{
-    error_format(err, STATUS_BUSY, "another process has replaced or removed %s: give each command its own --out",
-                 p->name);
-    return false;
-}
-
-bool partial_file_create(struct partial_file *p, const char *path, struct error *err)
-{
-    p->name = file_partial_name(path);
-    /* A leftover that cannot be removed is reported below. A leftover link is never followed, because of O_EXCL. */
-    bool is_free = unlink(p->name) == 0 || errno == ENOENT;
-    p->fd = is_free ? open(p->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
-    if (p->fd < 0 && errno == EEXIST)
-        return fail_as_displaced(p, err);
-    return p->fd >= 0 || error_fail(err, "cannot write %s: %s", path, strerror(errno));
-}
-
-bool partial_file_check(const struct partial_file *p, struct error *err)
-{
-    return names_open_file(p->name, p->fd) || fail_as_displaced(p, err);
-}
-
-/* A sync can take long, so the check follows it. The last check covers the instant between the first and the rename. */
-bool partial_file_commit(const struct partial_file *p, const char *path, struct error *err)
-{
-    return (fsync(p->fd) == 0 || errno == EINVAL || error_fail(err, "cannot sync %s: %s", p->name, strerror(errno))) &&
-           partial_file_check(p, err) && rename_and_sync_folder(p->name, path, err) &&
-           (names_open_file(path, p->fd) || fail_as_displaced(p, err));
-}
-
-void partial_file_close(struct partial_file *p, bool keep)
-{
-    if (p->fd >= 0 && !keep && names_open_file(p->name, p->fd))
-        unlink(p->name);
-    if (p->fd >= 0)
-        close(p->fd);
-    free(p->name);
-    *p = (struct partial_file){.fd = -1};
 }
 
 /* posix_fallocate is avoided because it writes to every block where the file system cannot reserve space. */
@@ -195,15 +197,16 @@ bool file_reserve(const char *path, int64_t bytes)
 bool file_replace_with(const char *path, bool (*write)(FILE *file, const void *context), const void *context,
                        struct error *err)
 {
-    struct partial_file partial;
-    bool ok = partial_file_create(&partial, path, err);
-    if (ok) {
-        FILE *file = fdopen(dup(partial.fd), "wb");
-        ok = file && write(file, context);
-        ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
-    }
-    ok = ok && partial_file_commit(&partial, path, err);
-    partial_file_close(&partial, false);
+    char *partial = file_begin_partial(path, err);
+    if (!partial)
+        return false;
+    FILE *file = fopen(partial, "wb");
+    bool ok = file && write(file, context);
+    ok = (file && fclose(file) == 0 && ok) || error_fail(err, "cannot write %s: %s", path, strerror(errno));
+    if (!ok)
+        unlink(partial);
+    ok = ok && file_commit(partial, path, err);
+    free(partial);
     return ok;
 }
 

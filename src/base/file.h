@@ -23,8 +23,21 @@ char *path_absolute(const char *path);                 /* does not resolve links
 /* Appends the file to `contents`. Fails if the file has more than `limit_bytes`. */
 bool file_read(const char *path, int64_t limit_bytes, struct buffer *contents, struct error *err);
 
-/* Returns, as a new string, the temporary name under which `path` is written until it is complete. */
+/* Returns PATH.partial as a new string. This name suits only a file that no second process can be writing. */
 char *file_partial_name(const char *path);
+
+/*
+ * Creates an empty file in which to write `path`, and returns its name, PATH.RANDOM.partial, as a new string, or NULL.
+ * Removes the other partial files of `path`, which killed processes left. A live process cannot be told from those
+ * without locks, which many cluster file systems lack, so it loses its file too, and then fails.
+ */
+char *file_begin_partial(const char *path, struct error *err);
+
+/* Returns true if file_begin_partial could have made this name. */
+bool path_is_partial(const char *path);
+
+/* Removes a partial file after a failure. If it is gone already, `err` gets that cause, with STATUS_BUSY. */
+void file_abandon_partial(const char *partial, struct error *err);
 
 /* Calls fsync on a file or a folder. */
 bool file_sync(const char *path, struct error *err);
@@ -35,30 +48,8 @@ bool file_sync(const char *path, struct error *err);
  */
 void file_drop_cached_pages(const char *path);
 
-/* Syncs `partial`, renames it to `path` and syncs the folder. Removes `partial` if it cannot be renamed. */
+/* Syncs `partial`, renames it to `path` and syncs the folder. Abandons `partial` if it cannot be renamed. */
 bool file_commit(const char *partial, const char *path, struct error *err);
-
-/*
- * An output that is being written under its temporary name. Two processes with the same output also have the same
- * temporary name, and many cluster file systems have no locks. So the later process replaces the earlier one's file,
- * as it would replace a killed process's, and the earlier one then fails with STATUS_BUSY.
- */
-struct partial_file {
-    char *name;
-    int fd; /* open for writing, or -1 */
-};
-
-/* Creates an empty file under the temporary name of `path`. Call partial_file_close even if this fails. */
-bool partial_file_create(struct partial_file *p, const char *path, struct error *err);
-
-/* Fails if the temporary name no longer leads to this process's file. */
-bool partial_file_check(const struct partial_file *p, struct error *err);
-
-/* As file_commit, but fails where that would rename another process's file. */
-bool partial_file_commit(const struct partial_file *p, const char *path, struct error *err);
-
-/* Removes the file if it has not been committed, unless `keep` is true. */
-void partial_file_close(struct partial_file *p, bool keep);
 
 /*
  * Creates the file if need be, and reserves disk space for it where the file system supports that. Returns false, with

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,8 +23,7 @@ struct array_lengths {
 
 struct writer {
     struct spools spools;
-    char *path;                  /* of the partial file, which is renamed once it is complete */
-    struct partial_file partial; /* open on rank 0 alone */
+    char path[PATH_MAX]; /* of the partial file, which is renamed once it is complete */
     int fd;
     struct array_lengths totals;
     struct masked_limits limits;
@@ -218,16 +218,20 @@ static bool check_replaceable(const struct writer *w, const char *path, uint64_t
     struct corpus old = {0};
     bool ok = w->overwrites || !path_exists(path) || (corpus_open(&old, path, err) && old.fingerprint == fingerprint);
     corpus_close(&old);
-    return ok || error_set(err,
-                           "%s is another corpus, which a run may still need, so it was kept. The new one is complete "
-                           "as %s: rename that, or run the command again with --overwrite",
-                           path, w->path);
+    if (ok)
+        return true;
+    char *held_back = file_partial_name(path);
+    if (file_commit(w->path, held_back, err))
+        error_format(err, STATUS_BAD_INPUT,
+                     "%s is another corpus, which a run may still need, so it was kept. The new one is complete as %s: "
+                     "rename that, or run the command again with --overwrite",
+                     path, held_back);
+    free(held_back);
+    return false;
 }
 
 static bool write_checksums(struct writer *w, const uint64_t *checksums, uint64_t fingerprint, struct error *err)
 {
-    if (!partial_file_check(&w->partial, err))
-        return false;
     bool ok = open_to_write(w, err) &&
               write_at(w, (const char *)checksums, w->blocks * (int64_t)sizeof *checksums, w->layout.checksums, err) &&
               write_at(w, (const char *)&fingerprint, sizeof fingerprint, w->layout.fingerprint, err);
@@ -246,10 +250,7 @@ static bool finish_file(struct writer *w, uint64_t *fingerprint, struct error *e
     for (int64_t block = 0; block < w->blocks; block++)
         *fingerprint += checksums[block];
     if (ok && w->byte_sum != 0)
-        ok = error_fail(err,
-                        "%s does not read back as it was written: check the disk, and that no other job has "
-                        "the same --out",
-                        w->path);
+        ok = error_fail(err, "%s does not read back as it was written: check the disk", w->path);
     ok = ok && world_agree(world, world->rank != 0 || write_checksums(w, checksums, *fingerprint, err), err);
     free(checksums);
     return ok;
@@ -258,7 +259,7 @@ static bool finish_file(struct writer *w, uint64_t *fingerprint, struct error *e
 /* Collective. Sums the sizes of the arrays over all ranks, and finds where this rank's part of each starts. */
 static struct writer measure(struct spools s)
 {
-    struct writer w = {.spools = s, .partial.fd = -1, .totals = own_rows(s), .next = own_rows(s)};
+    struct writer w = {.spools = s, .totals = own_rows(s), .next = own_rows(s)};
     world_sum_counts(s.world, (int64_t *)w.totals.of, ALL_ARRAYS);
     world_prefix_sum(s.world, (int64_t *)w.next.of, ALL_ARRAYS);
     for (const struct spool *spool = s.items; spool < s.items + s.count; spool++)
@@ -279,26 +280,37 @@ static struct writer measure(struct spools s)
     return w;
 }
 
+/* Collective. Rank 0 creates the partial file, and tells the others its name. */
+static bool create_file(struct writer *w, const char *path, struct error *err)
+{
+    const struct world *world = w->spools.world;
+    char *partial = world->rank == 0 ? file_begin_partial(path, err) : NULL;
+    bool ok = world_agree(world, world->rank != 0 || partial, err);
+    if (partial)
+        snprintf(w->path, sizeof w->path, "%s", partial);
+    world_broadcast(world, 0, w->path, sizeof w->path);
+    free(partial);
+    return ok;
+}
+
 bool corpus_write(struct spools s, const struct tokenizer *tokenizer, const char *path, bool overwrite,
                   struct error *err)
 {
     watchdog_enter("writing the corpus", 0);
     struct writer w = measure(s);
-    w.path = file_partial_name(path);
+    if (!create_file(&w, path, err))
+        return false;
     w.overwrites = overwrite;
     char *json = tokenizer_json(tokenizer);
     uint64_t fingerprint = 0;
-    bool is_rank_0 = s.world->rank == 0;
-    bool ok =
-        world_agree(s.world, !is_rank_0 || (partial_file_create(&w.partial, path, err) && lay_out(&w, json, err)), err);
+    bool ok = world_agree(s.world, s.world->rank != 0 || lay_out(&w, json, err), err);
     world_broadcast(s.world, 0, &w.layout, sizeof w.layout);
     ok = ok && world_agree(s.world, fill(&w, err), err) && finish_file(&w, &fingerprint, err);
-    /* If another process has replaced the file, that explains any failure above. */
-    ok = world_agree(s.world, w.partial.fd < 0 || partial_file_check(&w.partial, err), err) && ok;
-    bool is_held_back = ok && is_rank_0 && !check_replaceable(&w, path, fingerprint, err);
-    ok = ok && world_agree(s.world, !is_rank_0 || (!is_held_back && partial_file_commit(&w.partial, path, err)), err);
-    partial_file_close(&w.partial, is_held_back);
+    if (!ok && s.world->rank == 0)
+        file_abandon_partial(w.path, err);
+    if (ok && s.world->rank == 0)
+        ok = check_replaceable(&w, path, fingerprint, err) && file_commit(w.path, path, err);
+    ok = world_agree(s.world, ok, err);
     free(json);
-    free(w.path);
     return ok;
 }

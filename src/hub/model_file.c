@@ -18,7 +18,7 @@ bool model_file_check_input(const char *path, const struct pretrained_model *inp
 {
     char *partial = file_partial_name(path);
     bool ok = !path_same(partial, input->path) ||
-              error_set(err, "--out %s is first written as %s, which is an input: choose another --out", path, partial);
+              error_set(err, "--out %s clears away %s, which is an input: choose another --out", path, partial);
     free(partial);
     return ok;
 }
@@ -48,16 +48,13 @@ bool model_file_write(const char *path, const struct model_tensors *weights, con
     struct write_times times;
     snapshot_open(&snapshot, weights, &alone, false);
     snapshot_take(&snapshot, m, false);
-    char *folder = path_parent(path);
-    struct partial_file partial = {.fd = -1};
-    bool ok = folder_create(folder, err) && partial_file_create(&partial, path, err);
-    if (ok) {
-        ok = checkpoint_write(partial.name, &snapshot, &times, err);
-        ok = partial_file_check(&partial, err) && ok; /* if the check fails, it explains the other failure */
-    }
+    char *folder = path_parent(path), *partial = folder_create(folder, err) ? file_begin_partial(path, err) : NULL;
     /* The path is checked again, since reading the weights may have taken minutes. */
-    ok = ok && model_file_check_path(path, err) && partial_file_commit(&partial, path, err);
-    partial_file_close(&partial, false);
+    bool ok = partial && checkpoint_write(partial, &snapshot, &times, err) && model_file_check_path(path, err);
+    if (partial && !ok)
+        file_abandon_partial(partial, err);
+    ok = ok && file_commit(partial, path, err);
+    free(partial);
     free(folder);
     snapshot_close(&snapshot);
     return ok;

@@ -6,7 +6,7 @@
 /* Fails if something is at `path` already. */
 bool model_file_check_path(const char *path, struct error *err);
 
-/* Fails if writing to `path` would destroy `input`, which is so if that has the name of the temporary file. */
+/* Fails if writing to `path` would destroy `input`, which is so if that has the name PATH.partial. */
 bool model_file_check_input(const char *path, const struct pretrained_model *input, struct error *err);
 
 /* Returns the metadata of a file for this model, with copies of all that it needs. Free it with metadata_free. */

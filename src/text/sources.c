@@ -123,6 +123,12 @@ static bool is_file(const struct source *source, const struct stat *wanted)
            found.st_ino == wanted->st_ino;
 }
 
+static void remove_source(struct sources *s, int64_t i)
+{
+    free(s->items[i].path);
+    memmove(&s->items[i], &s->items[i + 1], (size_t)(--s->count - i) * sizeof *s->items);
+}
+
 /*
  * Refuses `target` if it is one of the inputs or is not a regular file. If `is_ours`, an earlier run wrote it, so an
  * input that was only found in a folder is removed from the list instead.
@@ -139,14 +145,16 @@ static bool check_not_input(struct sources *s, const char *target, bool is_ours,
             continue;
         if (s->items[i].named || !is_ours)
             return error_set(err, "%s is an input, and would be overwritten: %s", target, remedy);
-        free(s->items[i].path);
-        memmove(&s->items[i], &s->items[i + 1], (size_t)(--s->count - i) * sizeof *s->items);
+        remove_source(s, i);
     }
     return true;
 }
 
 bool sources_prepare_output(struct sources *s, const char *out, struct output_kind kind, struct error *err)
 {
+    for (int64_t i = s->count - 1; i >= 0; i--)
+        if (!s->items[i].named && path_is_partial(s->items[i].path))
+            remove_source(s, i);
     char *partial = file_partial_name(out), *folder = path_parent(out);
     bool is_ours = path_is_file(out) && kind.is_whole(out);
     bool ok = check_not_input(s, out, is_ours, "choose another --out", err) &&

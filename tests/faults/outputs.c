@@ -130,18 +130,18 @@ START_TEST(a_second_export_to_a_folder_in_use_is_refused)
 }
 END_TEST
 
-/* strace delays the command's first sync, and meanwhile this shell begins the same output, as a second command would.
- */
-START_TEST(a_command_never_renames_or_removes_another_commands_partial_file)
+/* strace stops the first command at its first sync, and it goes on only after the second has finished. */
+START_TEST(of_two_commands_with_one_output_the_earlier_fails_and_spoils_nothing)
 {
     make_runs();
-    assert_status(0, "%s && cp -R place before", outputs[_i].before);
-    assert_fails(4, "another process has replaced",
-                 "strace -f -o /dev/null -e trace=fsync -e inject=fsync:delay_enter=2s:when=1 %s &\n"
-                 "partial=%s.partial; until test -s $partial; do sleep 0.05; done\n"
-                 "sleep 0.5; rm $partial; echo theirs >$partial; wait $!",
-                 outputs[_i].command, outputs[_i].output);
-    assert_status(0, "grep -q theirs %s.partial && diff -r -x '*.partial' before place", outputs[_i].output);
+    assert_fails(4, "another process has removed",
+                 "%s || exit\n"
+                 "strace -f -qq -o trace -e trace=fsync -e inject=fsync:signal=STOP:when=1 %s &\n"
+                 "until grep -qs SIGSTOP trace; do sleep 0.05; done\n"
+                 "%s && cp -R place alone\n"
+                 "kill -CONT $(awk '{ print $1; exit }' trace); wait $!",
+                 outputs[_i].before, outputs[_i].command, outputs[_i].command);
+    assert_status(0, "diff -r alone place && ! ls place/*.partial");
 }
 END_TEST
 
@@ -190,8 +190,8 @@ Suite *test_suite(void)
     if (system("strace -o /dev/null true 2>/dev/null") == 0) {
         tcase_add_loop_test(interrupted, a_kill_or_a_full_disk_at_any_write_leaves_the_old_output_or_the_new, 0,
                             2 * COUNT_OF(outputs));
-        tcase_add_loop_test(displaced, a_command_never_renames_or_removes_another_commands_partial_file, FOLDER_OUTPUTS,
-                            COUNT_OF(outputs));
+        tcase_add_loop_test(displaced, of_two_commands_with_one_output_the_earlier_fails_and_spoils_nothing,
+                            FOLDER_OUTPUTS, COUNT_OF(outputs));
     } else {
         test_skip("a kill, a full disk or a second writer for every output", "strace is missing, or may not trace");
     }

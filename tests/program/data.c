@@ -88,7 +88,8 @@ START_TEST(a_killed_run_leaves_nothing_that_looks_complete)
                   "for moment in 0.02 0.1 0.2 0.3; do timeout -s KILL $moment " PREPARE
                   "large.txt --out corpus.h5 --overwrite\n"
                   "    cmp -s corpus.h5 old.h5 || bertmill inspect corpus.h5 --verify || exit 1\n"
-                  "    ! bertmill inspect corpus.h5.partial || bertmill inspect corpus.h5.partial --verify || exit 1\n"
+                  "    left=$(echo corpus.h5.*.partial)\n"
+                  "    ! bertmill inspect \"$left\" || bertmill inspect \"$left\" --verify || exit 1\n"
                   "done; " PREPARE "large.txt --out corpus.h5 --overwrite && test \"$(ls corpus.h5*)\" = corpus.h5");
 }
 END_TEST

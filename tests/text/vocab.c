@@ -258,11 +258,18 @@ START_TEST(a_partial_file_among_the_inputs_is_kept_until_the_user_removes_it)
 }
 END_TEST
 
-START_TEST(a_partial_file_elsewhere_is_replaced)
+START_TEST(a_killed_runs_partial_file_is_cleared_away_and_not_read)
 {
-    const char *partial = scratch_file("tokenizer.json.partial", "{\"version\"");
-    tokenizer_free(trained(scratch_file("text", "The quick brown fox."), (struct vocab_request){.size = 99}, 1));
-    ck_assert(!path_exists(partial));
+    scratch_file("in/text", "The quick brown fox.");
+    const char *partial = scratch_file("in/new.json.0123456789abcdef.partial", "zzz zzz zzz");
+    const char *mine = scratch_file("in/new.json.mine.partial", "The lazy dog.");
+    struct vocab_request r = {.size = 99, .out = scratch_path("in/new.json")};
+    assert_ok(train(scratch_path("in"), r, 1), &err);
+    ck_assert(!path_exists(partial) && path_exists(mine));
+    struct buffer json = {0};
+    assert_ok(file_read(r.out, 1 << 20, &json, &err), &err);
+    ck_assert(strstr(json.data, "\"##y\"") && !strstr(json.data, "zz"));
+    buffer_free(&json);
 }
 END_TEST
 
@@ -283,6 +290,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_refusal_writes_nothing, 0, COUNT_OF(refusals));
     tcase_add_test(c, the_words_of_a_skipped_record_are_left_out);
     tcase_add_test(c, a_partial_file_among_the_inputs_is_kept_until_the_user_removes_it);
-    tcase_add_test(c, a_partial_file_elsewhere_is_replaced);
+    tcase_add_test(c, a_killed_runs_partial_file_is_cleared_away_and_not_read);
     return suite;
 }

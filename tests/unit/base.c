@@ -76,7 +76,10 @@ START_TEST(a_file_is_replaced_whole_and_read_within_a_limit)
     assert_ok(file_replace(path, "new", 3, &err), &err);
     assert_ok(file_read(path, 3, &contents, &err), &err);
     ck_assert_str_eq(contents.data, "new");
-    ck_assert(!path_exists(scratch_path("a/b/file.partial")));
+    struct file_names names = {0};
+    assert_ok(folder_list(scratch_path("a/b"), &names, &err), &err);
+    ck_assert_int_eq(names.count, 1);
+    file_names_free(&names);
 
     ck_assert(!file_read(path, 2, &contents, &err));
     assert_contains(err.message, "larger than");
