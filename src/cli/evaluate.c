@@ -66,6 +66,7 @@ static bool make_rules(struct sample_rules *rules, const struct inference *in, c
     const struct model_info *info = &in->model.info;
     *rules = rules_from_options(sampling, in->model.state.stage,
                                 in->model.is_folder ? DEFAULT_SHUFFLE_SIZES : in->model.run.shuffle);
+    rules->eval_mask_rate = 0; /* the run's --eval-mask-rate would override --mask-rate */
     rules->seq_len = option_given(o, OPT_INPUT_LEN) ? option(o, OPT_INPUT_LEN)->count
                                                     : max64(MIN_SEQ_LEN, min64(rules->seq_len, info->config.positions));
     if (strcmp(corpus->tokenizer_json, info->tokenizer_json) != 0)
