@@ -153,6 +153,11 @@ bool budget_settle(struct job *job, const struct options *o, struct train_state 
     if (steps > MAX_STAGE_STEPS)
         return error_set(err, "--tokens %s makes over %s steps: lower it, or raise --batch", budget->text,
                          format_count(MAX_STAGE_STEPS).text);
+    if (budget->tokens && taken == 0 && token_clock_steps(clock, (double)budget->tokens) == 0)
+        return error_set(err,
+                         "--tokens %s is under half of stage %d's first step, which has about %s tokens: raise it, "
+                         "or lower --batch",
+                         budget->text, stage + 1, format_count(llround(token_clock_tokens(clock, 1))).text);
     if (steps < min64(s->schedule.steps, taken + 1))
         return error_set(err, "--tokens %s leaves no step in stage %d, which has had about %s tokens: raise it",
                          budget->text, stage + 1, format_count(llround(token_clock_tokens(clock, taken))).text);

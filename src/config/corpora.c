@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Listing */
 
@@ -203,7 +204,8 @@ static bool open_all(struct corpora *c, const char **paths, int count, bool veri
     for (int i = 0; i < count; i++) {
         struct corpus *corpus = &c->items[i];
         if (!corpus_open_expecting(corpus, paths[i], i == 0 || reads_all ? 0 : c->items->tokenizer_hash, err))
-            return false;
+            return path_is_file(paths[i]) && access(paths[i], R_OK) == 0 && !h5_is_hdf5(paths[i]) &&
+                   error_context(err, "text must first go through bertmill prepare");
         c->count++;
         if ((reads_all && !verify_corpus(corpus, c->items, &vocab_size, err)) || !check_fingerprint(corpus, err))
             return false;

@@ -129,12 +129,16 @@ static struct stage parent_stage(const struct options *stored, const struct trai
     return parent.stages[state->stage];
 }
 
-/* Fills in what lets the decay go on smoothly from the parent's step number `step` in its stage. */
-static bool continue_from(struct options *given, const struct stage *parent, int64_t step, struct error *err)
+/*
+ * Fills in what lets the decay go on smoothly from the parent's step number `step` in its stage. `final_rate` is the
+ * --min-lr of the parent's last stage. That of an earlier stage is only where the next one takes over.
+ */
+static bool continue_from(struct options *given, const struct stage *parent, int64_t step, double final_rate,
+                          struct error *err)
 {
     double rate = lr_schedule_rate(&parent->schedule, step);
     if (!option_is_set(given, OPT_MIN_LR))
-        option_set_real(given, OPT_MIN_LR, parent->schedule.min_rate < rate ? parent->schedule.min_rate : 0);
+        option_set_real(given, OPT_MIN_LR, final_rate < rate ? final_rate : 0);
     if (!option_is_set(given, OPT_LR)) {
         if (rate <= option(given, OPT_MIN_LR)->real)
             return error_set(err,
@@ -206,8 +210,9 @@ static bool begin_decay(struct options *given, struct options *stored, struct ru
 {
     struct stage parent = parent_stage(stored, state);
     int64_t step = state->step - stage_steps_before(&parent);
+    double final_rate = option_in_stage(stored, OPT_MIN_LR, config->stage_count - 1)->real;
     if (!check_request(given, state, err) || !make_budget(given, state->step, err) ||
-        !continue_from(given, &parent, step, err))
+        !continue_from(given, &parent, step, final_rate, err))
         return false;
     log_info("the fork ends stage %d at step %" PRId64 ", and adds a stage that decays the learning rate from %g to %g",
              state->stage + 1, state->step, option(given, OPT_LR)->real, option(given, OPT_MIN_LR)->real);

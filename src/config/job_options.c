@@ -56,8 +56,11 @@ bool job_count_stages(const struct options *o, int *count, struct error *err)
     *count = o->settings[longest].count;
     for (int id = 0; id < OPTION_COUNT; id++)
         if (o->settings[id].count > 1 && o->settings[id].count != *count)
-            return error_set(err, "--%s has %d values and --%s has %d: give one for each stage, or one for all",
-                             option_table[longest].name, *count, option_table[id].name, o->settings[id].count);
+            return error_set(err, "--%s has %d values and --%s has %d: give one for each stage, or one for all%s",
+                             option_table[longest].name, *count, option_table[id].name, o->settings[id].count,
+                             id == OPT_MIX || id == OPT_DATA || longest == OPT_MIX || longest == OPT_DATA
+                                 ? ". Commas separate the stages, and + separates the corpora or weights of one stage"
+                                 : "");
     return true;
 }
 

@@ -119,7 +119,12 @@ static bool append(struct options *o, enum option_id id, const char *text, const
     if (says_auto && entry->fallback && strcmp(entry->fallback, "auto") == 0)
         s->values[s->count] = (struct option_value){.text = string_copy("auto"), .is_auto = true};
     else if (!value_parse(&s->values[s->count], &entry->type, text, folder, err))
-        return error_context(err, "--%s cannot be \"%.100s\"", entry->name, text);
+        return error_context(err, "--%s %scannot be \"%.100s\"", entry->name,
+                             o->command == PRETRAIN && !(entry->traits & PER_STAGE) && entry->traits & FIXED &&
+                                     strchr(text, ',')
+                                 ? "has one value for all stages, and "
+                                 : "",
+                             text);
     s->count++;
     return true;
 }

@@ -126,8 +126,10 @@ static void store_options(struct run_config *config, const struct options *o, co
     if (config->options)
         installed = json_string_value(json_object_get(config->options, INSTALLED_RECIPE_KEY));
     json_object_set_new(options, INSTALLED_RECIPE_KEY, installed ? json_string(installed) : json_null());
-    if (json_object_get(config->options, DECAY_FORK_KEY))
-        json_object_set(options, DECAY_FORK_KEY, json_object_get(config->options, DECAY_FORK_KEY));
+    static const char *const kept_keys[] = {DECAY_FORK_KEY, FORKED_FROM_KEY};
+    for (int i = 0; i < COUNT_OF(kept_keys); i++)
+        if (json_object_get(config->options, kept_keys[i]))
+            json_object_set(options, kept_keys[i], json_object_get(config->options, kept_keys[i]));
     json_decref(config->options);
     config->options = options;
     config->has_later_options = has_later_options(o);

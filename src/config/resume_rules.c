@@ -8,7 +8,8 @@
 
 static bool is_of_the_model(int id)
 {
-    return id == OPT_MODEL || id == OPT_NORM || id == OPT_FROM || id == OPT_PROBLEM || id == OPT_GENERATOR_SIZE;
+    return id == OPT_MODEL || id == OPT_NORM || id == OPT_INIT || id == OPT_FROM || id == OPT_PROBLEM ||
+           id == OPT_GENERATOR_SIZE;
 }
 
 static bool read_allowed(const struct options *o, bool allowed[OPTION_COUNT], struct error *err)

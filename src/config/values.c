@@ -302,7 +302,8 @@ static bool read_suffixed(const char *text, const char *suffixes, int64_t *token
 static bool parse_tokens(struct option_value *v, const char *text, struct error *err)
 {
     return read_suffixed(text, "KMBT", &v->tokens) || (read_count(text, &v->tokens) && v->tokens > 0) ||
-           error_set(err, "give a number of tokens above 0, such as 500K, 300M, 50B or 1.7T");
+           error_set(err,
+                     "give a whole number of tokens above 0, or one with a suffix, such as 500K, 300M, 50B or 1.7T");
 }
 
 /* People write 10K for steps as well as for tokens, so K is refused here. */

@@ -8,6 +8,7 @@
 #include "rundir/status.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { RETRY_AFTER_S = 2 };
@@ -85,7 +86,48 @@ static bool open_fork_parent(struct resume_point *point, struct checkpoint_metad
     metadata->state.best.step = 0;
     json_array_clear(metadata->state.kept_steps);
     json_object_del(metadata->config.options, "stop-at");
+    json_t *name = json_string(fork); /* NULL if the path is not UTF-8 */
+    json_object_set_new(metadata->config.options, FORKED_FROM_KEY, name ? name : json_null());
     return true;
+}
+
+static const char *last_name(const char *path)
+{
+    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+}
+
+/*
+ * The command that began a fork must also resume it, although the parent may since have trained on, lost the checkpoint
+ * or moved. Some forks have not recorded their --fork, and those cannot be checked.
+ */
+static bool stems_from(const struct checkpoint_metadata *run, const char *fork)
+{
+    const char *first_fork = json_string_value(json_object_get(run->config.options, FORKED_FROM_KEY));
+    if (!first_fork)
+        return run->model.parent != 0;
+    if (strcmp(first_fork, fork) == 0)
+        return true;
+    struct world alone = world_alone();
+    struct error ignored;
+    struct checkpoint_metadata parent = {0};
+    char *path = checkpoint_name_find(fork, &ignored).path;
+    bool is_same = path && checkpoint_read_metadata(path, &parent, &alone, &ignored)
+                       ? parent.fingerprint == run->model.parent
+                       : strcmp(last_name(first_fork), last_name(fork)) == 0;
+    metadata_free(&parent);
+    free(path);
+    return is_same;
+}
+
+static bool check_fork(const struct checkpoint_metadata *run, const char *folder, const char *fork,
+                       const struct world *world, struct error *err)
+{
+    bool ok = world->rank != 0 || !fork || stems_from(run, fork) ||
+              error_set(err,
+                        "%s holds a run that was not forked from %s: choose another --out, or leave --fork out to "
+                        "resume that run",
+                        folder, fork);
+    return world_agree(world, ok, err);
 }
 
 static bool list_checkpoints(const char *folder, struct checkpoint_list *list, const struct world *world,
@@ -111,7 +153,8 @@ bool resume_point_find(struct resume_point *point, struct checkpoint_metadata *m
     struct checkpoint_list list;
     bool ok = list_checkpoints(folder, &list, world, err);
     if (ok && list.count > 0)
-        ok = find_newest_intact(point, metadata, folder, &list, world, err);
+        ok = find_newest_intact(point, metadata, folder, &list, world, err) &&
+             check_fork(metadata, folder, fork, world, err);
     else if (ok && fork)
         ok = open_fork_parent(point, metadata, fork, world, err);
     free(list.steps);

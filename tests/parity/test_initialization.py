@@ -65,3 +65,5 @@ def test_it_is_refused_where_it_would_do_nothing(uneven_corpus, tmp_path):
     model = program.export_initial_weights(tmp_path, model=write_shape(tmp_path, 64, 2), data=uneven_corpus)
     with pytest.raises(program.CommandError, match=r"status 2\n.*--init local would be ignored"):
         program.run([*command, "--from", model])
+    with pytest.raises(program.CommandError, match=r"status 2\n.*a run's model cannot change"):
+        program.run([*command, "--model", "modernbert-tiny", "--allow-change", "init"])

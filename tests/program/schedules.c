@@ -78,6 +78,10 @@ static const struct {
     {"", "--steps N is missing"},
     {"--steps 8 --tokens 1M", "--steps 8 and --tokens 1M both give the length of stage 1"},
     {"--steps 8,auto", "--steps and --tokens are both auto for stage 2"},
+    {"--tokens 40", "--tokens 40 is under half of stage 1's first step"},
+    {"--tokens 0.5", "give a whole number of tokens"},
+    {"--steps 8,8 --weight-decay 0.1,0.01", "--weight-decay has one value for all stages"},
+    {"--steps 8,8,8 --mix 0.9,0.1", "+ separates the corpora or weights of one stage"},
     {"--tokens 900T", "--tokens 900T makes over 1,000,000,000 steps"},
     {"--tokens 1M --warmup 2M", "--warmup 2M is longer than --tokens 1M, which is "},
     {"--tokens 1M --schedule wsd --decay 2M", "--decay 2M is longer than --tokens 1M"},
@@ -95,6 +99,8 @@ START_TEST(contradictions_are_refused_by_name)
     make_modern_inputs();
     for (int i = 0; i < COUNT_OF(refusals); i++)
         assert_refused(refusals[i].message, SMALL "%s --out run", refusals[i].options);
+    assert_refused("must first go through bertmill prepare",
+                   "bertmill pretrain --model modern.json --data text.txt --steps 8 --out run");
 }
 END_TEST
 
@@ -156,6 +162,19 @@ START_TEST(the_held_out_loss_has_its_own_mask_rate)
         ck_assert_double_eq_tol(fixed.values[i], own.values[2], 1e-5);
         ck_assert_double_eq_tol(fixed_train.values[i], own_train.values[i], 1e-5);
     }
+}
+END_TEST
+
+START_TEST(evaluate_masks_a_run_as_it_masks_the_runs_export)
+{
+    make_modern_inputs();
+    assert_status(0, SMALL "--steps 2 --pack --mask-rate 0.3 --eval-mask-rate 0.1 --out run && "
+                           "bertmill export run --out model");
+    const char *evaluate = "bertmill evaluate --data corpus.h5 --eval-samples 8 --json";
+    static const char *const rates[] = {"", "--mask-rate 0.8"};
+    for (int i = 0; i < COUNT_OF(rates); i++)
+        ck_assert_double_eq_tol(number_in(shell("%s run %s", evaluate, rates[i]).out, "mlm_loss"),
+                                number_in(shell("%s model %s", evaluate, rates[i]).out, "mlm_loss"), 1e-6);
 }
 END_TEST
 
@@ -513,6 +532,31 @@ START_TEST(a_fork_decays_from_the_rate_and_the_batch_of_its_step)
 }
 END_TEST
 
+START_TEST(a_fork_decays_to_the_floor_of_its_parents_last_stage)
+{
+    make_modern_inputs();
+    assert_status(0, SMALL "--steps 4,2 --lr 8e-3,4e-3 --min-lr 4e-3,2e-3 --schedule wsd --decay 2 --warmup 0 "
+                           "--keep-every 1 --out parent && bertmill pretrain --fork parent:2 --decay 3 --out run");
+    assert_course("run", "lr", "6e-3 4e-3 2e-3");
+}
+END_TEST
+
+START_TEST(a_fork_resumes_only_under_the_name_of_its_own_parent)
+{
+    make_modern_inputs();
+    assert_status(0, STABLE "--steps 6 --out parent");
+    const char *fork = "bertmill pretrain --decay 9 --out run --fork";
+    assert_status(75, "%s parent:3 --stop-at 4", fork);
+    assert_refused("was not forked from", "%s parent:2", fork);
+    assert_refused("was not forked from", "%s absent:3", fork);
+    assert_refused("was not forked from", "bertmill pretrain --fork parent:3 --out parent");
+    assert_status(75, "mv parent renamed && %s renamed:3 --stop-at 5", fork);
+    assert_status(75, "%s parent:3 --stop-at 6", fork);
+    assert_status(75, "%s elsewhere/parent:3 --stop-at 7", fork);
+    ck_assert_int_eq(metric("run", "train", "lr").count, 4);
+}
+END_TEST
+
 static const char *const changing_forks[] = {
     "parent:2",
     "parent:1 --decay 2 --rope-theta 5000 --window 4",
@@ -564,6 +608,7 @@ Suite *test_suite(void)
     tcase_add_test(c, each_step_is_exported_with_the_rotary_base_window_and_mask_rate_that_it_had);
     tcase_add_loop_test(c, a_change_between_stages_affects_only_the_later_stage, 0, COUNT_OF(changes));
     tcase_add_test(c, the_held_out_loss_has_its_own_mask_rate);
+    tcase_add_test(c, evaluate_masks_a_run_as_it_masks_the_runs_export);
     tcase_add_test(c, resuming_is_bit_identical_at_every_step);
     c = test_case(suite, "ramp");
     tcase_add_loop_test(c, the_batch_follows_its_ramp, 0, COUNT_OF(ramps));
@@ -588,6 +633,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_fork_into_a_decay_ends_as_a_run_that_had_planned_it, 0, COUNT_OF(forks));
     tcase_add_test(c, a_fork_into_a_decay_takes_its_own_data_and_resumes_by_its_own_command);
     tcase_add_test(c, a_fork_decays_from_the_rate_and_the_batch_of_its_step);
+    tcase_add_test(c, a_fork_decays_to_the_floor_of_its_parents_last_stage);
+    tcase_add_test(c, a_fork_resumes_only_under_the_name_of_its_own_parent);
     tcase_add_loop_test(c, a_fork_saves_its_parents_step_with_the_model_that_trained_it, 0, COUNT_OF(changing_forks));
     tcase_add_test(c, a_fork_that_extends_its_model_ends_as_its_parent);
     tcase_add_test(c, a_fork_of_a_released_run_keeps_its_place_in_the_data);
