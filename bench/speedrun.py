@@ -3,7 +3,8 @@
 The peer trains with AdamW at the best of several learning rates, and its loss becomes the target. bertmill then trains
 the same architecture with an installed recipe, and transformers scores the export. docs/speedrun.md has the rules.
 
-Each finished run is recorded in the folder --work and is not repeated, so a race can be run in several sittings.
+Each finished run is recorded in the folder --work and is not repeated, and an interrupted run of the peer goes on from
+its checkpoint. A race can therefore be run in several sittings.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import torch
+import transformers
 from transformers import ModernBertForMaskedLM
 from transformers.utils import logging
 
@@ -32,34 +34,60 @@ TUNING_SEED, RACE_SEEDS = 0, [101, 102, 103]  # no recipe may be tuned on the se
 
 class Size(NamedTuple):
     model: str
+    goal: float  # how many times as soon bertmill must arrive
     peer_steps: int
+    timed_steps: int  # of each of the peer's runs in the race. If they are fewer than peer_steps, the time is scaled up
     adamw_rates: list[float]
     muon_rates: list[float]
-    goal: float  # how many times as soon bertmill must arrive
+    muon_steps: list[int]  # the first is the length of the sweep's runs
+    ingredients: dict[str, dict[str, object]]  # each entry takes one out of the recipe, by going back to the usual
+    ingredient_budget: dict[str, object]
 
 
-SIZES = {
-    "small": Size("modernbert-tiny", 1000, [2e-3, 3e-3, 4e-3, 5e-3], [4e-3, 8e-3, 16e-3], 2.5),
-}
-
-# Each entry takes one ingredient out of the recipe, by going back to the usual setting.
-INGREDIENTS: dict[str, dict[str, object]] = {
+COMMON_INGREDIENTS: dict[str, dict[str, object]] = {
     "transformers' initialization": {"init": "standard"},
     "AdamW, at the peer's best rate": {"optimizer": "adamw", "muon_momentum": 0.95},
-    "a batch of 32": {"batch": 32},
     "a linear decay, after 10% of warm-up": {"schedule": "linear", "warmup": "10%"},
     "the usual momenta": {"muon_momentum": 0.95, "beta1": 0.9, "beta2": 0.98},
-    "30% masking": {"mask_rate": 0.3},
     "15% masking": {"mask_rate": 0.15},
 }
 
-# A model with random weights gets the best of these rates, and so does the pretrained one.
+SIZES = {
+    "small": Size(
+        model="modernbert-tiny",
+        goal=2.5,
+        peer_steps=1000,
+        timed_steps=1000,
+        adamw_rates=[2e-3, 3e-3, 4e-3, 5e-3],
+        muon_rates=[4e-3, 8e-3, 16e-3],
+        muon_steps=[1000, 750, 500],
+        ingredients=COMMON_INGREDIENTS | {"a batch of 32": {"batch": 32}, "30% masking": {"mask_rate": 0.3}},
+        ingredient_budget={},
+    ),
+    "medium": Size(
+        model="modernbert-mini",
+        goal=1.8,
+        peer_steps=5000,
+        timed_steps=250,
+        adamw_rates=[1e-3, 2e-3, 4e-3],
+        muon_rates=[4e-3],
+        muon_steps=[2500],
+        ingredients=COMMON_INGREDIENTS,
+        ingredient_budget={"tokens": "3M"},
+    ),
+}
+
+# A model with random weights gets the best of these rates and of both initializations.
 SST2_RATES, SST2_RECIPE = [1e-4, 3e-4, 1e-3], {"epochs": 1, "batch": 32, "eval_every": 0}
 
 
 class Result(NamedTuple):
     loss: float
     seconds: float
+
+
+def digest(path: Path | str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:16]
 
 
 class Track:
@@ -76,15 +104,19 @@ class Track:
         run([BERTMILL, "vocab", *args.text, "--lowercase", "--strip-accents", *settings])
         run([BERTMILL, "prepare", *args.text, *options(tokenizer=tokenizer, out=corpus)])
         self.corpus = speedrun_peer.Corpus(corpus)
+        self.inputs = {"corpus": digest(corpus), "shape": digest(self.shape)}
+        self.program = digest(shutil.which(BERTMILL) or BERTMILL)
 
     def once(self, description: dict[str, object], measure: Callable[[Path], Any]) -> tuple[Any, Path]:
-        """Returns what `measure` gives in an empty folder, and that folder. An earlier result is reused."""
-        text = json.dumps({"threads": self.threads} | description, sort_keys=True, default=str)
+        """Returns what `measure` gives in a folder of its own, and that folder. An earlier result is reused.
+
+        The description must name everything that the result depends on, apart from the corpus and the shape.
+        """
+        text = json.dumps({"threads": self.threads, **self.inputs, **description}, sort_keys=True, default=str)
         folder = self.work / hashlib.sha256(text.encode()).hexdigest()[:16]
         record = folder / "result.json"
         if not record.exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
+            folder.mkdir(exist_ok=True)
             record.write_text(json.dumps({"run": json.loads(text), "result": measure(folder)}))
         return json.loads(record.read_text())["result"], folder
 
@@ -92,12 +124,19 @@ class Track:
         settings: dict[str, object] = {"optimizer": optimizer, "lr": lr, "seed": seed}
         settings |= {"steps": self.size.peer_steps, "threads": self.threads, **changes}
         command = [sys.executable, speedrun_peer.__file__, self.corpus.path, *options(**settings, model=self.shape)]
-        return Result(**self.once(settings | {"peer": self.size.model}, lambda _: json.loads(run(command)))[0])
+
+        def measure(folder: Path) -> object:
+            return json.loads(run([*command, "--checkpoint", folder / "checkpoint.pt"]))
+
+        versions = {"torch": torch.__version__, "transformers": transformers.__version__}
+        return Result(**self.once(settings | versions, measure)[0])
 
     def bertmill(self, seed: int, **changes: object) -> tuple[Result, Path]:
         """Returns the result and the export. The time is that of the whole program, with its start and its saves."""
 
         def measure(folder: Path) -> dict[str, float]:
+            shutil.rmtree(folder)  # a run that resumed would be timed in part only
+            folder.mkdir()
             settings = options(**changes, data=self.corpus.path, seed=seed, threads=self.threads, out=folder / "run")
             start = time.perf_counter()
             run([BERTMILL, "pretrain", self.recipe, "--device", "cpu", *settings])
@@ -107,7 +146,9 @@ class Track:
             return {"loss": speedrun_peer.held_out_loss(model, self.corpus), "seconds": seconds}
 
         recipe = [line.split() for line in self.recipe.read_text().splitlines() if line and line[0] != "#"]
-        result, folder = self.once({"recipe": recipe, "changes": changes, "seed": seed}, measure)
+        result, folder = self.once(
+            {"bertmill": self.program, "recipe": recipe, "changes": changes, "seed": seed}, measure
+        )
         return Result(**result), folder / "model"
 
     def check_architecture(self, model: ModernBertForMaskedLM) -> None:
@@ -118,75 +159,96 @@ class Track:
         with torch.no_grad():
             torch.testing.assert_close(model.eval()(rows).logits, twin.eval()(rows).logits)
 
-    def best_rate(self, optimizer: str, rates: Sequence[float]) -> float:
-        """Only the losses of a sweep count, so it runs on one thread, and one sweep serves any --threads."""
-        losses = {lr: self.peer(optimizer, lr, TUNING_SEED, threads=1).loss for lr in rates}
-        print(
-            f"\nThe peer with {optimizer}: " + ", ".join(f"{loss:.3f} at a rate of {lr}" for lr, loss in losses.items())
-        )
+    def sweep(self, optimizer: str, rates: Sequence[float], steps: int) -> tuple[float, float]:
+        """Returns the peer's best rate and its loss. No time counts, so a sweep on one thread serves any --threads."""
+        losses = {lr: self.peer(optimizer, lr, TUNING_SEED, threads=1, steps=steps).loss for lr in rates}
+        listing = ", ".join(f"{loss:.3f} at a rate of {lr}" for lr, loss in losses.items())
+        print(f"\nThe peer with {optimizer}, after {steps} steps: {listing}")
         best = min(rates, key=lambda lr: losses[lr] if math.isfinite(losses[lr]) else math.inf)
-        if best in (rates[0], rates[-1]):
-            print("The best rate is at an end of the sweep, so the peer may do better with another.")
-        return best
+        note_end_of_sweep(best, rates)
+        return best, losses[best]
+
+    def best_adamw_rate(self) -> tuple[float, float]:
+        return self.sweep("adamw", self.size.adamw_rates, self.size.peer_steps)
+
+
+def note_end_of_sweep(best: float, rates: Sequence[float]) -> None:
+    if best in (rates[0], rates[-1]):
+        print(f"The best rate, {best}, is at an end of the sweep, so another may do better.", file=sys.stderr)
 
 
 def race(track: Track, args: argparse.Namespace) -> bool:
-    lr = track.best_rate("adamw", track.size.adamw_rates)
+    size, (lr, target) = track.size, track.best_adamw_rate()
     theirs, ours = [], []
-    print("\n| Seed | Peer's loss | Peer's seconds | bertmill's loss | bertmill's seconds |\n|---|---|---|---|---|")
+    print(f"\n| Seed | Peer's loss after {size.timed_steps} steps | Seconds | bertmill's loss | Seconds |")
+    print("|---|---|---|---|---|")
     for seed in RACE_SEEDS:
-        theirs.append(track.peer("adamw", lr, seed))
+        theirs.append(track.peer("adamw", lr, seed, steps=size.timed_steps))
         ours.append(track.bertmill(seed)[0])
         print(f"| {seed} |", *(f"{r.loss:.3f} | {r.seconds:.0f} |" for r in (theirs[-1], ours[-1])), flush=True)
-    target = min(median(r.loss for r in theirs), track.peer("adamw", lr, TUNING_SEED, threads=1).loss)
-    speedup = median(r.seconds for r in theirs) / median(r.seconds if r.loss <= target else math.inf for r in ours)
-    print(f"\nbertmill reaches a loss of {target:.3f} {speedup:.2f} times as soon. The goal is {track.size.goal}.")
-    return speedup >= track.size.goal
+    target = min(target, median(r.loss for r in theirs))
+    peer_seconds = median(r.seconds for r in theirs) * size.peer_steps / size.timed_steps
+    speedup = peer_seconds / median(r.seconds if r.loss <= target else math.inf for r in ours)
+    print(
+        f"\nThe peer reaches a loss of {target:.3f} in {peer_seconds:.0f} s, and bertmill {speedup:.2f} times as soon."
+    )
+    print(f"The goal is {size.goal}.")
+    return speedup >= size.goal
 
 
 def ingredients(track: Track, args: argparse.Namespace) -> bool:
-    adamw_rate = {"lr": track.best_rate("adamw", track.size.adamw_rates)}
+    adamw_rate = {"lr": track.best_adamw_rate()[0]}
     print("\n| Change to the recipe | Held-out loss | Seconds |\n|---|---|---|")
-    for name, changes in {"none": {}, **INGREDIENTS}.items():
-        result = track.bertmill(TUNING_SEED, **changes, **(adamw_rate if "optimizer" in changes else {}))[0]
+    for name, change in {"none": {}, **track.size.ingredients}.items():
+        changes = track.size.ingredient_budget | change | (adamw_rate if "optimizer" in change else {})
+        result = track.bertmill(TUNING_SEED, **changes)[0]
         print(f"| {name} | {result.loss:.3f} | {result.seconds:.0f} |", flush=True)
     return True
 
 
 def peer_with_muon(track: Track, args: argparse.Namespace) -> bool:
-    lr = track.best_rate("muon", track.size.muon_rates)
+    lr = track.sweep("muon", track.size.muon_rates, track.size.muon_steps[0])[0]
     print("\n| Steps | Held-out loss | Seconds |\n|---|---|---|")
-    for quarters in (4, 3, 2):
-        steps = track.size.peer_steps * quarters // 4
+    for steps in track.size.muon_steps:
         result = track.peer("muon", lr, TUNING_SEED, steps=steps)
         print(f"| {steps} | {result.loss:.3f} | {result.seconds:.0f} |", flush=True)
     return True
 
 
-def sst2_accuracies(track: Track, name: str, model: Path, train: Path, dev: Path) -> list[float]:
-    """Returns the accuracies of the race's seeds, at the rate that does best with the tuning seed."""
+def sst2_accuracy(track: Track, model: Path, files: list[Path], lr: float, seed: int) -> float:
+    recipe = options(**SST2_RECIPE, lr=lr, seed=seed)
+    settings = options(train=files[0], dev=files[1], threads=track.threads)
 
-    def accuracy(lr: float, seed: int) -> float:
-        settings = options(**SST2_RECIPE, train=train, dev=dev, lr=lr, seed=seed, threads=track.threads)
-        command = [BERTMILL, "finetune", "classify", "--from", model, *settings, "--json", "--out"]
-        description: dict[str, object] = {"finetune": settings, "from": model.parent.name}
-        return float(track.once(description, lambda folder: json.loads(run([*command, folder / "run"])))[0]["accuracy"])
+    def measure(folder: Path) -> object:
+        command = [BERTMILL, "finetune", "classify", "--from", model, *recipe, *settings, "--json"]
+        return json.loads(run([*command, "--out", folder / "run"]))
 
-    best = max(SST2_RATES, key=lambda lr: accuracy(lr, TUNING_SEED))
-    scores = [accuracy(best, seed) for seed in RACE_SEEDS]
-    print(f"| {name} | {best} | {', '.join(f'{score:.1f}' for score in scores)} |", flush=True)
+    inputs = [digest(path) for path in [model / "model.safetensors", *files]]
+    return float(track.once({"bertmill": track.program, "finetune": recipe, "from": inputs}, measure)[0]["accuracy"])
+
+
+def sst2_accuracies(track: Track, models: dict[str, Path], files: list[Path]) -> list[float]:
+    """Returns the accuracies of the race's seeds, for the model and the rate that do best with the tuning seed."""
+    trials = [(name, lr) for name in models for lr in SST2_RATES]
+    name, lr = max(trials, key=lambda trial: sst2_accuracy(track, models[trial[0]], files, trial[1], TUNING_SEED))
+    note_end_of_sweep(lr, SST2_RATES)
+    scores = [sst2_accuracy(track, models[name], files, lr, seed) for seed in RACE_SEEDS]
+    print(f"| {name} | {lr} | {', '.join(f'{score:.1f}' for score in scores)} |", flush=True)
     return scores
 
 
-def transfer(track: Track, args: argparse.Namespace) -> bool:
-    def export_random_weights(folder: Path) -> None:
-        program.export_initial_weights(folder, model=track.size.model, data=track.corpus.path)
+def random_weights(track: Track, init: str) -> Path:
+    def export(folder: Path) -> None:
+        program.export_initial_weights(folder, model=track.size.model, init=init, data=track.corpus.path)
 
-    pretrained = track.bertmill(RACE_SEEDS[0])[1]
-    untrained = track.once({"random": track.size.model}, export_random_weights)[1] / "model"
+    return track.once({"bertmill": track.program, "random": init}, export)[1] / "model"
+
+
+def transfer(track: Track, args: argparse.Namespace) -> bool:
+    pretrained = {"pretrained": track.bertmill(RACE_SEEDS[0])[1]}
+    untrained = {f"random, with --init {init}": random_weights(track, init) for init in ["standard", "local"]}
     print("\n| Weights | Learning rate | Accuracy on SST-2, by seed |\n|---|---|---|")
-    ours = sst2_accuracies(track, "pretrained", pretrained, *args.sst2)
-    theirs = sst2_accuracies(track, "random", untrained, *args.sst2)
+    ours, theirs = (sst2_accuracies(track, models, args.sst2) for models in (pretrained, untrained))
     gain, spread = median(ours) - median(theirs), max(max(ours) - min(ours), max(theirs) - min(theirs))
     print(f"\nPretraining gains {gain:.1f} points, and the seeds are spread over {spread:.1f}.")
     return gain > spread

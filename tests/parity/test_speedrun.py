@@ -1,6 +1,7 @@
 """The race of bench/speedrun.py, cut to a few steps."""
 
 import json
+import re
 from argparse import Namespace
 
 import pytest
@@ -54,6 +55,25 @@ def test_transformers_scores_the_recipes_export_as_bertmill_does(track):
     assert result.loss == pytest.approx(own["mlm_loss"], abs=0.15)
     assert result.loss < 7
     assert track.bertmill(0, tokens="60K") == (result, export)  # even the time is the same, so it did not run again
+
+
+def test_every_part_runs_and_judges(track, capsys, monkeypatch):
+    track.size = track.size._replace(peer_steps=4, timed_steps=2, adamw_rates=[4e-3], muon_rates=[4e-3], muon_steps=[2])
+    track.size = track.size._replace(ingredients={"AdamW": {"optimizer": "adamw", "muon_momentum": 0.95}})
+    recipe, track.recipe = track.recipe.read_text(), track.work / "short.ini"
+    track.recipe.write_text(recipe.replace("850K", "3K"))
+    monkeypatch.setattr(speedrun, "RACE_SEEDS", [101])
+    monkeypatch.setattr(speedrun, "SST2_RATES", [1e-3])
+    reviews = track.work / "reviews.tsv"
+    reviews.write_text("sentence\tlabel\n" + "a good film\t1\na bad film\t0\n" * 8)
+    args = Namespace(sst2=[reviews, reviews])
+
+    assert not speedrun.race(track, args)  # two small steps do not reach the loss of the peer's four
+    assert "0.00 times as soon" in capsys.readouterr().out
+    assert speedrun.ingredients(track, args)
+    assert speedrun.peer_with_muon(track, args)
+    speedrun.transfer(track, args)
+    assert re.search(r"\| AdamW \| \d.*\| 2 \| \d.*\| random, .*Pretraining gains", capsys.readouterr().out, re.DOTALL)
 
 
 def test_another_architecture_may_not_race(track):
