@@ -338,9 +338,9 @@ END_TEST
 START_TEST(a_new_batch_does_not_move_the_end_that_a_stage_has_reached)
 {
     make_modern_inputs();
-    assert_status(75, SMALL "--pack --tokens %d,64 --stop-at 3 --out run", _i ? 640 : 512);
+    assert_status(75, SMALL "--pack --tokens %d,128 --stop-at 3 --out run", _i ? 640 : 512);
     assert_status(0, "bertmill pretrain --batch 1 --allow-change batch --stop-at 0 --out run");
-    assert_course("run", "stage", "1 1 1 2 2");
+    assert_course("run", "stage", "1 1 1 2 2 2 2");
 }
 END_TEST
 
