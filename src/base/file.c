@@ -117,10 +117,14 @@ static void remove_partial_files(const char *path)
     size_t length = strlen(name);
     char *parent = path_parent(path);
     DIR *folder = opendir(parent);
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        if (strncmp(entry->d_name, name, length) == 0 &&
-            (strcmp(entry->d_name + length, ".partial") == 0 || is_partial_ending(entry->d_name + length)))
-            unlinkat(dirfd(folder), entry->d_name, 0);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (strncmp(entry->d_name, name, length) != 0)
+            continue;
+        char *other = path_join(parent, entry->d_name);
+        if (strcmp(entry->d_name + length, ".partial") == 0 || is_partial_ending(entry->d_name + length))
+            unlink(other);
+        free(other);
+    }
     if (folder)
         closedir(folder);
     free(parent);
