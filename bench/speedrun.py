@@ -64,17 +64,6 @@ SIZES = {
         ingredients=COMMON_INGREDIENTS | {"a batch of 32": {"batch": 32}, "30% masking": {"mask_rate": 0.3}},
         ingredient_budget={},
     ),
-    "medium": Size(
-        model="modernbert-mini",
-        goal=1.8,
-        peer_steps=5000,
-        timed_steps=250,
-        adamw_rates=[1e-3, 2e-3, 4e-3],
-        muon_rates=[4e-3],
-        muon_steps=[2500],
-        ingredients=COMMON_INGREDIENTS,
-        ingredient_budget={"tokens": "3M"},
-    ),
 }
 
 # A model with random weights gets the best of these rates and of both initializations.
