@@ -1,12 +1,13 @@
 # Tests of the program as users run it, alone and under mpirun.
 check_LIBRARIES += %D%/libprogram.a
-%C%_libprogram_a_SOURCES = %D%/program.c %D%/program.h %D%/runs.c %D%/runs.h %D%/tasks.c %D%/tasks.h
+%C%_libprogram_a_SOURCES = %D%/program.c %D%/program.h %D%/runs.c %D%/runs.h %D%/tasks.c %D%/tasks.h \
+    %D%/modern_runs.c %D%/modern_runs.h
 
 PROGRAM_TESTS = %D%/agreement.test %D%/sharding.test %D%/resume.test %D%/folder.test %D%/refusals.test \
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
     %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
-    %D%/schedules.test \
+    %D%/schedules.test %D%/forks.test \
     %D%/reference.test %D%/compatibility.test %D%/resources.test %D%/autotune.test %D%/mixtures.test
 PROGRAM_TESTS += %D%/packing.test %D%/merge.test
 check_PROGRAMS += $(PROGRAM_TESTS)
@@ -26,6 +27,8 @@ $(PROGRAM_TESTS:.test=.log): $(TEST_TOOLS)
 %C%_resume_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_schedules_test_SOURCES = %D%/schedules.c
 %C%_schedules_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_forks_test_SOURCES = %D%/forks.c
+%C%_forks_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_folder_test_SOURCES = %D%/folder.c
 %C%_folder_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_refusals_test_SOURCES = %D%/refusals.c
