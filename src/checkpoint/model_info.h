@@ -15,10 +15,16 @@ struct model_info {
     /* Where the weights come from. */
     uint64_t parent;                  /* the fingerprint of the model that training started from, or 0 */
     json_t *mean_of;                  /* NULL unless merge wrote the model: see docs/formats.md */
-    struct model_config first_config; /* before any stage extended the model. It has 0 layers until a run begins */
+    struct model_config first_config; /* before any stage changed the model. It has 0 layers until a run begins */
     bool globals_are_random;          /* a Longformer's projections for global tokens have never been trained */
     unsigned absent_parts; /* a bit for each enum part that extend or merge found absent. Those tensors mean nothing */
 };
+
+/* Returns the model that the run was given, with all its layers, whether or not the run has begun. */
+static inline const struct model_config *model_first_config(const struct model_info *model)
+{
+    return model->first_config.layers ? &model->first_config : &model->config;
+}
 
 /* Returns the name of the model's task, or NULL for a model without a task's head. */
 static inline const char *model_task_name(const struct model_info *model)

@@ -312,7 +312,7 @@ static bool estimate(struct run_estimate *p, const struct options *o, bool names
     if (!choose_machine(&p->machine, o, names_gpu, err))
         return false;
     for (int i = 0; i < p->job.stage_count; i++) {
-        struct model_config model = job_model(&p->job, p->model.config, &p->state, i);
+        struct model_config model = job_model(&p->job, &p->model, &p->state, i);
         model_describe(&p->graphs[i], &model, p->job.stages[0].rules.pairs);
         p->params = &p->graphs[i].params;
     }

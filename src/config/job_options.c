@@ -71,6 +71,7 @@ void job_describe_stage(struct job *job, const struct options *o, int index, str
         .batch = option_in_stage(o, OPT_BATCH, index)->count,
         .micro_batch = option_in_stage(o, OPT_MICRO_BATCH, index)->count,
         .accumulate = option_in_stage(o, OPT_ACCUMULATE, index)->count,
+        .layers = option_in_stage(o, OPT_LAYERS, index)->count,
         .window = option_in_stage(o, OPT_WINDOW, index)->count,
         .rope_theta = option_in_stage(o, OPT_ROPE_THETA, index)->real,
     };

@@ -13,6 +13,7 @@
 #include "io/json.h"
 #include "model/config_json.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -195,6 +196,38 @@ static bool check_padding(const struct model_config *c, struct special_ids ids, 
                family_of(c)->model_type);
 }
 
+/* `trained` is the number of layers that have been trained by the start of the stage. */
+static bool check_layers(const struct job *job, const struct options *o, int stage, const struct model_config *whole,
+                         int64_t trained, struct error *err)
+{
+    int64_t layers = stage_layers(&job->stages[stage], whole);
+    if (layers == whole->layers)
+        return true;
+    if (layers > whole->layers)
+        return error_set(err, "--layers %" PRId64 " is more than the model's %" PRId64 ": give auto for all of them",
+                         layers, whole->layers);
+    if (option_is_set(o, OPT_FROM))
+        return error_set(err, "--layers %" PRId64 " would drop trained layers of %s: give --layers auto", layers,
+                         option(o, OPT_FROM)->text);
+    if (whole->blocks.count)
+        return error_set(err, "a Funnel's layers are in blocks, and cannot be stacked: give --layers auto");
+    if (layers < trained)
+        return error_set(err,
+                         "--layers gives stage %d only %" PRId64 " of the %" PRId64
+                         " layers that have been trained by then: a model can only grow",
+                         stage + 1, layers, trained);
+    if (stage == job->stage_count - 1)
+        return error_set(err,
+                         "--layers ends the run with %" PRId64 " of the model's %" PRId64
+                         " layers: give auto for the last stage, or take a --model with fewer layers",
+                         layers, whole->layers);
+    return job->stages[stage].window == 0 ||
+           error_set(err,
+                     "--window would not reach the layers that are added after stage %d: give auto for the stages "
+                     "with fewer layers, or set the window in the model's config.json",
+                     stage + 1);
+}
+
 /*
  * A later stage may extend the model. If the first is too long for --from, that is probably a mistake, and is refused.
  */
@@ -204,12 +237,20 @@ static bool check_stages(struct job *job, const struct options *o, const struct 
     struct model_config config = model->config;
     const char *from = state->step == 0 ? option_given(o, OPT_FROM) : NULL;
     bool ok = !from || job_check_length(job->stages[0].rules.seq_len, &config, from, job->stages[0].window, err);
+    const struct model_config *whole = model_first_config(model);
+    int64_t trained_layers = model->first_config.layers ? config.layers : 0;
     for (int i = 0; ok && i < job->stage_count; i++) {
         struct stage *s = &job->stages[i];
-        ok = stage_is_done(s, state) || (job_extend_model(o, i, s->rules.special.pad, &config, err) &&
-                                         check_padding(&config, s->rules.special, err) &&
-                                         (budget_counts_tokens(o, i) || job_check_stage(job, o, i, err)) &&
-                                         rules_fit_model(&s->rules, s->mixture, &config, err));
+        if (stage_is_done(s, state))
+            continue;
+        if (!check_layers(job, o, i, whole, trained_layers, err))
+            return false;
+        trained_layers = stage_layers(s, whole);
+        config = stacking_set_layers(config, whole, trained_layers);
+        ok = job_extend_model(o, i, s->rules.special.pad, &config, err) &&
+             check_padding(&config, s->rules.special, err) &&
+             (budget_counts_tokens(o, i) || job_check_stage(job, o, i, err)) &&
+             rules_fit_model(&s->rules, s->mixture, &config, err);
     }
     return ok;
 }

@@ -12,6 +12,7 @@
 #include "model/config_json.h"
 #include "model/extension.h"
 #include "model/head_config.h"
+#include "model/stacking.h"
 #include "rundir/checkpoint_name.h"
 #include "rundir/run.h"
 #include "tokenizer/tokenizer.h"
@@ -393,6 +394,27 @@ static void fill_new_tokens(const struct pretrained_model *p, const struct param
     }
 }
 
+/* Fills the layers that a model gains. The checkpoint is read again for each copy, so its moments are copied too. */
+static bool fill_new_layers(const char *checkpoint, struct model_tensors stored, struct extended model,
+                            const struct world *world, struct error *err)
+{
+    int64_t *offsets = memory_alloc(stored.params->count, sizeof *offsets);
+    stored.offsets = offsets;
+    bool ok = true;
+    for (int64_t copy = 1; ok && copy <= stacking_copies(model.from, model.to); copy++) {
+        for (int64_t i = 0; i < stored.params->count; i++) {
+            struct tensor renamed = stored.params->tensors[i];
+            struct name name = stacking_name_in_copy(model.from, model.to, renamed.name, copy);
+            renamed.name = name.text;
+            offsets[i] = -1;
+            extension_find(model, &renamed, &offsets[i]);
+        }
+        ok = checkpoint_load(checkpoint, &stored, world, err);
+    }
+    free(offsets);
+    return ok;
+}
+
 bool pretrained_load(const struct pretrained_model *p, const struct model_config *model,
                      const struct model_tensors *tensors, uint64_t seed, uint64_t *fingerprint,
                      const struct world *world, struct error *err)
@@ -413,6 +435,7 @@ bool pretrained_load(const struct pretrained_model *p, const struct model_config
                            : checkpoint_load(p->path, &stored, world, err);
     if (ok) {
         blocks_init_weights(&fresh, (struct initializer){INIT_STANDARD, &p->info.config, seed}, world);
+        ok = fill_new_layers(p->path, stored, extended, world, err);
         fill_repeats(extended, tensors);
         fill_new_tokens(p, &graph.params, extended, tensors);
     }

@@ -71,7 +71,7 @@ bool pretrained_visit_weights(const struct pretrained_model *p, struct block_vis
 /*
  * Collective. Like pretrained_verify, but loads the values into `tensors`, which must hold zeros. They are the tensors
  * of `model`, which may have more positions or tokens than the pretrained model. Parts that the pretrained model lacks
- * are newly initialized. Only a checkpoint can fill the optimizer's sections.
+ * are newly initialized. Only a checkpoint can fill the optimizer's sections, or a model with more layers.
  */
 bool pretrained_load(const struct pretrained_model *p, const struct model_config *model,
                      const struct model_tensors *tensors, uint64_t seed, uint64_t *fingerprint,

@@ -12,4 +12,5 @@ libbertmill_a_SOURCES += \
     %D%/initialization.c %D%/initialization.h \
     %D%/inputs.h \
     %D%/layers.c %D%/layers.h \
-    %D%/part.h
+    %D%/part.h \
+    %D%/stacking.c %D%/stacking.h

@@ -8,6 +8,7 @@
 #include "hub/resume_point.h"
 #include "model/extension.h"
 #include "model/initialization.h"
+#include "model/stacking.h"
 #include "optim/lr_schedule.h"
 #include "optim/optimizer.h"
 #include "rundir/run_lock.h"
@@ -28,6 +29,7 @@ struct stage {
     struct batch_ramp ramp;
     int64_t budget_tokens;           /* what schedule.steps was derived from, or 0 if it was given */
     int64_t micro_batch, accumulate; /* as the user asked for them; 0 for automatic */
+    int64_t layers;                  /* how many of the model's layers it trains; 0 for all */
     int64_t window;                  /* the attention window; 0 keeps the previous stage's, or the model's */
     double rope_theta;               /* the rotary base of the global layers; 0 keeps it in the same way */
     int64_t last_step;               /* counted over the whole run */
@@ -102,9 +104,17 @@ static inline int64_t stage_samples_after(const struct stage *s, int64_t step)
            ramp_samples(s->ramp, s->batch, stage_steps_taken(s, step));
 }
 
-/* Turns the model of the stage before into the one that this stage trains. */
-static inline bool stage_extend_model(const struct stage *s, struct model_config *model, struct error *err)
+/* Returns the number of layers that the stage trains, in a run whose model is `whole`. */
+static inline int64_t stage_layers(const struct stage *s, const struct model_config *whole)
 {
+    return s->layers ? s->layers : whole->layers;
+}
+
+/* Turns the model of the stage before into the one that this stage trains. */
+static inline bool stage_extend_model(const struct stage *s, const struct model_config *whole,
+                                      struct model_config *model, struct error *err)
+{
+    *model = stacking_set_layers(*model, whole, stage_layers(s, whole));
     return model_extend(model, (struct extension){s->rules.seq_len, s->window, s->rules.special.pad, s->rope_theta},
                         err);
 }
@@ -139,13 +149,14 @@ static inline int64_t job_end_position(const struct job *job, const struct train
  * Returns the model that a stage trains, which is `model` as extended by the stages up to that one. src/config has
  * checked that those extensions are possible.
  */
-static inline struct model_config job_model(const struct job *job, struct model_config model,
+static inline struct model_config job_model(const struct job *job, const struct model_info *model,
                                             const struct train_state *state, int stage)
 {
+    struct model_config config = model->config;
     struct error err;
     for (const struct stage *s = job->stages; s <= job->stages + stage; s++)
-        require(stage_is_done(s, state) || stage_extend_model(s, &model, &err));
-    return model;
+        require(stage_is_done(s, state) || stage_extend_model(s, model_first_config(model), &config, &err));
+    return config;
 }
 
 static inline bool interval_is_due(struct interval every, int64_t step, double since_last_s)

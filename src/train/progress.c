@@ -43,6 +43,9 @@ static void note_stage(const struct trainer *t, int index)
         log_info("stage %d: the learning rate decays to %.3g over the last %s steps", index + 1, s->schedule.min_rate,
                  format_count(llround(s->schedule.decay_steps)).text);
     struct model_config model = trainer_stage_model(t, index);
+    if (model.layers < t->model->first_config.layers)
+        log_info("stage %d trains %" PRId64 " of the model's %" PRId64 " layers", index + 1, model.layers,
+                 t->model->first_config.layers);
     if (model_widest_window(&model))
         log_info("stage %d has an attention window of %d", index + 1, model_widest_window(&model));
     if (t->state->stages[index].micro_batch.recomputes)

@@ -85,7 +85,7 @@ static double full_sample_flops(const struct stage *s, const struct graph *g)
 
 struct model_config trainer_stage_model(const struct trainer *t, int stage)
 {
-    return job_model(t->job, t->model->config, t->state, stage);
+    return job_model(t->job, t->model, t->state, stage);
 }
 
 struct batch_layout trainer_stage_layout(const struct trainer *t, int stage)
@@ -233,8 +233,7 @@ bool trainer_open(struct trainer *t, const struct job *job, struct model_info *m
 {
     *t = (struct trainer){.job = job, .model = model, .state = state, .executor = executor_make(job->world)};
     struct model_config stored = model->config;
-    if (state->step == 0)
-        model->first_config = stored;
+    model->first_config = *model_first_config(model);
     watchdog_enter("setting up the model", 0);
     /* A fork may have to save its parent's step, so it keeps that step's model until it opens a stage. */
     struct model_config first =

@@ -49,7 +49,7 @@ struct model_config trainer_stage_model(const struct trainer *t, int stage);
 /* How this rank's share of that stage's batch is cut into micro-batches. Not collective. */
 struct batch_layout trainer_stage_layout(const struct trainer *t, int stage);
 
-/* Whether that stage has more positions, another window or another rotary base than the open model. Not collective. */
+/* Whether that stage's model differs from the open one in layers, positions, window or rotary base. Not collective. */
 bool trainer_must_extend(const struct trainer *t, int stage);
 
 /*

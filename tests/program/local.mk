@@ -7,7 +7,7 @@ PROGRAM_TESTS = %D%/agreement.test %D%/sharding.test %D%/resume.test %D%/folder.
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
     %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
-    %D%/schedules.test %D%/forks.test \
+    %D%/schedules.test %D%/forks.test %D%/stacking.test \
     %D%/reference.test %D%/compatibility.test %D%/resources.test %D%/autotune.test %D%/mixtures.test
 PROGRAM_TESTS += %D%/packing.test %D%/merge.test
 check_PROGRAMS += $(PROGRAM_TESTS)
@@ -29,6 +29,8 @@ $(PROGRAM_TESTS:.test=.log): $(TEST_TOOLS)
 %C%_schedules_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_forks_test_SOURCES = %D%/forks.c
 %C%_forks_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
+%C%_stacking_test_SOURCES = %D%/stacking.c
+%C%_stacking_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_folder_test_SOURCES = %D%/folder.c
 %C%_folder_test_LDADD = %D%/libprogram.a $(TEST_LIBS)
 %C%_refusals_test_SOURCES = %D%/refusals.c
