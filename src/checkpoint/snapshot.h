@@ -32,6 +32,12 @@ void snapshot_touch(const struct snapshot *s);
  */
 #define SNAPSHOT_MAX_SHARE 0.25
 
+/* Returns about how much host memory the copy takes on a rank that owns blocks. */
+static inline int64_t snapshot_bytes(const struct params *p, int ranks)
+{
+    return SECTION_COUNT * params_total(p) * (int64_t)sizeof(float) / min64(ranks, MAX_OWNERS);
+}
+
 void snapshot_close(struct snapshot *s);
 
 /*

@@ -68,8 +68,9 @@ static json_t *stage_json(const struct trainer *t, const struct benchmark *b, do
     const struct stage *s = &t->job->stages[t->stage];
     struct batch_layout layout = trainer_stage_layout(t, t->stage);
     /* clang-format off */
-    return json_pack("{sI sI sI sI sI sb sI sf sf sf sf so sI sI sf sf so so}",
+    return json_pack("{sI sI sI sI sI sI sb sI sf sf sf sf so sI sI sf sf so so}",
         "parameters", (json_int_t)params_total(&t->graph.params),
+        "layers", (json_int_t)t->model->config.layers,
         "seq_len", (json_int_t)s->rules.seq_len,
         "batch", (json_int_t)s->batch,
         "micro_batch", (json_int_t)layout.micro_batch,
@@ -112,6 +113,9 @@ static void print_stage(const struct trainer *t, const struct benchmark *b, doub
            format_count(s->batch).text, s->rules.seq_len, t->state->stages[t->stage].micro_batch.sequences,
            t->state->stages[t->stage].micro_batch.recomputes ? " with activation checkpointing" : "", b->steps,
            b->steps == 1 ? "" : "s");
+    if (t->model->config.layers < t->model->first_config.layers)
+        printf("with %" PRId64 " of the model's %" PRId64 " layers\n", t->model->config.layers,
+               t->model->first_config.layers);
     printf("%s tokens/s, %.4g TFLOP/s, %.0f%% of the GEMM rate of %.4g TFLOP/s, %s of memory\n",
            format_count(llround(b->tokens_per_s)).text, b->flops_per_s / 1e12, 100 * b->flops_per_s / gemm_flops_per_s,
            gemm_flops_per_s / 1e12, format_bytes(b->used_bytes).text);
@@ -172,9 +176,12 @@ static bool bench(const struct job *job, struct model_info *model, struct train_
     json_t *stages = json_array();
     bool ok = trainer_open(&t, job, model, state, err) &&
               (!t.stop_causes || error_fail(err, "a signal stopped the benchmark before its first step"));
-    if (ok && is_rank_0 && !as_json)
-        printf("%s parameters on %d x %s\n", format_count(params_total(&t.graph.params)).text, job->world->size,
+    if (ok && is_rank_0 && !as_json) {
+        struct graph whole = trainer_whole_graph(&t);
+        printf("%s parameters on %d x %s\n", format_count(params_total(&whole.params)).text, job->world->size,
                state->layout.device);
+        graph_free(&whole);
+    }
     ok = ok && time_stages(&t, o, gemm_flops_per_s, stages, err);
     if (ok && is_rank_0 && as_json)
         print_json(&t, stages, o);

@@ -165,7 +165,8 @@ static json_t *stage_json(const struct run_estimate *p, int i)
     const struct stage *s = &p->job.stages[i];
     const struct stage_forecast *f = &p->asked->forecast.stages[i];
     /* clang-format off */
-    return json_pack("{sI sI sI sf sI sf sI sI sI sb sI sI sf so sf so sf sf ss sf sf sf so*}",
+    return json_pack("{sI sI sI sI sf sI sf sI sI sI sb sI sI sf so sf so sf sf ss sf sf sf so*}",
+        "layers", (json_int_t)stage_layers(s, &p->model.config),
         "seq_len", (json_int_t)s->rules.seq_len,
         "steps", (json_int_t)s->schedule.steps,
         "batch", (json_int_t)s->batch,
@@ -240,6 +241,10 @@ static void print_stages(const struct run_estimate *p, const char *unit)
     for (int i = 0; i < p->job.stage_count; i++)
         if (p->asked->forecast.stages[i].micro_batch.recomputes)
             printf("Stage %d recomputes its activations (activation checkpointing).\n", i + 1);
+    for (int i = 0; i < p->job.stage_count; i++)
+        if (stage_layers(&p->job.stages[i], &p->model.config) < p->model.config.layers)
+            printf("Stage %d trains %" PRId64 " of the model's %" PRId64 " layers.\n", i + 1, p->job.stages[i].layers,
+                   p->model.config.layers);
     for (const struct stage *s = p->job.stages; s < p->job.stages + p->job.stage_count; s++)
         if (s->ramp.steps)
             printf("The batch of stage %d grows from %s over the first %s steps.\n", (int)(s - p->job.stages) + 1,

@@ -73,15 +73,15 @@ bool resume_refuse_change(const struct options *given, const struct options *sto
 }
 
 /* For these, "auto" is a value of its own. For other options it leaves the stored value alone. */
-static bool is_of_the_weights(int id)
+static bool auto_is_a_value(int id)
 {
-    return id == OPT_MIX || id == OPT_MIX_EXPONENT;
+    return id == OPT_MIX || id == OPT_MIX_EXPONENT || id == OPT_LAYERS;
 }
 
 static bool differs(const struct options *given, const struct options *stored, enum option_id id, int stages)
 {
     if (!option_is_set(given, id) ||
-        (option(given, id)->is_auto && given->settings[id].count == 1 && !is_of_the_weights(id)))
+        (option(given, id)->is_auto && given->settings[id].count == 1 && !auto_is_a_value(id)))
         return false;
     bool same = given->settings[id].count == 1 || given->settings[id].count == stages;
     for (int stage = 0; same && stage < stages; stage++)

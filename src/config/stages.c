@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "config/budgets.h"
+#include "config/decay_fork.h"
 #include "config/job_options.h"
 #include "config/mixtures.h"
 #include "config/resume_rules.h"
@@ -217,10 +218,11 @@ static bool check_layers(const struct job *job, const struct options *o, int sta
                          " layers that have been trained by then: a model can only grow",
                          stage + 1, layers, trained);
     if (stage == job->stage_count - 1)
-        return error_set(err,
-                         "--layers ends the run with %" PRId64 " of the model's %" PRId64
-                         " layers: give auto for the last stage, or take a --model with fewer layers",
-                         layers, whole->layers);
+        return error_set(err, "--layers ends the run with %" PRId64 " of the model's %" PRId64 " layers: %s", layers,
+                         whole->layers,
+                         json_object_get(job->config.options, DECAY_FORK_KEY)
+                             ? "add --layers auto, so that the decay trains all of them"
+                             : "give auto for the last stage, or take a --model with fewer layers");
     return job->stages[stage].window == 0 ||
            error_set(err,
                      "--window would not reach the layers that are added after stage %d: give auto for the stages "

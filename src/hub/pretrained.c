@@ -407,7 +407,8 @@ static bool fill_new_layers(const char *checkpoint, struct model_tensors stored,
             struct name name = stacking_name_in_copy(model.from, model.to, renamed.name, copy);
             renamed.name = name.text;
             offsets[i] = -1;
-            extension_find(model, &renamed, &offsets[i]);
+            if (*name.text)
+                extension_find(model, &renamed, &offsets[i]);
         }
         ok = checkpoint_load(checkpoint, &stored, world, err);
     }

@@ -134,8 +134,8 @@ void extension_announce(const struct model_config *from, const struct model_conf
         log_info("the model's %s token embeddings grow to %s, and the new ones start at the mean of the old",
                  format_count(from->vocabulary).text, format_count(to->vocabulary).text);
     if (to->layers > from->layers)
-        log_info("the model grows from %" PRId64 " to %" PRId64 " layers, and the new ones start as copies of the old",
-                 from->layers, to->layers);
+        log_info("the model grows from %" PRId64 " to %" PRId64 " layers%s", from->layers, to->layers,
+                 family_of(to)->shares_layers ? "" : ", and the new ones start as copies of the old");
     if (to->positions > from->positions)
         log_info("the model's %s positions %s to %s", format_count(from->positions).text,
                  family_of(to)->no_position_embeddings ? "are raised" : "are tiled", format_count(to->positions).text);

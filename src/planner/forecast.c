@@ -62,8 +62,9 @@ static bool forecast_stage(struct stage_forecast *f, const struct job *job, int 
 {
     const struct stage *s = &job->stages[index];
     m->held_bytes = 0;
-    if (!model_check_fit(job, &g->params, &m->held_bytes, err))
+    if (!model_check_fit(job, &g->params, 0, err))
         return false;
+    m->held_bytes = model_bytes(job, &g->params);
     struct sizing sizing = sizing_of_stage(job, s, g, job->device->backend->available_bytes(job->device));
     if (!micro_batch_choose(&sizing, (struct micro_batch_size){0}, &f->micro_batch, err) ||
         !micro_batch_bytes(&sizing, f->micro_batch, &f->memory_bytes, err))
@@ -89,7 +90,7 @@ static bool forecast_stage(struct stage_forecast *f, const struct job *job, int 
 
 static void add_host_memory(struct forecast *f, const struct job *job, const struct graph *g, const struct machine *m)
 {
-    int64_t bytes = SECTION_COUNT * params_total(&g->params) * 4 / min64(job->world->size, MAX_OWNERS);
+    int64_t bytes = snapshot_bytes(&g->params, job->world->size);
     bool fits = m->is_gpu || (double)bytes <= SNAPSHOT_MAX_SHARE * (double)m->memory_bytes;
     f->snapshot_bytes = fits && job_saves_before_end(job, f->seconds) ? bytes : 0;
     for (struct stage_forecast *s = f->stages; s < f->stages + job->stage_count; s++) {

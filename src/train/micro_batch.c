@@ -29,14 +29,13 @@ int64_t model_bytes(const struct job *job, const struct params *p)
     return weights_bytes(p, d->precision) + optimizer_bytes(job->optimizer.kind, p, d->world->size);
 }
 
-bool model_check_fit(const struct job *job, const struct params *p, int64_t *bytes, struct error *err)
+bool model_check_fit(const struct job *job, const struct params *p, int64_t freed_bytes, struct error *err)
 {
-    int64_t available = job->device->backend->available_bytes(job->device);
-    *bytes = model_bytes(job, p);
-    return *bytes <= available || error_set(err,
-                                            "the model and its optimizer need %s on each rank, and %s is free: "
-                                            "use a smaller --model, or give each rank more memory",
-                                            format_bytes(*bytes).text, format_bytes(available).text);
+    int64_t available = job->device->backend->available_bytes(job->device) + freed_bytes, bytes = model_bytes(job, p);
+    return bytes <= available || error_set(err,
+                                           "the model and its optimizer need %s on each rank, and %s is free: "
+                                           "use a smaller --model, or give each rank more memory",
+                                           format_bytes(bytes).text, format_bytes(available).text);
 }
 
 bool micro_batch_bytes(const struct sizing *s, struct micro_batch_size size, int64_t *bytes, struct error *err)

@@ -52,5 +52,5 @@ static inline enum activation_policy micro_batch_policy(struct micro_batch_size 
 /* Returns the memory that the weights, their gradients and the optimizer's state take. */
 int64_t model_bytes(const struct job *job, const struct params *p);
 
-/* Sets `bytes` to model_bytes(), and fails if the device does not have that much free. */
-bool model_check_fit(const struct job *job, const struct params *p, int64_t *bytes, struct error *err);
+/* Fails unless the device has model_bytes() free, once it has got `freed_bytes` back. */
+bool model_check_fit(const struct job *job, const struct params *p, int64_t freed_bytes, struct error *err);

@@ -65,15 +65,14 @@ static void print_ranks(const struct trainer *t)
     log_info("usable cores of the ranks: %g%s each", min, range);
 }
 
-static void print_optimizer(const struct trainer *t)
+static void print_optimizer(enum optimizer_kind kind, const struct params *params)
 {
-    enum optimizer_kind kind = t->job->optimizer.kind;
     if (kind != OPTIMIZER_MUON) {
         log_info("optimizer: %s", optimizer_name(kind));
         return;
     }
     int64_t count = 0, parameters = 0;
-    struct owned_matrix *all = muon_assign(&t->graph.params, 1, &count);
+    struct owned_matrix *all = muon_assign(params, 1, &count);
     for (int64_t i = 0; i < count; i++)
         parameters += all[i].matrix.rows * all[i].matrix.cols;
     free(all);
@@ -81,16 +80,24 @@ static void print_optimizer(const struct trainer *t)
              format_count(parameters).text);
 }
 
-void progress_print_plan(const struct trainer *t)
+static void print_model(const struct trainer *t)
 {
     const struct model_config *c = &t->model->config;
-    log_info("model: %" PRId64 " layer%s x %" PRId64 ", %" PRId64 " head%s, vocabulary %s, %s parameters", c->layers,
-             c->layers == 1 ? "" : "s", c->hidden, c->heads, c->heads == 1 ? "" : "s", format_count(c->vocabulary).text,
-             format_count(params_total(&t->graph.params)).text);
+    struct graph whole = trainer_whole_graph(t);
+    int64_t layers = t->model->first_config.layers;
+    log_info("model: %" PRId64 " layer%s x %" PRId64 ", %" PRId64 " head%s, vocabulary %s, %s parameters", layers,
+             layers == 1 ? "" : "s", c->hidden, c->heads, c->heads == 1 ? "" : "s", format_count(c->vocabulary).text,
+             format_count(params_total(&whole.params)).text);
     if (model_has_generator(c))
         log_info("that count includes the generator, which has a width of %" PRId64 " and %" PRId64 " head%s",
                  c->generator.hidden, c->generator.heads, c->generator.heads == 1 ? "" : "s");
-    print_optimizer(t);
+    print_optimizer(t->job->optimizer.kind, &whole.params);
+    graph_free(&whole);
+}
+
+void progress_print_plan(const struct trainer *t)
+{
+    print_model(t);
     print_ranks(t);
     if (t->allreduce_bytes_per_s > 0)
         log_info("the all-reduce moves %s/s through each rank; bertmill doctor says whether that is enough",

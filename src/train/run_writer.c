@@ -98,7 +98,9 @@ static bool collect(struct run_writer *w, struct error *err)
         w->failed_saves++;
         return false;
     }
-    deadline_note_save(&t->executor.deadline, t->saver.seconds);
+    /* A later stage may have a larger model, whose save the deadline must allow for. */
+    double growth = (double)t->checkpoint_bytes / (double)checkpoint_bytes(&t->graph.params, t->model);
+    deadline_note_save(&t->executor.deadline, growth * t->saver.seconds);
     w->failed_saves = 0;
     w->saved_step = step;
     run_writer_set_status(w, "running", "");

@@ -27,15 +27,14 @@ static bool allocate_model(struct trainer *t, struct error *err)
 {
     struct device *d = t->job->device;
     const struct params *p = &t->graph.params;
-    int64_t bytes = 0;
-    if (!model_check_fit(t->job, p, &bytes, err))
+    if (!model_check_fit(t->job, p, 0, err))
         return false;
     bool has_weights = weights_alloc(&t->weights, p, d);
     t->allreduce = (struct gradient_allreduce){&t->weights, shards_make(p->length, t->job->bucket_length, d->world),
                                                .sent_as = t->job->gradient_precision};
     return (has_weights && optimizer_open(&t->optimizer, t->job->optimizer, p, &t->weights, &t->allreduce.shards)) ||
            error_fail(err, "the %s that the model needs were free a moment ago: see what else is taking memory",
-                      format_bytes(bytes).text);
+                      format_bytes(model_bytes(t->job, p)).text);
 }
 
 /* Stores this job's layout in the state. Returns whether it equals the one that the checkpoint was saved with. */
@@ -70,9 +69,12 @@ static void update_loss_scale(struct trainer *t)
         *scale = loss_scale_begin(stage_batch(s, stage_steps_taken(s, t->state->step) + 1));
 }
 
+/* Returns what a model takes of the device's memory. On a CPU, that includes the snapshot for its checkpoints. */
 static int64_t held_bytes(const struct trainer *t, const struct graph *g)
 {
-    return model_bytes(t->job, &g->params);
+    const struct backend *b = t->job->device->backend;
+    bool holds_snapshot = b->alloc_host == b->alloc && t->saver.snapshot.can_copy;
+    return model_bytes(t->job, &g->params) + (holds_snapshot ? snapshot_bytes(&g->params, t->job->world->size) : 0);
 }
 
 static double full_sample_flops(const struct stage *s, const struct graph *g)
@@ -88,6 +90,15 @@ struct model_config trainer_stage_model(const struct trainer *t, int stage)
     return job_model(t->job, t->model, t->state, stage);
 }
 
+struct graph trainer_whole_graph(const struct trainer *t)
+{
+    const struct model_config *first = &t->model->first_config;
+    struct model_config model = stacking_set_layers(t->model->config, first, first->layers);
+    struct graph graph = {0};
+    model_describe(&graph, &model, t->job->stages[0].rules.pairs);
+    return graph;
+}
+
 struct batch_layout trainer_stage_layout(const struct trainer *t, int stage)
 {
     return micro_batch_layout(t->job->world, t->job->stages[stage].batch, t->state->stages[stage].micro_batch);
@@ -96,6 +107,8 @@ struct batch_layout trainer_stage_layout(const struct trainer *t, int stage)
 static bool size_stage(struct trainer *t, int index, const struct graph *g, bool same_layout, struct error *err)
 {
     const struct job *job = t->job;
+    if (!world_agree(job->world, model_check_fit(job, &g->params, held_bytes(t, &t->graph), err), err))
+        return false;
     struct micro_batch_size *chosen = &t->state->stages[index].micro_batch;
     struct micro_batch_size stored = same_layout ? *chosen : (struct micro_batch_size){0};
     int64_t free_bytes =

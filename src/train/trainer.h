@@ -46,6 +46,9 @@ void trainer_close(struct trainer *t);
 /* The model that this stage trains. Not collective. */
 struct model_config trainer_stage_model(const struct trainer *t, int stage);
 
+/* Returns a new graph of the open model with all its layers, even if it has only some so far. Not collective. */
+struct graph trainer_whole_graph(const struct trainer *t);
+
 /* How this rank's share of that stage's batch is cut into micro-batches. Not collective. */
 struct batch_layout trainer_stage_layout(const struct trainer *t, int stage);
 

@@ -51,6 +51,22 @@ START_TEST(an_overflow_on_one_rank_makes_all_skip_and_halve_the_scale)
 }
 END_TEST
 
+START_TEST(a_model_that_grows_in_16_bits_follows_the_cpu_and_resumes)
+{
+    make_inputs();
+    const char *run = "pretrain small.ini --layers 1,auto --steps 2,2 --seq-len 32 --batch 4 --lr 1e-2 --warmup 0 "
+                      "--optimizer adamw --schedule constant --eval-samples 2 --no-autotune";
+    assert_status(0, "bertmill %s --device cpu --out cpu", run);
+    assert_status(0, "ranks 2 bertmill-emulated %s --precision bf16 --out whole", run);
+    assert_status(75, "ranks 2 bertmill-emulated %s --precision bf16 --stop-at 2 --out run", run);
+    assert_status(0, "ranks 2 bertmill-emulated pretrain --stop-at 0 --out run");
+    assert_identical("run", "whole");
+    struct series found = metric("whole", "train", "grad_norm"), wanted = metric("cpu", "train", "grad_norm");
+    for (int i = 0; i < 4; i++)
+        ck_assert_double_eq_tol(found.values[i] / wanted.values[i], 1, BF16_TOLERANCE);
+}
+END_TEST
+
 START_TEST(overflows_at_the_lowest_scale_end_the_run_as_diverged)
 {
     enum { HALVINGS = 11, SKIPS = 10 };
@@ -140,6 +156,7 @@ Suite *test_suite(void)
     tcase_add_test(scale, an_overflow_on_one_rank_makes_all_skip_and_halve_the_scale);
     tcase_add_test(scale, overflows_at_the_lowest_scale_end_the_run_as_diverged);
     tcase_add_test(scale, a_run_can_go_on_in_another_precision);
+    tcase_add_test(test_case(suite, "stacking"), a_model_that_grows_in_16_bits_follows_the_cpu_and_resumes);
     tcase_add_loop_test(kinds, each_gpu_gets_the_kernels_that_it_can_run_and_the_log_says_which, 0, COUNT_OF(machines));
     tcase_add_test(kinds, the_oldest_gpu_decides_the_precision_of_all);
     return suite;

@@ -117,9 +117,31 @@ START_TEST(a_fork_of_an_early_stage_decays_the_whole_model)
 {
     make_deep_inputs("modernbert");
     assert_status(75, GROWING "--steps 4 --stop-at 2 --out parent");
-    assert_refused("give auto for the last stage", "bertmill pretrain --fork parent:2 --decay 2 --out run");
+    assert_refused("add --layers auto", "bertmill pretrain --fork parent:2 --decay 2 --out run");
     assert_status(0, "bertmill pretrain --fork parent:2 --decay 2 --layers auto --out run");
     assert_exported("run", "{\"num_hidden_layers\": 6}");
+}
+END_TEST
+
+START_TEST(a_resume_may_add_the_layers_early)
+{
+    make_deep_inputs("modernbert");
+    struct outcome o = shell(DEEP "--steps 4,4 --layers 3,auto --stop-at 1 --out run");
+    assert_contains(o.err, "model: 6 layers");
+    assert_contains(o.err, "stage 1 trains 3 of the model's 6 layers");
+    assert_refused("--allow-change layers", "bertmill pretrain --layers auto --stop-at 2 --out run");
+    assert_status(75, "bertmill pretrain --layers auto --allow-change layers --stop-at 2 --out run");
+    assert_exported("run:2", "{\"num_hidden_layers\": 6}");
+}
+END_TEST
+
+/* The first stage would fit. The whole model needs a terabyte. */
+START_TEST(a_model_that_will_outgrow_the_memory_is_refused_at_the_start)
+{
+    make_modern_inputs();
+    scratch_file("deep.json", "{\"model_type\": \"modernbert\", \"num_hidden_layers\": 1000, \"hidden_size\": 2048, "
+                              "\"num_attention_heads\": 32, \"intermediate_size\": 8192}");
+    assert_refused("the model and its optimizer need", DEEP "--steps 1 --layers 1,auto --out run");
 }
 END_TEST
 
@@ -156,6 +178,8 @@ Suite *test_suite(void)
     tcase_add_test(c, resuming_is_bit_identical_and_ends_with_the_whole_model);
     tcase_add_test(c, ranks_and_accumulation_agree);
     tcase_add_test(c, a_fork_of_an_early_stage_decays_the_whole_model);
+    tcase_add_test(c, a_resume_may_add_the_layers_early);
+    tcase_add_test(c, a_model_that_will_outgrow_the_memory_is_refused_at_the_start);
     tcase_add_test(c, no_trained_layer_is_dropped_and_none_is_left_out);
     tcase_add_test(c, plan_counts_the_layers_of_each_stage);
     return suite;
