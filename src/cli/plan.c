@@ -304,6 +304,10 @@ static void print_estimate(const struct run_estimate *p)
     if (asked.size > 1)
         printf("gradients   sent as %s, in buckets of %.4g MiB\n", precision_name(p->job.gradient_precision),
                (double)(shards.bucket_length * (int64_t)sizeof(float)) / (1 << 20));
+    double tokens = 0;
+    for (int i = 0; i < p->job.stage_count; i++)
+        tokens += p->asked->forecast.stages[i].tokens;
+    printf("tokens      %s in all\n", format_count(llround(tokens)).text);
     printf("estimate    %s of steps, %.1f %s; evaluations, restarts and the queue come on top\n",
            format_duration(p->asked->forecast.seconds).text, rank_hours(p, p->asked), unit);
     print_stages(p, unit);

@@ -107,6 +107,23 @@ void option_unset(struct options *o, enum option_id id)
     s->count = 0;
 }
 
+static bool takes_auto(const struct option *entry)
+{
+    return entry->fallback && strcmp(entry->fallback, "auto") == 0;
+}
+
+static bool parse(struct option_value *v, const struct option *entry, const char *text, const char *folder,
+                  struct error *err)
+{
+    if (value_parse(v, &entry->type, text, folder, err))
+        return true;
+    if (takes_auto(entry) && (entry->type.kind == VALUE_COUNT || entry->type.kind == VALUE_REAL)) {
+        struct error advice = *err;
+        return error_set(err, "%s, or auto", advice.message);
+    }
+    return false;
+}
+
 static bool append(struct options *o, enum option_id id, const char *text, const char *folder, struct error *err)
 {
     const struct option *entry = &option_table[id];
@@ -116,9 +133,9 @@ static bool append(struct options *o, enum option_id id, const char *text, const
 
     /* Only a choice is case-insensitive. In other options, AUTO could be the name of a column. */
     bool says_auto = (entry->type.kind == VALUE_CHOICE ? strcasecmp : strcmp)(text, "auto") == 0;
-    if (says_auto && entry->fallback && strcmp(entry->fallback, "auto") == 0)
+    if (says_auto && takes_auto(entry))
         s->values[s->count] = (struct option_value){.text = string_copy("auto"), .is_auto = true};
-    else if (!value_parse(&s->values[s->count], &entry->type, text, folder, err))
+    else if (!parse(&s->values[s->count], entry, text, folder, err))
         return error_context(err, "--%s %scannot be \"%.100s\"", entry->name,
                              o->command == PRETRAIN && !(entry->traits & PER_STAGE) && entry->traits & FIXED &&
                                      strchr(text, ',')

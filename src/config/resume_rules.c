@@ -169,14 +169,38 @@ int64_t resume_stored_steps(const struct options *stored, const struct train_sta
     return steps ? steps : state->stages[stage].steps;
 }
 
+static bool keeps_budget(const struct options *now, const struct options *stored, const struct train_state *state,
+                         int stage)
+{
+    int64_t tokens = option_in_stage(now, OPT_TOKENS, stage)->tokens;
+    return tokens ? tokens == option_in_stage(stored, OPT_TOKENS, stage)->tokens
+                  : option_in_stage(now, OPT_STEPS, stage)->count == resume_stored_steps(stored, state, stage);
+}
+
+/* The run's own stage is over too if it has taken its last step, unless the options lengthen it. */
+static bool check_past_layers(const struct options *now, const struct options *stored, const struct train_state *state,
+                              struct error *err)
+{
+    int64_t last_step = 0;
+    for (int i = 0; i <= state->stage; i++) {
+        last_step += resume_stored_steps(stored, state, i);
+        const struct option_value *trained = option_in_stage(stored, OPT_LAYERS, i);
+        if (last_step <= state->step && keeps_budget(now, stored, state, i) &&
+            option_in_stage(now, OPT_LAYERS, i)->count != trained->count)
+            return error_set(err, "stage %d is over, so its --layers must stay %s: give one value for each stage",
+                             i + 1, trained->text);
+    }
+    return true;
+}
+
 bool resume_check_past_stages(const struct options *now, const struct options *stored, const struct train_state *state,
                               struct error *err)
 {
     for (int i = 0; i < state->stage; i++) {
+        if (keeps_budget(now, stored, state, i))
+            continue;
         int64_t steps = resume_stored_steps(stored, state, i), tokens = option_in_stage(now, OPT_TOKENS, i)->tokens;
         const struct option_value *budget = option_in_stage(stored, OPT_TOKENS, i);
-        if (tokens ? tokens == budget->tokens : option_in_stage(now, OPT_STEPS, i)->count == steps)
-            continue;
         if (budget->tokens)
             return error_set(err,
                              "stage %d is over, so it must keep --tokens %s, or the --steps %" PRId64 " that it took",
@@ -185,7 +209,7 @@ bool resume_check_past_stages(const struct options *now, const struct options *s
                          tokens ? ". Each of --steps and --tokens can be auto for the stages that the other gives"
                                 : "");
     }
-    return true;
+    return now->command != PRETRAIN || check_past_layers(now, stored, state, err);
 }
 
 /* --steps or --tokens may have changed, but not so as to move a step that has been taken. */

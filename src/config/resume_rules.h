@@ -31,7 +31,10 @@ bool resume_refuse_change(const struct options *given, const struct options *sto
 /* Returns the steps of a stage that the run has begun, whether its options give those or a budget in tokens. */
 int64_t resume_stored_steps(const struct options *stored, const struct train_state *state, int stage);
 
-/* Refuses to change the steps of a finished stage, since that would shift the schedule of the current one. */
+/*
+ * Refuses to change the steps of a finished stage, since that would shift the schedule of the current one, or its
+ * layers, since the run would then misstate how its model grew.
+ */
 bool resume_check_past_stages(const struct options *now, const struct options *stored, const struct train_state *state,
                               struct error *err);
 

@@ -204,12 +204,14 @@ static bool check_layers(const struct job *job, const struct options *o, int sta
     int64_t layers = stage_layers(&job->stages[stage], whole);
     if (layers == whole->layers)
         return true;
+    if (option_is_set(o, OPT_FROM))
+        return error_set(err,
+                         "--layers can neither add to nor drop the %" PRId64 " layers of --from %s: give --layers "
+                         "auto. To go on from an early stage of a run that adds layers, use --fork",
+                         whole->layers, option(o, OPT_FROM)->text);
     if (layers > whole->layers)
         return error_set(err, "--layers %" PRId64 " is more than the model's %" PRId64 ": give auto for all of them",
                          layers, whole->layers);
-    if (option_is_set(o, OPT_FROM))
-        return error_set(err, "--layers %" PRId64 " would drop trained layers of %s: give --layers auto", layers,
-                         option(o, OPT_FROM)->text);
     if (whole->blocks.count)
         return error_set(err, "a Funnel's layers are in blocks, and cannot be stacked: give --layers auto");
     if (layers < trained)

@@ -139,7 +139,9 @@ void extension_announce(const struct model_config *from, const struct model_conf
     if (to->positions > from->positions)
         log_info("the model's %s positions %s to %s", format_count(from->positions).text,
                  family_of(to)->no_position_embeddings ? "are raised" : "are tiled", format_count(to->positions).text);
-    if (model_widest_window(to) != model_widest_window(from))
+    struct model_config old_layers = *to; /* an added layer's own window is no change */
+    old_layers.layers = from->layers;
+    if (model_widest_window(&old_layers) != model_widest_window(from))
         log_info("attention now has a window of %d%s", model_widest_window(to),
                  to->family != from->family ? ", which makes the model a Longformer" : "");
     if (to->rotary_bases[0] != from->rotary_bases[0])

@@ -40,8 +40,8 @@ static void note_stage(const struct trainer *t, int index)
         log_info("stage %d: the batch grows from %s to %s over the first %s steps", index + 1,
                  format_count(s->ramp.first_batch).text, format_count(s->batch).text, format_count(s->ramp.steps).text);
     if (s->schedule.decay_steps > 0)
-        log_info("stage %d: the learning rate decays to %.3g over the last %s steps", index + 1, s->schedule.min_rate,
-                 format_count(llround(s->schedule.decay_steps)).text);
+        log_info("stage %d: the learning rate decays to %.3g over the last %s step%s", index + 1, s->schedule.min_rate,
+                 format_count(llround(s->schedule.decay_steps)).text, llround(s->schedule.decay_steps) == 1 ? "" : "s");
     struct model_config model = trainer_stage_model(t, index);
     if (model.layers < t->model->first_config.layers)
         log_info("stage %d trains %" PRId64 " of the model's %" PRId64 " layers", index + 1, model.layers,

@@ -155,8 +155,31 @@ START_TEST(no_trained_layer_is_dropped_and_none_is_left_out)
     assert_refused("cannot be stacked", SMALL "--model funnel-b4-4-4 --steps 2 --layers 4,auto --out run");
     assert_status(75, DEEP "--steps 2 --layers 3,auto --stop-at 1 --out run");
     assert_refused("a model can only grow", "bertmill pretrain --layers 2,auto --allow-change layers --out run");
-    assert_refused("would drop trained layers",
-                   "bertmill pretrain --from run:1 --data corpus.h5 --steps 2 --layers 2,auto --out other");
+    for (int layers = 2; layers <= 4; layers += 2)
+        assert_refused("can neither add to nor drop the 3 layers of --from",
+                       "bertmill pretrain --from run:1 --data corpus.h5 --steps 2 --layers %d,auto --out other",
+                       layers);
+    assert_refused("give a whole number from 1 to 1000, or auto", DEEP "--steps 2 --layers 2,all --out other");
+}
+END_TEST
+
+START_TEST(a_stage_that_is_over_keeps_its_layers)
+{
+    make_deep_inputs("modernbert");
+    const char *budget = _i ? "tokens" : "steps";
+    struct outcome o = shell(DEEP "--%s %d --layers 1,auto --keep-every 1 --out parent", budget, _i ? 1000 : 2);
+    assert_contains(o.err, "grows from 1 to 6 layers");
+    ck_assert_msg(!strstr(o.err, "now has a window"), "no layer's window changed: %s", o.err);
+    int steps = (int)number_in(shell("grep '\"kind\": *\"eval' parent/metrics.jsonl | head -n 1").out, "step");
+    const char *fork = "bertmill pretrain --layers 2,auto --fork parent";
+    for (int step = steps; step <= steps + 1; step++)
+        assert_refused("stage 1 is over, so its --layers must stay 1", "%s:%d --allow-change layers --out run", fork,
+                       step);
+    assert_status(0, "%s:%d --%s %d --allow-change layers,%s --keep-every 1 --out run", fork, steps, budget,
+                  _i ? 2000 : 4, budget);
+    char next[32];
+    snprintf(next, sizeof next, "run:%d", steps + 1);
+    assert_exported(next, "{\"num_hidden_layers\": 2}");
 }
 END_TEST
 
@@ -165,6 +188,7 @@ START_TEST(plan_counts_the_layers_of_each_stage)
     const char *plan = "bertmill plan --model bert-large --batch 8192 --json --steps";
     double grown = number_in(shell("%s 1000,1 --layers 12,auto", plan).out, "hours");
     ck_assert_double_eq_tol(grown / number_in(shell("%s 1000,1", plan).out, "hours"), 0.5, 0.03);
+    assert_contains(shell("bertmill plan --batch 10 --steps 5,3 --layers 6,auto").out, "tokens      10,240 in all");
 }
 END_TEST
 
@@ -181,6 +205,7 @@ Suite *test_suite(void)
     tcase_add_test(c, a_resume_may_add_the_layers_early);
     tcase_add_test(c, a_model_that_will_outgrow_the_memory_is_refused_at_the_start);
     tcase_add_test(c, no_trained_layer_is_dropped_and_none_is_left_out);
+    tcase_add_loop_test(c, a_stage_that_is_over_keeps_its_layers, 0, 2);
     tcase_add_test(c, plan_counts_the_layers_of_each_stage);
     return suite;
 }
