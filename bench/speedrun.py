@@ -4,7 +4,8 @@ The peer trains with AdamW at the best of several learning rates, and its loss b
 the same architecture with an installed recipe, and transformers scores the export. docs/speedrun.md has the rules.
 
 Each finished run is recorded in the folder --work and is not repeated, and an interrupted run of the peer goes on from
-its checkpoint. A race can therefore be run in several sittings.
+its checkpoint. A race can therefore be run in several sittings. The peer's sweeps and the fine-tuning are not timed,
+so they run on one thread, and their results serve any --threads.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import math
 import shutil
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -41,15 +42,15 @@ class Size(NamedTuple):
     muon_rates: list[float]
     muon_steps: list[int]  # the first is the length of the sweep's runs
     ingredients: dict[str, dict[str, object]]  # each entry takes one out of the recipe, by going back to the usual
-    ingredient_budget: dict[str, object]
+    ingredient_budget: dict[str, object]  # makes the ingredients' runs shorter than the recipe's
 
 
 COMMON_INGREDIENTS: dict[str, dict[str, object]] = {
     "transformers' initialization": {"init": "standard"},
     "AdamW, at the peer's best rate": {"optimizer": "adamw", "muon_momentum": 0.95},
-    "a linear decay, after 10% of warm-up": {"schedule": "linear", "warmup": "10%"},
     "the usual momenta": {"muon_momentum": 0.95, "beta1": 0.9, "beta2": 0.98},
     "15% masking": {"mask_rate": 0.15},
+    "30% masking": {"mask_rate": 0.3},
 }
 
 SIZES = {
@@ -61,8 +62,26 @@ SIZES = {
         adamw_rates=[2e-3, 3e-3, 4e-3, 5e-3],
         muon_rates=[4e-3, 8e-3, 16e-3],
         muon_steps=[1000, 750, 500],
-        ingredients=COMMON_INGREDIENTS | {"a batch of 32": {"batch": 32}, "30% masking": {"mask_rate": 0.3}},
+        ingredients={
+            **COMMON_INGREDIENTS,
+            "a batch of 32": {"batch": 32},
+            "a linear decay, after 10% of warm-up": {"schedule": "linear", "warmup": "10%"},
+        },
         ingredient_budget={},
+    ),
+    "medium": Size(
+        model="modernbert-mini",
+        goal=1.8,
+        peer_steps=5000,
+        timed_steps=250,
+        adamw_rates=[1e-3, 2e-3, 4e-3],
+        muon_rates=[3e-3],
+        muon_steps=[2500],
+        ingredients={
+            **COMMON_INGREDIENTS,
+            "all the layers from the start, in the same time": {"layers": "auto", "tokens": "2150K,1.8M,500K"},
+        },
+        ingredient_budget={"tokens": "4M,1.8M,500K"},
     ),
 }
 
@@ -85,6 +104,7 @@ class Track:
     def __init__(self, args: argparse.Namespace) -> None:
         self.work: Path = args.work
         self.threads: int = args.threads
+        self.earlier_sweep: list[float] | None = args.earlier_sweep
         self.size, self.recipe = SIZES[args.size], SOURCE / f"data/recipes/speedrun-{args.size}.ini"
         self.shape = SOURCE / f"data/models/{self.size.model}.json"
         tokenizer, corpus = self.work / "tokenizer.json", self.work / "corpus.h5"
@@ -96,7 +116,7 @@ class Track:
         self.inputs = {"corpus": digest(corpus), "shape": digest(self.shape)}
         self.program = digest(shutil.which(BERTMILL) or BERTMILL)
 
-    def once(self, description: dict[str, object], measure: Callable[[Path], Any]) -> tuple[Any, Path]:
+    def once(self, description: Mapping[str, object], measure: Callable[[Path], Any]) -> tuple[Any, Path]:
         """Returns what `measure` gives in a folder of its own, and that folder. An earlier result is reused.
 
         The description must name everything that the result depends on, apart from the corpus and the shape.
@@ -134,10 +154,8 @@ class Track:
             self.check_architecture(model)
             return {"loss": speedrun_peer.held_out_loss(model, self.corpus), "seconds": seconds}
 
-        recipe = [line.split() for line in self.recipe.read_text().splitlines() if line and line[0] != "#"]
-        result, folder = self.once(
-            {"bertmill": self.program, "recipe": recipe, "changes": changes, "seed": seed}, measure
-        )
+        description = {"bertmill": self.program, "recipe": self.recipe_settings(), "changes": changes, "seed": seed}
+        result, folder = self.once(description, measure)
         return Result(**result), folder / "model"
 
     def check_architecture(self, model: ModernBertForMaskedLM) -> None:
@@ -149,7 +167,7 @@ class Track:
             torch.testing.assert_close(model.eval()(rows).logits, twin.eval()(rows).logits)
 
     def sweep(self, optimizer: str, rates: Sequence[float], steps: int) -> tuple[float, float]:
-        """Returns the peer's best rate and its loss. No time counts, so a sweep on one thread serves any --threads."""
+        """Returns the peer's best rate and its loss."""
         losses = {lr: self.peer(optimizer, lr, TUNING_SEED, threads=1, steps=steps).loss for lr in rates}
         listing = ", ".join(f"{loss:.3f} at a rate of {lr}" for lr, loss in losses.items())
         print(f"\nThe peer with {optimizer}, after {steps} steps: {listing}")
@@ -158,7 +176,23 @@ class Track:
         return best, losses[best]
 
     def best_adamw_rate(self) -> tuple[float, float]:
+        if self.earlier_sweep:
+            lr, loss = self.earlier_sweep
+            print(f"\nThe peer with adamw, as --earlier-sweep gives it: {loss:.3f} at a rate of {lr}")
+            return lr, loss
         return self.sweep("adamw", self.size.adamw_rates, self.size.peer_steps)
+
+    def recipe_settings(self) -> dict[str, list[str]]:
+        """Returns each option of the recipe, with its values by stage."""
+        lines = [line.replace(" ", "").split("=") for line in self.recipe.read_text().splitlines()]
+        return {line[0]: line[1].split(",") for line in lines if line[0] and line[0][0] != "#"}
+
+    def rates_with_peak(self, peak: float) -> dict[str, object]:
+        """Returns the recipe's learning rates and their floors, all scaled so that the highest is `peak`."""
+        settings = self.recipe_settings()
+        scale = peak / max(map(float, settings["lr"]))
+        names = [name for name in ["lr", "min-lr"] if name in settings]
+        return {name: ",".join(f"{float(rate) * scale:g}" for rate in settings[name]) for name in names}
 
 
 def note_end_of_sweep(best: float, rates: Sequence[float]) -> None:
@@ -186,34 +220,37 @@ def race(track: Track, args: argparse.Namespace) -> bool:
 
 
 def ingredients(track: Track, args: argparse.Namespace) -> bool:
-    adamw_rate = {"lr": track.best_adamw_rate()[0]}
+    adamw_rates = track.rates_with_peak(track.best_adamw_rate()[0])
     print("\n| Change to the recipe | Held-out loss | Seconds |\n|---|---|---|")
     for name, change in {"none": {}, **track.size.ingredients}.items():
-        changes = track.size.ingredient_budget | change | (adamw_rate if "optimizer" in change else {})
+        changes = track.size.ingredient_budget | change | (adamw_rates if "optimizer" in change else {})
         result = track.bertmill(TUNING_SEED, **changes)[0]
         print(f"| {name} | {result.loss:.3f} | {result.seconds:.0f} |", flush=True)
     return True
 
 
 def peer_with_muon(track: Track, args: argparse.Namespace) -> bool:
-    lr = track.sweep("muon", track.size.muon_rates, track.size.muon_steps[0])[0]
-    print("\n| Steps | Held-out loss | Seconds |\n|---|---|---|")
-    for steps in track.size.muon_steps:
-        result = track.peer("muon", lr, TUNING_SEED, steps=steps)
-        print(f"| {steps} | {result.loss:.3f} | {result.seconds:.0f} |", flush=True)
+    size = track.size
+    lr = track.sweep("muon", size.muon_rates, size.muon_steps[0])[0]
+    step_seconds = track.peer("muon", lr, RACE_SEEDS[0], steps=size.timed_steps).seconds / size.timed_steps
+    print(f"\n| Steps | Held-out loss | Seconds, scaled from {size.timed_steps} steps |\n|---|---|---|")
+    for steps in size.muon_steps:
+        loss = track.peer("muon", lr, TUNING_SEED, threads=1, steps=steps).loss
+        print(f"| {steps} | {loss:.3f} | {steps * step_seconds:.0f} |", flush=True)
     return True
 
 
 def sst2_accuracy(track: Track, model: Path, files: list[Path], lr: float, seed: int) -> float:
     recipe = options(**SST2_RECIPE, lr=lr, seed=seed)
-    settings = options(train=files[0], dev=files[1], threads=track.threads)
+    settings = options(train=files[0], dev=files[1], threads=1)
 
     def measure(folder: Path) -> object:
         command = [BERTMILL, "finetune", "classify", "--from", model, *recipe, *settings, "--json"]
         return json.loads(run([*command, "--out", folder / "run"]))
 
     inputs = [digest(path) for path in [model / "model.safetensors", *files]]
-    return float(track.once({"bertmill": track.program, "finetune": recipe, "from": inputs}, measure)[0]["accuracy"])
+    description = {"bertmill": track.program, "finetune": recipe, "from": inputs, "threads": 1}
+    return float(track.once(description, measure)[0]["accuracy"])
 
 
 def sst2_accuracies(track: Track, models: dict[str, Path], files: list[Path]) -> list[float]:
@@ -230,7 +267,7 @@ def random_weights(track: Track, init: str) -> Path:
     def export(folder: Path) -> None:
         program.export_initial_weights(folder, model=track.size.model, init=init, data=track.corpus.path)
 
-    return track.once({"bertmill": track.program, "random": init}, export)[1] / "model"
+    return track.once({"bertmill": track.program, "random": init, "threads": 1}, export)[1] / "model"
 
 
 def transfer(track: Track, args: argparse.Namespace) -> bool:
@@ -254,6 +291,13 @@ def main() -> None:
     parser.add_argument("--part", choices=PARTS, default="race", help="default: %(default)s")
     parser.add_argument("--threads", type=int, default=1, help="for each contender; default: %(default)s")
     parser.add_argument("--sst2", type=Path, nargs=2, metavar=("TRAIN", "DEV"), help="the files for --part transfer")
+    parser.add_argument(
+        "--earlier-sweep",
+        type=float,
+        nargs=2,
+        metavar=("RATE", "LOSS"),
+        help="the peer's best rate with AdamW and its loss, on this text and at this size, to skip the sweep",
+    )
     args = parser.parse_args()
     if (args.part == "transfer") != bool(args.sst2):
         parser.error("--part transfer and --sst2 go together")

@@ -45,6 +45,7 @@ dist_recipes_DATA = \
     %D%/recipes/modernbert-large.ini \
     %D%/recipes/modernbert-base.ini \
     %D%/recipes/modernbert-overnight.ini \
+    %D%/recipes/speedrun-medium.ini \
     %D%/recipes/speedrun-small.ini
 
 # A program that is not installed finds these beside itself, also when it is built outside the source tree.

@@ -17,9 +17,14 @@ from program import BERTMILL, options
 pytestmark = needs_data
 
 
+def make_track(work, size, earlier_sweep=None):
+    text = [DATA / "text/wikipedia"]
+    return speedrun.Track(Namespace(text=text, work=work, size=size, threads=1, earlier_sweep=earlier_sweep))
+
+
 @pytest.fixture
 def track(tmp_path):
-    return speedrun.Track(Namespace(text=[DATA / "text/wikipedia"], work=tmp_path, size="small", threads=1))
+    return make_track(tmp_path, "small")
 
 
 def test_the_peer_masks_as_bert_does(track):
@@ -74,6 +79,23 @@ def test_every_part_runs_and_judges(track, capsys, monkeypatch):
     assert speedrun.peer_with_muon(track, args)
     speedrun.transfer(track, args)
     assert re.search(r"\| AdamW \| \d.*\| 2 \| \d.*\| random, .*Pretraining gains", capsys.readouterr().out, re.DOTALL)
+
+
+def test_the_medium_recipe_takes_each_ingredient_with_an_earlier_sweep(tmp_path, capsys, monkeypatch):
+    """The runs are only planned, because one takes minutes."""
+    track, plans = make_track(tmp_path, "medium", earlier_sweep=[2e-3, 2.6]), []
+
+    def plan(seed, **changes):
+        settings = options(**changes, data=track.corpus.path, seed=seed)
+        program.run([BERTMILL, "plan", track.recipe, *settings])
+        plans.append(changes)
+        return speedrun.Result(0, 0), None
+
+    monkeypatch.setattr(track, "bertmill", plan)
+    assert speedrun.ingredients(track, None)
+    assert "2.600 at a rate of 0.002" in capsys.readouterr().out
+    (adamw,) = (changes for changes in plans if "optimizer" in changes)
+    assert (adamw["lr"], adamw["min-lr"]) == ("0.002,0.00125,0.0003", "0.00125,0.0003,0")
 
 
 def test_another_architecture_may_not_race(track):
