@@ -10,6 +10,7 @@ so they run on one thread, and their results serve any --threads.
 
 import argparse
 import hashlib
+import itertools
 import json
 import math
 import shutil
@@ -50,7 +51,6 @@ COMMON_INGREDIENTS: dict[str, dict[str, object]] = {
     "AdamW, at the peer's best rate": {"optimizer": "adamw", "muon_momentum": 0.95},
     "the usual momenta": {"muon_momentum": 0.95, "beta1": 0.9, "beta2": 0.98},
     "15% masking": {"mask_rate": 0.15},
-    "30% masking": {"mask_rate": 0.3},
 }
 
 SIZES = {
@@ -64,6 +64,7 @@ SIZES = {
         muon_steps=[1000, 750, 500],
         ingredients={
             **COMMON_INGREDIENTS,
+            "30% masking": {"mask_rate": 0.3},
             "a batch of 32": {"batch": 32},
             "a linear decay, after 10% of warm-up": {"schedule": "linear", "warmup": "10%"},
         },
@@ -74,7 +75,7 @@ SIZES = {
         goal=1.8,
         peer_steps=5000,
         timed_steps=250,
-        adamw_rates=[1e-3, 2e-3, 4e-3],
+        adamw_rates=[2e-3, 3e-3, 4e-3],
         muon_rates=[3e-3],
         muon_steps=[2500],
         ingredients={
@@ -85,8 +86,14 @@ SIZES = {
     ),
 }
 
-# A model with random weights gets the best of these rates and of both initializations.
-SST2_RATES, SST2_RECIPE = [1e-4, 3e-4, 1e-3], {"epochs": 1, "batch": 32, "eval_every": 0}
+# Each side gets the best of these settings, and the side with random weights also gets the better initialization.
+SST2_SETTINGS: dict[str, dict[str, object]] = {
+    "AdamW at 0.0001": {"optimizer": "adamw", "lr": 1e-4},
+    "AdamW at 0.0003": {"optimizer": "adamw", "lr": 3e-4},
+    "Muon at 0.0003": {"optimizer": "muon", "lr": 3e-4, "adam_lr_scale": 3},
+    "Muon at 0.001": {"optimizer": "muon", "lr": 1e-3, "adam_lr_scale": 3},
+}
+SST2_RECIPE = {"epochs": 1, "batch": 32, "eval_every": 0}
 
 
 class Result(NamedTuple):
@@ -172,7 +179,8 @@ class Track:
         listing = ", ".join(f"{loss:.3f} at a rate of {lr}" for lr, loss in losses.items())
         print(f"\nThe peer with {optimizer}, after {steps} steps: {listing}")
         best = min(rates, key=lambda lr: losses[lr] if math.isfinite(losses[lr]) else math.inf)
-        note_end_of_sweep(best, rates)
+        if best in (rates[0], rates[-1]):
+            print(f"The best rate, {best}, is at an end of the sweep, so another may do better.", file=sys.stderr)
         return best, losses[best]
 
     def best_adamw_rate(self) -> tuple[float, float]:
@@ -193,11 +201,6 @@ class Track:
         scale = peak / max(map(float, settings["lr"]))
         names = [name for name in ["lr", "min-lr"] if name in settings]
         return {name: ",".join(f"{float(rate) * scale:g}" for rate in settings[name]) for name in names}
-
-
-def note_end_of_sweep(best: float, rates: Sequence[float]) -> None:
-    if best in (rates[0], rates[-1]):
-        print(f"The best rate, {best}, is at an end of the sweep, so another may do better.", file=sys.stderr)
 
 
 def race(track: Track, args: argparse.Namespace) -> bool:
@@ -240,8 +243,8 @@ def peer_with_muon(track: Track, args: argparse.Namespace) -> bool:
     return True
 
 
-def sst2_accuracy(track: Track, model: Path, files: list[Path], lr: float, seed: int) -> float:
-    recipe = options(**SST2_RECIPE, lr=lr, seed=seed)
+def sst2_accuracy(track: Track, model: Path, files: list[Path], setting: str, seed: int) -> float:
+    recipe = options(**SST2_RECIPE, **SST2_SETTINGS[setting], seed=seed)
     settings = options(train=files[0], dev=files[1], threads=1)
 
     def measure(folder: Path) -> object:
@@ -254,12 +257,15 @@ def sst2_accuracy(track: Track, model: Path, files: list[Path], lr: float, seed:
 
 
 def sst2_accuracies(track: Track, models: dict[str, Path], files: list[Path]) -> list[float]:
-    """Returns the accuracies of the race's seeds, for the model and the rate that do best with the tuning seed."""
-    trials = [(name, lr) for name in models for lr in SST2_RATES]
-    name, lr = max(trials, key=lambda trial: sst2_accuracy(track, models[trial[0]], files, trial[1], TUNING_SEED))
-    note_end_of_sweep(lr, SST2_RATES)
-    scores = [sst2_accuracy(track, models[name], files, lr, seed) for seed in RACE_SEEDS]
-    print(f"| {name} | {lr} | {', '.join(f'{score:.1f}' for score in scores)} |", flush=True)
+    """Returns the accuracies of the race's seeds, for the model and the setting that do best with the tuning seed."""
+    trials: dict[tuple[str, str], float] = {}
+    for name, setting in itertools.product(models, SST2_SETTINGS):
+        trials[name, setting] = sst2_accuracy(track, models[name], files, setting, TUNING_SEED)
+        print(f"| {name} | {setting} | {TUNING_SEED} | {trials[name, setting]:.1f} |", flush=True)
+    name, setting = max(trials, key=lambda trial: trials[trial])
+    scores = [sst2_accuracy(track, models[name], files, setting, seed) for seed in RACE_SEEDS]
+    seeds, listing = ", ".join(map(str, RACE_SEEDS)), ", ".join(f"{score:.1f}" for score in scores)
+    print(f"| {name} | {setting} | {seeds} | {listing} |", flush=True)
     return scores
 
 
@@ -273,7 +279,7 @@ def random_weights(track: Track, init: str) -> Path:
 def transfer(track: Track, args: argparse.Namespace) -> bool:
     pretrained = {"pretrained": track.bertmill(RACE_SEEDS[0])[1]}
     untrained = {f"random, with --init {init}": random_weights(track, init) for init in ["standard", "local"]}
-    print("\n| Weights | Learning rate | Accuracy on SST-2, by seed |\n|---|---|---|")
+    print("\n| Weights | Fine-tuning | Seeds | Accuracy on SST-2 |\n|---|---|---|---|")
     ours, theirs = (sst2_accuracies(track, models, args.sst2) for models in (pretrained, untrained))
     gain, spread = median(ours) - median(theirs), max(max(ours) - min(ours), max(theirs) - min(theirs))
     print(f"\nPretraining gains {gain:.1f} points, and the seeds are spread over {spread:.1f}.")

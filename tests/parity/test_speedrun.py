@@ -68,7 +68,7 @@ def test_every_part_runs_and_judges(track, capsys, monkeypatch):
     recipe, track.recipe = track.recipe.read_text(), track.work / "short.ini"
     track.recipe.write_text(recipe.replace("850K", "3K"))
     monkeypatch.setattr(speedrun, "RACE_SEEDS", [101])
-    monkeypatch.setattr(speedrun, "SST2_RATES", [1e-3])
+    monkeypatch.setattr(speedrun, "SST2_SETTINGS", dict([list(speedrun.SST2_SETTINGS.items())[-1]]))
     reviews = track.work / "reviews.tsv"
     reviews.write_text("sentence\tlabel\n" + "a good film\t1\na bad film\t0\n" * 8)
     args = Namespace(sst2=[reviews, reviews])
@@ -96,6 +96,22 @@ def test_the_medium_recipe_takes_each_ingredient_with_an_earlier_sweep(tmp_path,
     assert "2.600 at a rate of 0.002" in capsys.readouterr().out
     (adamw,) = (changes for changes in plans if "optimizer" in changes)
     assert (adamw["lr"], adamw["min-lr"]) == ("0.002,0.00125,0.0003", "0.00125,0.0003,0")
+
+
+def test_transfer_compares_each_side_at_its_best_setting(track, capsys, monkeypatch):
+    best = {"pretrained": ("Muon at 0.001", 83), "local": ("AdamW at 0.0003", 81), "standard": ("Muon at 0.0003", 80)}
+    by_seed = {0: 0, 101: 0, 102: 0.5, 103: 1.5}
+
+    def accuracy(track, model, files, setting, seed):
+        return best[model][1] + by_seed[seed] if setting == best[model][0] else 70
+
+    monkeypatch.setattr(speedrun, "sst2_accuracy", accuracy)
+    monkeypatch.setattr(speedrun, "random_weights", lambda track, init: init)
+    monkeypatch.setattr(track, "bertmill", lambda seed: (None, "pretrained"))
+    assert speedrun.transfer(track, Namespace(sst2=[]))
+    assert "gains 2.0 points, and the seeds are spread over 1.5" in capsys.readouterr().out
+    by_seed[103] = 2.5
+    assert not speedrun.transfer(track, Namespace(sst2=[]))
 
 
 def test_another_architecture_may_not_race(track):
