@@ -5,14 +5,18 @@ the same architecture with an installed recipe, and transformers scores the expo
 
 Each finished run is recorded in the folder --work and is not repeated, and an interrupted run of the peer goes on from
 its checkpoint. A race can therefore be run in several sittings. The peer's sweeps and the fine-tuning are not timed,
-so they run on one thread, and their results serve any --threads.
+so they run on one thread, and their results serve any --threads. --part transfer takes its pretrained model from the
+race, if it is given the same --threads.
 """
 
 import argparse
+import configparser
 import hashlib
 import itertools
 import json
 import math
+import os
+import platform
 import shutil
 import sys
 import time
@@ -76,7 +80,7 @@ SIZES = {
         peer_steps=5000,
         timed_steps=250,
         adamw_rates=[2e-3, 3e-3, 4e-3],
-        muon_rates=[3e-3],
+        muon_rates=[4e-3],  # the peak rate of the recipe, because a sweep would take hours
         muon_steps=[2500],
         ingredients={
             **COMMON_INGREDIENTS,
@@ -120,13 +124,13 @@ class Track:
         run([BERTMILL, "vocab", *args.text, "--lowercase", "--strip-accents", *settings])
         run([BERTMILL, "prepare", *args.text, *options(tokenizer=tokenizer, out=corpus)])
         self.corpus = speedrun_peer.Corpus(corpus)
-        self.inputs = {"corpus": digest(corpus), "shape": digest(self.shape)}
+        self.inputs = {"corpus": digest(corpus), "shape": digest(self.shape), "peer": digest(speedrun_peer.__file__)}
         self.program = digest(shutil.which(BERTMILL) or BERTMILL)
 
     def once(self, description: Mapping[str, object], measure: Callable[[Path], Any]) -> tuple[Any, Path]:
         """Returns what `measure` gives in a folder of its own, and that folder. An earlier result is reused.
 
-        The description must name everything that the result depends on, apart from the corpus and the shape.
+        The description must name everything that the result depends on, apart from self.inputs.
         """
         text = json.dumps({"threads": self.threads, **self.inputs, **description}, sort_keys=True, default=str)
         folder = self.work / hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -135,6 +139,11 @@ class Track:
             folder.mkdir(exist_ok=True)
             record.write_text(json.dumps({"run": json.loads(text), "result": measure(folder)}))
         return json.loads(record.read_text())["result"], folder
+
+    def conditions(self) -> dict[str, object]:
+        """Returns what two times must have in common to be compared. If any of it changes, both sides run again."""
+        blas = {name: os.environ.get(name) for name in ["LD_PRELOAD", "OPENBLAS_CORETYPE"]}
+        return {"machine": platform.node(), "blas": blas, "bertmill": self.program, "recipe": self.recipe_settings()}
 
     def peer(self, optimizer: str, lr: float, seed: int, **changes: object) -> Result:
         settings: dict[str, object] = {"optimizer": optimizer, "lr": lr, "seed": seed}
@@ -145,7 +154,8 @@ class Track:
             return json.loads(run([*command, "--checkpoint", folder / "checkpoint.pt"]))
 
         versions = {"torch": torch.__version__, "transformers": transformers.__version__}
-        return Result(**self.once(settings | versions, measure)[0])
+        conditions = {} if seed == TUNING_SEED else self.conditions()  # the tuning seed's times are never used
+        return Result(**self.once(settings | versions | conditions, measure)[0])
 
     def bertmill(self, seed: int, **changes: object) -> tuple[Result, Path]:
         """Returns the result and the export. The time is that of the whole program, with its start and its saves."""
@@ -161,8 +171,7 @@ class Track:
             self.check_architecture(model)
             return {"loss": speedrun_peer.held_out_loss(model, self.corpus), "seconds": seconds}
 
-        description = {"bertmill": self.program, "recipe": self.recipe_settings(), "changes": changes, "seed": seed}
-        result, folder = self.once(description, measure)
+        result, folder = self.once(self.conditions() | {"changes": changes, "seed": seed}, measure)
         return Result(**result), folder / "model"
 
     def check_architecture(self, model: ModernBertForMaskedLM) -> None:
@@ -192,8 +201,9 @@ class Track:
 
     def recipe_settings(self) -> dict[str, list[str]]:
         """Returns each option of the recipe, with its values by stage."""
-        lines = [line.replace(" ", "").split("=") for line in self.recipe.read_text().splitlines()]
-        return {line[0]: line[1].split(",") for line in lines if line[0] and line[0][0] != "#"}
+        parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=["#"])
+        parser.read_string("[recipe]\n" + self.recipe.read_text())
+        return {name: values.replace(" ", "").split(",") for name, values in parser["recipe"].items()}
 
     def rates_with_peak(self, peak: float) -> dict[str, object]:
         """Returns the recipe's learning rates and their floors, all scaled so that the highest is `peak`."""
@@ -212,7 +222,13 @@ def race(track: Track, args: argparse.Namespace) -> bool:
         theirs.append(track.peer("adamw", lr, seed, steps=size.timed_steps))
         ours.append(track.bertmill(seed)[0])
         print(f"| {seed} |", *(f"{r.loss:.3f} | {r.seconds:.0f} |" for r in (theirs[-1], ours[-1])), flush=True)
-    target = min(target, median(r.loss for r in theirs))
+    peer_loss = median(r.loss for r in theirs)
+    if size.timed_steps == size.peer_steps:
+        target = min(target, peer_loss)
+    elif target < peer_loss:
+        print(f"\nThe target is the sweep's loss, and the peer's time is scaled up to {size.peer_steps} steps.")
+    else:
+        sys.exit(f"The sweep's loss of {target:.3f} is wrong: the peer has reached it after {size.timed_steps} steps.")
     peer_seconds = median(r.seconds for r in theirs) * size.peer_steps / size.timed_steps
     speedup = peer_seconds / median(r.seconds if r.loss <= target else math.inf for r in ours)
     print(
@@ -224,6 +240,8 @@ def race(track: Track, args: argparse.Namespace) -> bool:
 
 def ingredients(track: Track, args: argparse.Namespace) -> bool:
     adamw_rates = track.rates_with_peak(track.best_adamw_rate()[0])
+    if track.size.ingredient_budget:
+        print("\nThese runs are shorter than the recipe's:", *options(**track.size.ingredient_budget))
     print("\n| Change to the recipe | Held-out loss | Seconds |\n|---|---|---|")
     for name, change in {"none": {}, **track.size.ingredients}.items():
         changes = track.size.ingredient_budget | change | (adamw_rates if "optimizer" in change else {})
@@ -283,10 +301,16 @@ def transfer(track: Track, args: argparse.Namespace) -> bool:
     ours, theirs = (sst2_accuracies(track, models, args.sst2) for models in (pretrained, untrained))
     gain, spread = median(ours) - median(theirs), max(max(ours) - min(ours), max(theirs) - min(theirs))
     print(f"\nPretraining gains {gain:.1f} points, and the seeds are spread over {spread:.1f}.")
-    return gain > spread
+    return gain > spread and not math.isclose(gain, spread)
 
 
 PARTS = {"race": race, "ingredients": ingredients, "muon": peer_with_muon, "transfer": transfer}
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+    return float(text)
 
 
 def main() -> None:
@@ -299,7 +323,7 @@ def main() -> None:
     parser.add_argument("--sst2", type=Path, nargs=2, metavar=("TRAIN", "DEV"), help="the files for --part transfer")
     parser.add_argument(
         "--earlier-sweep",
-        type=float,
+        type=positive,
         nargs=2,
         metavar=("RATE", "LOSS"),
         help="the peer's best rate with AdamW and its loss, on this text and at this size, to skip the sweep",
@@ -307,6 +331,11 @@ def main() -> None:
     args = parser.parse_args()
     if (args.part == "transfer") != bool(args.sst2):
         parser.error("--part transfer and --sst2 go together")
+    if args.threads < 1:
+        parser.error("--threads must be at least 1")
+    for path in args.sst2 or []:
+        if not path.is_file():
+            parser.error(f"--sst2: {path} is not a file")
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     torch.set_num_threads(args.threads)

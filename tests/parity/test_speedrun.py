@@ -98,6 +98,43 @@ def test_the_medium_recipe_takes_each_ingredient_with_an_earlier_sweep(tmp_path,
     assert (adamw["lr"], adamw["min-lr"]) == ("0.002,0.00125,0.0003", "0.00125,0.0003,0")
 
 
+@pytest.mark.parametrize(
+    ("losses", "speedup"), [([2.5, 2.5, 2.5], 2.5), ([2.7, 2.5, 2.5], 2.0), ([2.7, 2.5, 2.7], 0.0)]
+)
+def test_the_race_scales_the_peers_time_and_counts_only_runs_that_arrive(losses, speedup, track, capsys, monkeypatch):
+    track.size, track.earlier_sweep = speedrun.SIZES["medium"], [3e-3, 2.6]
+    ours = dict(zip(speedrun.RACE_SEEDS, map(speedrun.Result, losses, [700, 800, 1000]), strict=True))
+    monkeypatch.setattr(track, "peer", lambda optimizer, lr, seed, steps: speedrun.Result(5.0, 0.4 * steps))
+    monkeypatch.setattr(track, "bertmill", lambda seed: (ours[seed], None))
+    assert speedrun.race(track, None) == (speedup > 0)
+    assert f"2.600 in 2000 s, and bertmill {speedup:.2f} times as soon" in capsys.readouterr().out
+    track.earlier_sweep = [3e-3, 26]
+    with pytest.raises(SystemExit, match=r"26\.000 is wrong"):
+        speedrun.race(track, None)
+
+
+def test_a_new_recipe_or_blas_has_the_peer_timed_again_but_not_swept_again(track, monkeypatch):
+    seeds = []
+
+    def run(command):
+        seeds.append(int(command[command.index("--seed") + 1]))
+        return '{"loss": 5, "seconds": 1}'
+
+    def sweep_and_race():
+        for seed in [0, 101, 101]:
+            track.peer("adamw", 4e-3, seed)
+
+    monkeypatch.setattr(speedrun, "run", run)
+    sweep_and_race()
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "another")
+    sweep_and_race()
+    track.recipe = track.work / "another.ini"
+    track.recipe.write_text("; a comment\nlr = 1e-3, 2e-3 # another\n")
+    sweep_and_race()
+    assert seeds == [0, 101, 101, 101]
+    assert track.recipe_settings() == {"lr": ["1e-3", "2e-3"]}
+
+
 def test_transfer_compares_each_side_at_its_best_setting(track, capsys, monkeypatch):
     best = {"pretrained": ("Muon at 0.001", 83), "local": ("AdamW at 0.0003", 81), "standard": ("Muon at 0.0003", 80)}
     by_seed = {0: 0, 101: 0, 102: 0.5, 103: 1.5}
@@ -110,7 +147,7 @@ def test_transfer_compares_each_side_at_its_best_setting(track, capsys, monkeypa
     monkeypatch.setattr(track, "bertmill", lambda seed: (None, "pretrained"))
     assert speedrun.transfer(track, Namespace(sst2=[]))
     assert "gains 2.0 points, and the seeds are spread over 1.5" in capsys.readouterr().out
-    by_seed[103] = 2.5
+    by_seed[103] = 2 - 1e-12  # a tie, but for rounding
     assert not speedrun.transfer(track, Namespace(sst2=[]))
 
 
