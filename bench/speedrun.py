@@ -51,7 +51,6 @@ class Size(NamedTuple):
 
 
 COMMON_INGREDIENTS: dict[str, dict[str, object]] = {
-    "transformers' initialization": {"init": "standard"},
     "AdamW, at the peer's best rate": {"optimizer": "adamw", "muon_momentum": 0.95},
     "the usual momenta": {"muon_momentum": 0.95, "beta1": 0.9, "beta2": 0.98},
     "15% masking": {"mask_rate": 0.15},
@@ -68,6 +67,7 @@ SIZES = {
         muon_steps=[1000, 750, 500],
         ingredients={
             **COMMON_INGREDIENTS,
+            "transformers' initialization": {"init": "standard"},
             "30% masking": {"mask_rate": 0.3},
             "a batch of 32": {"batch": 32},
             "a linear decay, after 10% of warm-up": {"schedule": "linear", "warmup": "10%"},
@@ -84,7 +84,8 @@ SIZES = {
         muon_steps=[2500],
         ingredients={
             **COMMON_INGREDIENTS,
-            "all the layers from the start, in the same time": {"layers": "auto", "tokens": "2150K,1.8M,500K"},
+            "local initialization": {"init": "local"},
+            "all the layers from the start, in about the same time": {"layers": "auto", "tokens": "2150K,1.8M,500K"},
         },
         ingredient_budget={"tokens": "4M,1.8M,500K"},
     ),
