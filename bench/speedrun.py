@@ -81,7 +81,7 @@ SIZES = {
         timed_steps=250,
         adamw_rates=[2e-3, 3e-3, 4e-3],
         muon_rates=[4e-3],  # the peak rate of the recipe, because a sweep would take hours
-        muon_steps=[2500],
+        muon_steps=[2000],  # which take about as long as the recipe
         ingredients={
             **COMMON_INGREDIENTS,
             "local initialization": {"init": "local"},
