@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "config/installed.h"
 #include "config/schedules.h"
+#include "optim/optimizer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -103,6 +104,15 @@ static void announce_replaced(const char *recipe)
                  "two stages and 54 billion that it had in release 0.1.0, give modernbert-base-short");
 }
 
+/* If the command line chooses another optimizer, a recipe's options for Muon would be refused as ignored. */
+static void drop_muon_options(struct options *recipe, const struct options *command_line)
+{
+    if (option_is_set(command_line, OPT_OPTIMIZER) && option(command_line, OPT_OPTIMIZER)->count != OPTIMIZER_MUON) {
+        option_unset(recipe, OPT_MUON_MOMENTUM);
+        option_unset(recipe, OPT_ADAM_LR_SCALE);
+    }
+}
+
 bool recipe_apply(struct options *o, const char *recipe, const struct world *world, struct error *err)
 {
     announce_replaced(recipe);
@@ -116,6 +126,7 @@ bool recipe_apply(struct options *o, const char *recipe, const struct world *wor
     }
     if (ok) {
         schedules_drop_overridden(&own, o);
+        drop_muon_options(&own, o);
         options_inherit(o, &own);
     }
     options_free(&own);

@@ -98,6 +98,18 @@ START_TEST(muon_and_stable_adamw_resume_exactly_and_on_other_ranks)
 }
 END_TEST
 
+START_TEST(another_optimizer_on_the_command_line_drops_a_recipes_options_for_muon)
+{
+    make_inputs();
+    assert_status(0, "printf 'muon-momentum = 0.8\\nadam-lr-scale = 2\\n' >>small.ini");
+    assert_status(75, PRETRAIN STABLE_ADAMW " --stop-at 1 --out dropped");
+    assert_status(75, PRETRAIN MUON " --stop-at 1 --out kept");
+    assert_status(0, "grep -x 'muon-momentum *= 0.95' dropped/recipe.ini && "
+                     "grep -x 'muon-momentum *= 0.8' kept/recipe.ini && grep -x 'adam-lr-scale *= 2' kept/recipe.ini");
+    assert_refused("add --optimizer muon", PRETRAIN STABLE_ADAMW " --muon-momentum 0.8 --out new");
+}
+END_TEST
+
 START_TEST(an_optimizer_has_its_own_defaults_and_options)
 {
     make_inputs();
@@ -259,7 +271,9 @@ Suite *test_suite(void)
     tcase_add_loop_test(optimizers, muon_and_stable_adamw_agree_with_one_rank_and_one_micro_batch, 0,
                         COUNT_OF(optimizer_layouts));
     tcase_add_loop_test(optimizers, muon_and_stable_adamw_resume_exactly_and_on_other_ranks, 0, 2);
-    tcase_add_test(test_case(suite, "options"), an_optimizer_has_its_own_defaults_and_options);
+    TCase *options = test_case(suite, "options");
+    tcase_add_test(options, an_optimizer_has_its_own_defaults_and_options);
+    tcase_add_test(options, another_optimizer_on_the_command_line_drops_a_recipes_options_for_muon);
     if (!cuda_backend()) {
         test_skip("the sharded optimizer on emulated GPUs", "this build has no CUDA toolkit");
         return suite;
