@@ -32,7 +32,7 @@ from transformers.utils import logging
 
 import program
 import speedrun_peer
-from program import BERTMILL, SOURCE, options, run, run_script
+from program import BERTMILL, SOURCE, CommandError, options, run, run_script
 
 VOCABULARY = 4096
 TUNING_SEED, RACE_SEEDS = 0, [101, 102, 103]  # no recipe may be tuned on the seeds of the race
@@ -51,7 +51,7 @@ class Size(NamedTuple):
 
 
 COMMON_INGREDIENTS: dict[str, dict[str, object]] = {
-    "AdamW, at the peer's best rate": {"optimizer": "adamw", "muon_momentum": 0.95},
+    "AdamW, at the peer's best rate": {"optimizer": "adamw"},
     "the usual momenta": {"muon_momentum": 0.95, "beta1": 0.9, "beta2": 0.98},
     "15% masking": {"mask_rate": 0.15},
 }
@@ -63,7 +63,7 @@ SIZES = {
         peer_steps=1000,
         timed_steps=1000,
         adamw_rates=[2e-3, 3e-3, 4e-3, 5e-3],
-        muon_rates=[4e-3, 8e-3, 16e-3],
+        muon_rates=[2e-3, 4e-3, 8e-3, 16e-3],
         muon_steps=[1000, 750, 500],
         ingredients={
             **COMMON_INGREDIENTS,
@@ -122,8 +122,12 @@ class Track:
         tokenizer, corpus = self.work / "tokenizer.json", self.work / "corpus.h5"
         self.work.mkdir(parents=True, exist_ok=True)
         settings = options(size=VOCABULARY, out=tokenizer)
-        run([BERTMILL, "vocab", *args.text, "--lowercase", "--strip-accents", *settings])
-        run([BERTMILL, "prepare", *args.text, *options(tokenizer=tokenizer, out=corpus)])
+        try:
+            run([BERTMILL, "vocab", *args.text, "--lowercase", "--strip-accents", *settings])
+            run([BERTMILL, "prepare", *args.text, *options(tokenizer=tokenizer, out=corpus)])
+        except CommandError as error:
+            advice = "The race passes no options on to that command, and each text needs its own --work."
+            raise CommandError(f"{str(error).rstrip()}\n{advice}") from None
         self.corpus = speedrun_peer.Corpus(corpus)
         self.inputs = {"corpus": digest(corpus), "shape": digest(self.shape), "peer": digest(speedrun_peer.__file__)}
         self.program = digest(shutil.which(BERTMILL) or BERTMILL)
@@ -137,6 +141,7 @@ class Track:
         folder = self.work / hashlib.sha256(text.encode()).hexdigest()[:16]
         record = folder / "result.json"
         if not record.exists():
+            print(f"{time.strftime('%H:%M')}: a run starts in {folder}", file=sys.stderr)
             folder.mkdir(exist_ok=True)
             record.write_text(json.dumps({"run": json.loads(text), "result": measure(folder)}))
         return json.loads(record.read_text())["result"], folder
@@ -189,7 +194,7 @@ class Track:
         listing = ", ".join(f"{loss:.3f} at a rate of {lr}" for lr, loss in losses.items())
         print(f"\nThe peer with {optimizer}, after {steps} steps: {listing}")
         best = min(rates, key=lambda lr: losses[lr] if math.isfinite(losses[lr]) else math.inf)
-        if best in (rates[0], rates[-1]):
+        if len(rates) > 1 and best in (rates[0], rates[-1]):
             print(f"The best rate, {best}, is at an end of the sweep, so another may do better.", file=sys.stderr)
         return best, losses[best]
 
@@ -255,7 +260,8 @@ def peer_with_muon(track: Track, args: argparse.Namespace) -> bool:
     size = track.size
     lr = track.sweep("muon", size.muon_rates, size.muon_steps[0])[0]
     step_seconds = track.peer("muon", lr, RACE_SEEDS[0], steps=size.timed_steps).seconds / size.timed_steps
-    print(f"\n| Steps | Held-out loss | Seconds, scaled from {size.timed_steps} steps |\n|---|---|---|")
+    print(f"\n| Steps at a rate of {lr} | Held-out loss | Seconds, scaled from {size.timed_steps} steps |")
+    print("|---|---|---|")
     for steps in size.muon_steps:
         loss = track.peer("muon", lr, TUNING_SEED, threads=1, steps=steps).loss
         print(f"| {steps} | {loss:.3f} | {steps * step_seconds:.0f} |", flush=True)
@@ -319,9 +325,21 @@ def main() -> None:
     parser.add_argument("text", type=Path, nargs="+", help="files or folders, as bertmill prepare takes them")
     parser.add_argument("--work", type=Path, required=True, help="a folder for the corpus, the runs and their results")
     parser.add_argument("--size", choices=SIZES, default="small", help="default: %(default)s")
-    parser.add_argument("--part", choices=PARTS, default="race", help="default: %(default)s")
+    parser.add_argument(
+        "--part",
+        choices=PARTS,
+        default="race",
+        help="the timed race (the default), the recipe with one ingredient changed at a time, the peer with Muon, "
+        "or fine-tuning on SST-2",
+    )
     parser.add_argument("--threads", type=int, default=1, help="for each contender; default: %(default)s")
-    parser.add_argument("--sst2", type=Path, nargs=2, metavar=("TRAIN", "DEV"), help="the files for --part transfer")
+    parser.add_argument(
+        "--sst2",
+        type=Path,
+        nargs=2,
+        metavar=("TRAIN", "DEV"),
+        help="the files for --part transfer, as bertmill finetune classify takes them",
+    )
     parser.add_argument(
         "--earlier-sweep",
         type=positive,
@@ -334,6 +352,10 @@ def main() -> None:
         parser.error("--part transfer and --sst2 go together")
     if args.threads < 1:
         parser.error("--threads must be at least 1")
+    if args.earlier_sweep and args.earlier_sweep[0] >= 1:
+        parser.error(f"--earlier-sweep takes the learning rate first, and {args.earlier_sweep[0]} cannot be one")
+    if args.work.exists() and not args.work.is_dir():
+        parser.error(f"--work: {args.work} is not a folder")
     for path in args.sst2 or []:
         if not path.is_file():
             parser.error(f"--sst2: {path} is not a file")

@@ -64,7 +64,7 @@ def test_transformers_scores_the_recipes_export_as_bertmill_does(track):
 
 def test_every_part_runs_and_judges(track, capsys, monkeypatch):
     track.size = track.size._replace(peer_steps=4, timed_steps=2, adamw_rates=[4e-3], muon_rates=[4e-3], muon_steps=[2])
-    track.size = track.size._replace(ingredients={"AdamW": {"optimizer": "adamw", "muon_momentum": 0.95}})
+    track.size = track.size._replace(ingredients={"AdamW": {"optimizer": "adamw"}})
     recipe, track.recipe = track.recipe.read_text(), track.work / "short.ini"
     track.recipe.write_text(recipe.replace("850K", "3K"))
     monkeypatch.setattr(speedrun, "RACE_SEEDS", [101])
@@ -154,3 +154,21 @@ def test_transfer_compares_each_side_at_its_best_setting(track, capsys, monkeypa
 def test_another_architecture_may_not_race(track):
     with pytest.raises(AssertionError, match="not close"):
         track.bertmill(0, tokens="5K", window=16)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [(["--earlier-sweep", "4.25", "0.004"], "the learning rate first"), (["--work", __file__], "is not a folder")],
+)
+def test_a_mistaken_option_is_refused(mistake, message, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["speedrun.py", "text.txt", "--work", str(tmp_path), *mistake])
+    with pytest.raises(SystemExit):
+        speedrun.main()
+    assert message in capsys.readouterr().err
+
+
+def test_another_text_is_sent_to_another_folder(track):
+    text = track.work / "another.txt"
+    text.write_text("Another text.\n")
+    with pytest.raises(program.CommandError, match="each text needs its own --work"):
+        speedrun.Track(Namespace(text=[text], work=track.work, size="small", threads=1, earlier_sweep=None))
