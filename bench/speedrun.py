@@ -12,7 +12,6 @@ race, if it is given the same --threads.
 import argparse
 import configparser
 import hashlib
-import itertools
 import json
 import math
 import os
@@ -281,17 +280,17 @@ def sst2_accuracy(track: Track, model: Path, files: list[Path], setting: str, se
     return float(track.once(description, measure)[0]["accuracy"])
 
 
-def sst2_accuracies(track: Track, models: dict[str, Path], files: list[Path]) -> list[float]:
-    """Returns the accuracies of the race's seeds, for the model and the setting that do best with the tuning seed."""
-    trials: dict[tuple[str, str], float] = {}
-    for name, setting in itertools.product(models, SST2_SETTINGS):
-        trials[name, setting] = sst2_accuracy(track, models[name], files, setting, TUNING_SEED)
-        print(f"| {name} | {setting} | {TUNING_SEED} | {trials[name, setting]:.1f} |", flush=True)
-    name, setting = max(trials, key=lambda trial: trials[trial])
-    scores = [sst2_accuracy(track, models[name], files, setting, seed) for seed in RACE_SEEDS]
+def sst2_accuracies(track: Track, name: str, model: Path, files: list[Path]) -> tuple[float, list[float]]:
+    """Returns the tuning seed's best accuracy, and the accuracies of the race's seeds with that setting."""
+    trials: dict[str, float] = {}
+    for setting in SST2_SETTINGS:
+        trials[setting] = sst2_accuracy(track, model, files, setting, TUNING_SEED)
+        print(f"| {name} | {setting} | {TUNING_SEED} | {trials[setting]:.1f} |", flush=True)
+    setting = max(trials, key=lambda trial: trials[trial])
+    scores = [sst2_accuracy(track, model, files, setting, seed) for seed in RACE_SEEDS]
     seeds, listing = ", ".join(map(str, RACE_SEEDS)), ", ".join(f"{score:.1f}" for score in scores)
     print(f"| {name} | {setting} | {seeds} | {listing} |", flush=True)
-    return scores
+    return trials[setting], scores
 
 
 def random_weights(track: Track, init: str) -> Path:
@@ -302,13 +301,18 @@ def random_weights(track: Track, init: str) -> Path:
 
 
 def transfer(track: Track, args: argparse.Namespace) -> bool:
-    pretrained = {"pretrained": track.bertmill(RACE_SEEDS[0])[1]}
+    """The verdict compares with the initialization that does better with the tuning seed."""
+    pretrained = track.bertmill(RACE_SEEDS[0])[1]
     untrained = {f"random, with --init {init}": random_weights(track, init) for init in ["standard", "local"]}
     print("\n| Weights | Fine-tuning | Seeds | Accuracy on SST-2 |\n|---|---|---|---|")
-    ours, theirs = (sst2_accuracies(track, models, args.sst2) for models in (pretrained, untrained))
-    gain, spread = median(ours) - median(theirs), max(max(ours) - min(ours), max(theirs) - min(theirs))
-    print(f"\nPretraining gains {gain:.1f} points, and the seeds are spread over {spread:.1f}.")
-    return gain > spread and not math.isclose(gain, spread)
+    ours = sst2_accuracies(track, "pretrained", pretrained, args.sst2)[1]
+    baselines = {name: sst2_accuracies(track, name, model, args.sst2) for name, model in untrained.items()}
+    wins: dict[str, bool] = {}
+    for name, (_, theirs) in baselines.items():
+        gain, spread = median(ours) - median(theirs), max(max(ours) - min(ours), max(theirs) - min(theirs))
+        print(f"\nPretraining gains {gain:.1f} points, and the seeds are spread over {spread:.1f} (against {name}).")
+        wins[name] = gain > spread and not math.isclose(gain, spread)
+    return wins[max(baselines, key=lambda name: baselines[name][0])]
 
 
 PARTS = {"race": race, "ingredients": ingredients, "muon": peer_with_muon, "transfer": transfer}

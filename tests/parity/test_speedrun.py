@@ -146,7 +146,8 @@ def test_transfer_compares_each_side_at_its_best_setting(track, capsys, monkeypa
     monkeypatch.setattr(speedrun, "random_weights", lambda track, init: init)
     monkeypatch.setattr(track, "bertmill", lambda seed: (None, "pretrained"))
     assert speedrun.transfer(track, Namespace(sst2=[]))
-    assert "gains 2.0 points, and the seeds are spread over 1.5" in capsys.readouterr().out
+    gains = re.findall(r"gains (.*) points, and the seeds are spread over 1.5 .*--init (\w+)", capsys.readouterr().out)
+    assert gains == [("3.0", "standard"), ("2.0", "local")]
     by_seed[103] = 2 - 1e-12  # a tie, but for rounding
     assert not speedrun.transfer(track, Namespace(sst2=[]))
 
