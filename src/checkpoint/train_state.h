@@ -28,7 +28,7 @@ struct run_layout {
     char device[320]; /* the device's description, with its threads and precision */
 };
 
-/* The evaluation of a task that has the highest score so far. The checkpoint of its step is kept. */
+/* The evaluation of a task that has the best score so far. The checkpoint of its step is kept. */
 struct best_evaluation {
     int64_t step; /* 0 if there is none */
     double score;

@@ -64,19 +64,28 @@ static bool check_best(const struct job *job, const struct model_info *model, st
     return is_whole || is_lost;
 }
 
+static const char *stored_metric(const struct job *job)
+{
+    const json_t *value = json_array_get(json_object_get(job->config.options, option_table[OPT_METRIC].name), 0);
+    return json_is_string(value) ? json_string_value(value) : option_table[OPT_METRIC].fallback;
+}
+
 static enum status finetune(struct job *job, struct model_info *model, struct train_state *state, struct arguments *a,
                             const char *name, struct error *err)
 {
-    const struct options *o = &a->options;
+    struct options *o = &a->options;
     const struct task *task = task_find(name);
     struct task_data data = {0};
     struct task_results results = {&data, job, o, state, clock_now_s()};
-    if (!resolve(task, job, model, state, a, err))
+    char *old_metric = string_copy(stored_metric(job));
+    bool is_resolved = resolve(task, job, model, state, a, err);
+    data.changes_metric = state->step > 0 && strcmp(old_metric, stored_metric(job)) != 0;
+    free(old_metric);
+    if (!is_resolved)
         return err->status;
     bool has_results = state->finished && (job->resume_point.is_fork || task_results_exist(job, state));
     /* The data files of a finished run may have been deleted. If they still exist, they must be unchanged. */
-    if (has_results &&
-        !world_min(job->world, path_exists(option(o, OPT_TRAIN)->text) && path_exists(option(o, OPT_DEV)->text)) &&
+    if (has_results && !world_min(job->world, path_exists(option(o, OPT_TRAIN)->text) && dev_files_exist(o)) &&
         !option_is_set(o, OPT_ALLOW_CHANGE)) {
         job->stages[job->stage_count++].last_step = state->step;
         return training_continue(job, o, model, state, err);
@@ -108,7 +117,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 const struct command finetune_command = {
     .name = "finetune",
     .id = FINETUNE,
-    .usage = "squad|record|classify [RECIPE] [options] --from MODEL --train FILE --dev FILE --out RUN",
+    .usage = "squad|record|classify|tag [RECIPE] [options] --from MODEL --train FILE --dev FILE --out RUN",
     .summary = "Fine-tune a model on a task, or resume such a run, and keep the checkpoint that scores best on --dev",
     .example = "bertmill finetune squad --from runs/large --train train-v1.1.json --dev dev-v1.1.json --out runs/squad",
     .operand = "a task",

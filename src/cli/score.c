@@ -16,8 +16,12 @@ static enum status run(struct arguments *a, const struct world *world, struct er
         free(names);
         return err->status;
     }
-    json_t *scores = task->score_file(option(o, OPT_SCORE_DATA)->text, option(o, OPT_ENCODING)->text,
-                                      option(o, OPT_PREDICTIONS)->text, err);
+    struct task_request data;
+    if (!task_request_without_model(&data, task, o, err))
+        return err->status;
+    data.purpose = FOR_SCORING;
+    data.path = option(o, OPT_SCORE_DATA)->text;
+    json_t *scores = task->score_file(&data, option(o, OPT_PREDICTIONS)->text, err);
     if (!scores)
         return err->status;
     result_print(scores, o);
@@ -27,8 +31,8 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 const struct command score_command = {
     .name = "score",
     .id = SCORE,
-    .usage = "squad|record --data FILE --predictions FILE [--json]",
-    .summary = "Compute the exact match and F1 of a file of predicted answers",
+    .usage = "squad|record|tag --data FILE --predictions FILE [--json]",
+    .summary = "Score a file of predicted answers or tags against the gold ones, without a model",
     .example = "bertmill score squad --data dev-v1.1.json --predictions runs/squad/predictions.json",
     .operand = "a task",
     .min_operands = 1,

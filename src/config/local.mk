@@ -3,6 +3,7 @@ src_cli_libcli_a_SOURCES += \
     %D%/budgets.c %D%/budgets.h \
     %D%/corpora.c %D%/corpora.h \
     %D%/decay_fork.c %D%/decay_fork.h \
+    %D%/dev_files.c %D%/dev_files.h \
     %D%/devices.c %D%/devices.h \
     %D%/inference_options.c %D%/inference_options.h \
     %D%/installed.c %D%/installed.h \

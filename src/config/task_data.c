@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/job_options.h"
+#include "config/resolve.h"
 #include "config/resume_rules.h"
 #include "config/schedules.h"
 #include "model/config_json.h"
@@ -43,7 +44,8 @@ static bool read_sets(struct task_data *d, const struct task *task, const struct
                       struct model_info *model, bool resumes, struct error *err)
 {
     struct task_request r;
-    if (!task_request_from(&r, task, o, model, d->tokenizer, err))
+    if (!task_request_from(&r, task, o, model, d->tokenizer, err) ||
+        !world_agree(job->world, dev_files_list(&d->dev, o, err), err))
         return false;
     r.resumes_run = resumes;
     r.seq_len = option(o, OPT_SEQ_LEN)->count;
@@ -60,9 +62,20 @@ static bool read_sets(struct task_data *d, const struct task *task, const struct
         !task_read_on_all(&d->train, task, &r, job->world, err))
         return false;
     r.head = model->config.head = d->train.examples.head;
-    r.purpose = FOR_SCORING;
-    r.path = option(o, OPT_DEV)->text;
-    return task_read_on_all(&d->dev, task, &r, job->world, err);
+    return dev_files_read(&d->dev, task, r, job->world, err);
+}
+
+/* A default that depends on the dev file is stored as the option, so that the run keeps it. */
+static bool choose_metric(const struct task_data *d, struct job *job, struct options *o, bool resumes,
+                          struct error *err)
+{
+    if (!resumes && !option_given(o, OPT_METRIC) && d->dev.sets[0].metric) {
+        require(options_set(o, OPT_METRIC, d->dev.sets[0].metric, ".", err));
+        resolve_store(&job->config, o);
+        log_info("the score %s picks the best checkpoint", d->dev.sets[0].metric);
+    }
+    job->metric = option_given(o, OPT_METRIC);
+    return !job->metric || dev_files_check_metric(&d->dev, job->metric, err);
 }
 
 static bool check_unchanged(uint64_t old, uint64_t now, const struct options *o, enum option_id id, struct error *err)
@@ -82,14 +95,15 @@ static bool check_unchanged(uint64_t old, uint64_t now, const struct options *o,
 static bool adopt_examples(const struct task_data *d, const struct options *o, struct run_config *config,
                            struct train_state *state, struct error *err)
 {
+    uint64_t dev_fingerprint = dev_files_fingerprint(&d->dev);
     if (!check_unchanged(config->data_fingerprints[0], d->train.fingerprint, o, OPT_TRAIN, err) ||
-        !check_unchanged(config->dev_fingerprint, d->dev.fingerprint, o, OPT_DEV, err))
+        !check_unchanged(config->dev_fingerprint, dev_fingerprint, o, OPT_DEV, err))
         return false;
-    /* Scores on another development set cannot be compared with the best so far. */
-    if (config->dev_fingerprint != d->dev.fingerprint)
+    /* Scores on another development set, or by another metric, cannot be compared with the best so far. */
+    if (config->dev_fingerprint != dev_fingerprint || d->changes_metric)
         state->best = (struct best_evaluation){0};
     config->data_fingerprints[0] = d->train.fingerprint;
-    config->dev_fingerprint = d->dev.fingerprint;
+    config->dev_fingerprint = dev_fingerprint;
     return true;
 }
 
@@ -106,8 +120,9 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
     if (steps > (double)max_steps)
         return error_set(err, "--epochs %s makes over %s steps", option(o, OPT_EPOCHS)->text,
                          format_count(max_steps).text);
-    /* Memory is planned from the training set, and must be enough for the development set too. */
-    d->train.examples.longest_first = (int32_t)max64(d->train.examples.longest_first, d->dev.examples.longest_first);
+    /* Memory is planned from the training set, and must be enough for the development sets too. */
+    for (const struct task_set *s = d->dev.sets; s < d->dev.sets + d->dev.count; s++)
+        d->train.examples.longest_first = (int32_t)max64(d->train.examples.longest_first, s->examples.longest_first);
     job->stage_count = 1;
     job_describe_stage(job, o, 0,
                        (struct sample_rules){option(o, OPT_SEQ_LEN)->count, .examples = &d->train.examples,
@@ -115,13 +130,12 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
     schedule_stage(job, o, 0, max64((int64_t)steps, 1), NULL);
     job->eval_every = option_given(o, OPT_TASK_EVAL_EVERY) ? job_interval(o, OPT_TASK_EVAL_EVERY)
                                                            : (struct interval){.steps = (int64_t)ceil(epoch_steps)};
-    job->eval_samples = d->dev.examples.count;
-    d->evaluator = task_evaluator(&d->dev);
-    job->evaluator = &d->evaluator;
+    job->evaluators = d->dev.evaluators;
+    job->evaluator_count = d->dev.count;
     return job_check_stage(job, o, 0, err) && resume_fit_stages(job, o, state, err);
 }
 
-bool task_data_make(struct task_data *d, const struct task *task, struct job *job, const struct options *o,
+bool task_data_make(struct task_data *d, const struct task *task, struct job *job, struct options *o,
                     struct model_info *model, struct train_state *state, struct error *err)
 {
     double start_s = clock_now_s();
@@ -132,9 +146,11 @@ bool task_data_make(struct task_data *d, const struct task *task, struct job *jo
     uint64_t fingerprints = job->config.data_fingerprints[0] ^ random_mix(job->config.dev_fingerprint);
     d->tokenizer = tokenizer_parse(model->tokenizer_json, (struct casing){0}, err);
     bool ok = world_agree(job->world, d->tokenizer, err) && read_sets(d, task, job, o, model, state->step > 0, err) &&
-              adopt_examples(d, o, &job->config, state, err) && make_stage(d, job, o, model, state, err);
+              choose_metric(d, job, o, state->step > 0, err) && adopt_examples(d, o, &job->config, state, err) &&
+              make_stage(d, job, o, model, state, err);
     if (ok && state->finished &&
-        (fingerprints != (d->train.fingerprint ^ random_mix(d->dev.fingerprint)) || !json_equal(settings, model->task)))
+        (fingerprints != (d->train.fingerprint ^ random_mix(job->config.dev_fingerprint)) || d->changes_metric ||
+         !json_equal(settings, model->task)))
         ok = error_set(
             err, "the run has finished, so that change would do nothing: raise --epochs too, or use bertmill evaluate");
     json_decref(settings);
@@ -146,8 +162,7 @@ bool task_data_make(struct task_data *d, const struct task *task, struct job *jo
 
 void task_data_close(struct task_data *d)
 {
-    evaluator_close(&d->evaluator);
-    task_close(&d->dev);
+    dev_files_close(&d->dev);
     task_close(&d->train);
     tokenizer_free(d->tokenizer);
 }

@@ -1,21 +1,22 @@
 /* Builds a fine-tuning job from its resolved options: its examples, its head and its single stage. */
 #pragma once
 
-#include "config/task_options.h"
+#include "config/dev_files.h"
 #include "train/job.h"
 
 /* Starts as {0}. */
 struct task_data {
     struct tokenizer *tokenizer;
-    struct task_set train, dev;
-    struct evaluator evaluator; /* of `dev` */
+    struct task_set train;
+    struct dev_files dev;
+    bool changes_metric; /* the caller sets this if a resumed run is given another --metric */
     double reading_s;
 };
 
 /*
  * Collective. Fills the job. A new run takes its head and its task's settings from the training set. A resumed run
- * checks that the files are unchanged. Call task_data_close even after a failure.
+ * checks that the files are unchanged. The dev file may set --metric. Call task_data_close even after a failure.
  */
-bool task_data_make(struct task_data *d, const struct task *task, struct job *job, const struct options *o,
+bool task_data_make(struct task_data *d, const struct task *task, struct job *job, struct options *o,
                     struct model_info *model, struct train_state *state, struct error *err);
 void task_data_close(struct task_data *d);

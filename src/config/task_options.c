@@ -53,8 +53,8 @@ bool task_check_options(const struct task *task, const struct options *o, struct
     return true;
 }
 
-bool task_request_from(struct task_request *r, const struct task *task, const struct options *o,
-                       const struct model_info *model, const struct tokenizer *tokenizer, struct error *err)
+bool task_request_without_model(struct task_request *r, const struct task *task, const struct options *o,
+                                struct error *err)
 {
     *r = (struct task_request){
         .encoding = option(o, OPT_ENCODING)->text,
@@ -62,20 +62,29 @@ bool task_request_from(struct task_request *r, const struct task *task, const st
                   option_given(o, OPT_TEXT_FIELDS), option_given(o, OPT_LABEL_FIELDS), option_given(o, OPT_ID_FIELD),
                   option_given(o, OPT_LABEL_SEPARATOR), option_given(o, OPT_MISSING_LABELS),
                   option_given(o, OPT_MERGE_LABELS) ? (enum choice)option(o, OPT_MERGE_LABELS)->count : CHOICE_AUTO},
+        .tag_names = option_given(o, OPT_TAG_NAMES),
         .stride = option(o, OPT_STRIDE)->count,
         .max_answer_length = option(o, OPT_MAX_ANSWER_LENGTH)->count,
         .has_threshold = option_given(o, OPT_THRESHOLD),
-        .tokenizer = tokenizer,
-        .vocabulary = model->config.vocabulary,
-        .token_types = model_input_types(&model->config),
-        .head = model->config.head,
-        .settings = model->task,
     };
     if (r->has_threshold)
         r->threshold = option(o, OPT_THRESHOLD)->real;
+    return task_check_options(task, o, err) && input_check_encoding(r->encoding, err);
+}
+
+bool task_request_from(struct task_request *r, const struct task *task, const struct options *o,
+                       const struct model_info *model, const struct tokenizer *tokenizer, struct error *err)
+{
+    if (!task_request_without_model(r, task, o, err))
+        return false;
+    r->tokenizer = tokenizer;
+    r->vocabulary = model->config.vocabulary;
+    r->token_types = model_input_types(&model->config);
+    r->head = model->config.head;
+    r->settings = model->task;
     if (r->head.kind == HEAD_NONE && option_given(o, OPT_PROBLEM))
         r->head.kind = (enum head_kind)(HEAD_SINGLE_LABEL + option(o, OPT_PROBLEM)->count);
-    return task_check_options(task, o, err) && input_check_encoding(r->encoding, err);
+    return true;
 }
 
 bool task_read_on_all(struct task_set *s, const struct task *task, const struct task_request *r,

@@ -19,6 +19,10 @@ char *task_list_names(bool only_scorable, const char *conjunction);
 /* Refuses a task-specific option that this task would ignore. If `task` is NULL, it refuses all of them. */
 bool task_check_options(const struct task *task, const struct options *o, struct error *err);
 
+/* Fills the request from the options alone, as bertmill score needs it. The caller sets the purpose and the input. */
+bool task_request_without_model(struct task_request *r, const struct task *task, const struct options *o,
+                                struct error *err);
+
 /* Fills the request from the options and the model. The caller sets the purpose, the input and the sequence length. */
 bool task_request_from(struct task_request *r, const struct task *task, const struct options *o,
                        const struct model_info *model, const struct tokenizer *tokenizer, struct error *err);

@@ -24,13 +24,11 @@ static enum row_set end_of_sets(const struct sample_rules *rules)
     return (enum row_set)(ROWS_POOLED + rules->levels);
 }
 
-/* Returns how many floats a task's targets take for this many tokens and sequences, or 0 without a task. */
-static int64_t target_floats(const struct sample_rules *rules, int64_t tokens, int64_t sequences)
+/* Returns how many floats a task's targets take for sequences of these sizes, or 0 without a task that has targets. */
+static int64_t target_floats(const struct sample_rules *rules, struct sizes sizes)
 {
-    return rules->examples
-               ? rows_in_set(head_rows(rules->examples->head), (struct sizes){sequences, .tokens = tokens}) *
-                     rules->examples->head.outputs
-               : 0;
+    const struct examples *e = rules->examples;
+    return e && head_is_of_a_task(e->head) ? rows_in_set(head_rows(e->head), sizes) * e->head.outputs : 0;
 }
 
 /* Returns an upper bound on each size of one sample. */
@@ -103,9 +101,9 @@ void batch_count(struct batch_counts *counts, const struct sample *sample, const
             counts->rows[set] += rows_in_set(set, sample_sizes(&sequence));
     }
     counts->squares += sum_of_squares(sample);
-    counts->targets[LOSS_MLM] += sample->targets;
+    counts->targets[LOSS_MLM] += rules->examples ? 0 : sample->targets;
     counts->targets[LOSS_NSP] += rules->pairs != PAIRS_NONE;
-    counts->targets[LOSS_TASK] += rules->examples ? head_loss_terms(rules->examples->head) : 0;
+    counts->targets[LOSS_TASK] += rules->examples ? head_loss_terms(rules->examples->head, sample->targets) : 0;
     counts->targets[LOSS_DISCRIMINATOR] += rules->replaces ? sample->length : 0;
 }
 
@@ -122,7 +120,7 @@ int64_t batch_max_bytes(const struct sample_rules *rules, const struct batch_lay
     const int64_t index_bytes = sizeof(int32_t), key_bytes = sizeof(uint64_t),
                   arrays = 3 * ROW_SET_COUNT + INDEX_COUNT + 1;
     struct sizes max = largest_sample(rules);
-    int64_t sample_bytes = target_floats(rules, rules->seq_len, 1) * (int64_t)sizeof(float);
+    int64_t sample_bytes = target_floats(rules, max) * (int64_t)sizeof(float);
     for (enum row_set set = 0; set < end_of_sets(rules); set++)
         sample_bytes += max.sequences * index_bytes + rows_in_set(set, max) * (index_bytes + key_bytes);
     for (int i = 0; i < INDEX_COUNT; i++)
@@ -195,7 +193,9 @@ static void allocate_arrays(struct batch *b, struct feed *feed, const struct sam
     for (int i = 0; i < INDEX_COUNT; i++)
         if (!feed->indices[i])
             feed->indices[i] = allocate(b, feed->rows[index_rows[i]].count, sizeof(int32_t));
-    int64_t floats = target_floats(rules, feed->rows[ROWS_TOKENS].count, feed->rows[ROWS_TOKENS].sequences);
+    int64_t floats =
+        target_floats(rules, (struct sizes){feed->rows[ROWS_TOKENS].sequences, feed->rows[ROWS_TOKENS].count,
+                                            .targets = feed->rows[ROWS_MASKED].count});
     feed->targets = floats ? allocate(b, floats, sizeof(float)) : NULL;
 }
 
@@ -277,10 +277,10 @@ static void put_sample(const struct batch *b, const struct feed *feed, struct mi
         struct sample sequence = packing_sequence(sample, index - first);
         struct sequence q = begin_sequence(b, feed, &m->rules, index, &sequence);
         write_sequence(&q, s, &sequence);
+        struct sizes before = {index, q.first_row[ROWS_TOKENS], .targets = q.first_row[ROWS_MASKED]};
         if (feed->targets)
-            example_write_targets(
-                m->rules.examples, sequence.example,
-                on_host(b, feed->targets + target_floats(&m->rules, q.first_row[ROWS_TOKENS], index)));
+            example_write_targets(m->rules.examples, sequence.example,
+                                  on_host(b, feed->targets + target_floats(&m->rules, before)));
     }
 }
 

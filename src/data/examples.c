@@ -24,6 +24,7 @@ void examples_free(struct examples *e)
     ids_free(&e->tokens);
     free(e->items);
     free(e->targets);
+    free(e->tags);
     free(e->first_targets);
     *e = (struct examples){0};
 }
@@ -33,8 +34,9 @@ void examples_add(struct examples *e, struct example example)
     e->items = memory_reserve(e->items, &e->capacity, e->count + 1, sizeof example);
     e->first_targets = memory_reserve(e->first_targets, &e->first_capacity, e->count + 2, sizeof *e->first_targets);
     e->first_targets[e->count + 1] = e->first_targets[e->count];
+    example.first_tag = e->tag_count;
     e->items[e->count++] = example;
-    e->max_masks = (int32_t)max64(e->max_masks, example.masks);
+    e->max_masks = (int32_t)max64(e->max_masks, example.targets);
     e->longest_first = (int32_t)max64(e->longest_first, example.first.length);
 }
 
@@ -45,6 +47,13 @@ void examples_add_target(struct examples *e, struct example_target target)
     e->targets[(*end)++] = target;
 }
 
+void examples_add_tag(struct examples *e, struct example_tag tag)
+{
+    e->tags = memory_reserve(e->tags, &e->tag_capacity, e->tag_count + 1, sizeof tag);
+    e->tags[e->tag_count++] = tag;
+    e->items[e->count - 1].targets++;
+}
+
 static int32_t *put_text(const struct examples *e, struct token_range text, int32_t *at)
 {
     for (int32_t i = 0; i < text.length; i++)
@@ -53,7 +62,7 @@ static int32_t *put_text(const struct examples *e, struct token_range text, int3
     return at + 1;
 }
 
-void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_t *types, int32_t *mask_positions)
+void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_t *types, int32_t *positions)
 {
     const struct example *x = &e->items[index];
     ids[0] = e->special.cls;
@@ -65,18 +74,23 @@ void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_
         put_text(e, x->second, second + has_opener);
     for (int32_t i = 0, masks = 0; i < example_length(e, x); i++) {
         types[i] = ids + i < second ? 0 : has_opener && ids + i == second ? e->pair.opener_type : e->pair.second_type;
-        if (masks < x->masks && ids[i] == e->special.mask)
-            mask_positions[masks++] = i;
+        if (e->head.kind == HEAD_WORDS && masks < x->targets && ids[i] == e->special.mask)
+            positions[masks++] = i;
     }
+    for (int32_t i = 0; e->head.kind == HEAD_TAGS && i < x->targets; i++)
+        positions[i] = e->tags[x->first_tag + i].position;
 }
 
 void example_write_targets(const struct examples *e, int64_t index, float *targets)
 {
     const struct example *x = &e->items[index];
     bool has_spans = e->head.kind == HEAD_SPANS;
-    memset(targets, 0, (size_t)((has_spans ? example_length(e, x) : 1) * e->head.outputs) * sizeof *targets);
+    memset(targets, 0, (size_t)(example_head_rows(e, x) * e->head.outputs) * sizeof *targets);
     for (int end = 0; has_spans && end < SPAN_OUTPUTS; end++)
         targets[x->answer[end] * SPAN_OUTPUTS + end] = 1;
+    for (int32_t i = 0; i < x->targets; i++)
+        if (e->tags[x->first_tag + i].label != NO_LABEL)
+            targets[i * e->head.outputs + e->tags[x->first_tag + i].label] = 1;
     for (int64_t i = e->first_targets[index]; i < e->first_targets[index + 1]; i++)
         targets[e->targets[i].output] = e->targets[i].value;
 }

@@ -8,7 +8,16 @@
 struct example {
     struct token_range first, second;
     int32_t answer[SPAN_OUTPUTS]; /* for HEAD_SPANS: the answer's first and last positions in the sequence */
-    int32_t masks;                /* for HEAD_WORDS: how many [MASK] it has */
+    int32_t targets;              /* how many [MASK] it has for HEAD_WORDS, and how many tags for HEAD_TAGS */
+    int64_t first_tag;            /* for HEAD_TAGS: the index of its first in examples.tags */
+};
+
+enum { NO_LABEL = -1 };
+
+/* A position in a sequence at which a tagger predicts a tag. */
+struct example_tag {
+    int32_t position;
+    int32_t label; /* NO_LABEL if the right one is not known. No such tag may be trained on */
 };
 
 struct examples {
@@ -30,6 +39,8 @@ struct examples {
     } * targets;
     int64_t *first_targets; /* [count + 1] */
     int64_t target_capacity, first_capacity;
+    struct example_tag *tags;
+    int64_t tag_count, tag_capacity;
 };
 
 /* Returns an empty set of examples. */
@@ -38,8 +49,9 @@ void examples_free(struct examples *e);
 
 void examples_add(struct examples *e, struct example example);
 
-/* Adds a target to the example that was added last. */
+/* These add a target or a tag to the example that was added last. Tags must come in the order of their positions. */
 void examples_add_target(struct examples *e, struct example_target target);
+void examples_add_tag(struct examples *e, struct example_tag tag);
 
 /* Returns the number of special tokens in each sequence. */
 static inline int32_t examples_special_tokens(const struct examples *e)
@@ -52,10 +64,10 @@ static inline int32_t example_length(const struct examples *e, const struct exam
     return examples_special_tokens(e) + x->first.length + x->second.length;
 }
 
-/* Returns how many leading tokens get Longformer's global attention: [CLS], and for spans the question too. */
+/* Returns how many leading tokens get Longformer's global attention. For spans those are [CLS] and the question. */
 static inline int32_t example_globals(const struct examples *e, const struct example *x)
 {
-    return e->head.kind == HEAD_SPANS ? 1 + x->first.length : head_is_of_a_task(e->head);
+    return e->head.kind == HEAD_SPANS ? 1 + x->first.length : head_has_global_tokens(e->head);
 }
 
 /* Returns the position in the sequence at which the second text starts. */
@@ -64,8 +76,14 @@ static inline int32_t example_second_start(const struct examples *e, const struc
     return examples_special_tokens(e) - 1 + x->first.length;
 }
 
-/* Writes an example's sequence to ids[length] and types[length], and its [MASK] positions to mask_positions[masks]. */
-void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_t *types, int32_t *mask_positions);
+/* Writes an example's sequence to ids[length] and types[length], and its targets' places to positions[targets]. */
+void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_t *types, int32_t *positions);
+
+/* Returns the number of rows that the head gives scores for. */
+static inline int64_t example_head_rows(const struct examples *e, const struct example *x)
+{
+    return rows_in_set(head_rows(e->head), (struct sizes){1, example_length(e, x), .targets = x->targets});
+}
 
 /* Writes an example's dense targets[the head's rows, outputs]. It must not be called for HEAD_WORDS. */
 void example_write_targets(const struct examples *e, int64_t index, float *targets);

@@ -19,8 +19,9 @@ static int64_t count_targets(double mask_rate, int64_t text_tokens)
 
 int64_t sample_max_targets(const struct sample_rules *rules)
 {
+    /* Nearly every token may start a word, so a tagger's micro-batch needs as much room for targets as for tokens. */
     if (rules->examples)
-        return rules->examples->max_masks;
+        return rules->examples->head.kind == HEAD_TAGS ? rules->seq_len - 1 : rules->examples->max_masks;
     if (rules->masked.length > 0)
         return max64(1, rules->masked.targets);
     return max64(count_targets(rules->mask_rate, text_room(rules)),
@@ -260,7 +261,7 @@ static struct sample take_example(const struct sampler *s, int64_t position, str
     uint64_t order = random_at(random_named(s->key, "epochs"), (uint64_t)(position / e->count));
     sample.example = s->shuffles_examples ? random_permute(order, position % e->count, e->count) : position % e->count;
     sample.length = example_length(e, &e->items[sample.example]);
-    sample.targets = e->items[sample.example].masks;
+    sample.targets = e->items[sample.example].targets;
     sample.globals = example_globals(e, &e->items[sample.example]);
     return sample;
 }

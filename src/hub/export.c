@@ -31,6 +31,9 @@ static bool load(struct exporter *e, struct device *cpu, struct error *err)
     e->tokenizer = tokenizer_parse(e->pretrained->info.tokenizer_json, (struct casing){0}, err);
     if (!e->tokenizer)
         return false;
+    /* A tagger was trained with a space before each word, so transformers must give it one too. */
+    if (e->pretrained->info.config.head.kind == HEAD_TAGS && !e->pretrained->is_folder)
+        tokenizer_add_prefix_space(e->tokenizer);
 
     pretrained_list_tensors(e->pretrained, &e->graph);
     int64_t bytes = e->graph.params.length * (int64_t)sizeof(float);

@@ -133,9 +133,9 @@ static json_t *kept_keys(const struct model_config *model, const json_t *config)
 
 static json_t *head_json(const struct model_config *model)
 {
-    return json_pack("{sb sb sb sI}", "spans", model->head.kind == HEAD_SPANS, "multi_label",
-                     model->head.kind == HEAD_MULTI_LABEL, "regression", model->head.kind == HEAD_REGRESSION, "outputs",
-                     (json_int_t)model->head.outputs);
+    return json_pack("{so* sb sb sb sI}", "tags", model->head.kind == HEAD_TAGS ? json_true() : NULL, "spans",
+                     model->head.kind == HEAD_SPANS, "multi_label", model->head.kind == HEAD_MULTI_LABEL, "regression",
+                     model->head.kind == HEAD_REGRESSION, "outputs", (json_int_t)model->head.outputs);
 }
 
 json_t *inherited_read(const char *folder, const struct model_config *model, const json_t *config,

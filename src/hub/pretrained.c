@@ -148,7 +148,7 @@ static bool find_contents(struct pretrained_model *p, struct error *err)
     struct graph graph;
     struct import import;
     pretrained_list_tensors(p, &graph);
-    bool ok = import_open(&import, p->path, family_of(&p->info.config), &graph.params, err);
+    bool ok = import_open(&import, p->path, &p->info.config, &graph.params, err);
     p->contents = import.contents;
     import_close(&import);
     graph_free(&graph);
@@ -300,8 +300,7 @@ static bool read_weights(const struct pretrained_model *p, const struct model_te
 {
     struct folder_import r = {.visitor = visitor};
     blocks_open(&r.blocks, tensors, world);
-    bool ok = r.blocks.begin == r.blocks.end ||
-              import_open(&r.import, p->path, family_of(&p->info.config), tensors->params, err);
+    bool ok = r.blocks.begin == r.blocks.end || import_open(&r.import, p->path, &p->info.config, tensors->params, err);
     ok = world_agree(world, ok, err) && (tensors->device ? blocks_fill(&r.blocks, read_block, &r, err)
                                                          : world_agree(world, read_own_weights(&r, err), err));
     world_xor(world, &r.fingerprint, 1);

@@ -95,7 +95,7 @@ static struct dropout layer_dropout(const struct graph *g, int64_t index, const 
     return dropout_named(g, name_in(name_numbered(name_of("bert.encoder.layer"), index), site).text, rate);
 }
 
-/* Self-attention. Only tasks have global tokens, so pretraining leaves their projections unused. */
+/* Self-attention. Only some tasks have global tokens, so pretraining leaves their projections unused. */
 static struct value attend(struct graph *g, const struct model_config *c, const struct layer *l, int64_t index,
                            struct value x)
 {
@@ -104,7 +104,7 @@ static struct value attend(struct graph *g, const struct model_config *c, const 
     struct value qkv = dense_apply(g, x, l->qkv);
     if (family_of(c)->rotary)
         op_rotary(g, qkv, a.heads, c->rotary_bases[a.window != 0]);
-    if (family_of(c)->global_suffix && head_is_of_a_task(c->head)) {
+    if (family_of(c)->global_suffix && head_has_global_tokens(c->head)) {
         a.global_q = dense_apply(g, op_gather(g, x, (struct selection){ROWS_GLOBAL, INDEX_GLOBAL}), l->q);
         a.global_kv = dense_apply(g, x, l->kv);
     }

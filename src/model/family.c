@@ -50,6 +50,7 @@ const struct family families[FAMILY_COUNT] = {
                         " \"type_vocab_size\": null, \"layer_norm_eps\": null}",
         .objective = OBJECTIVE_MLM,
         .no_dropout_after_attention = true,
+        .tags_use_hidden_dropout = true,
         .base = "distilbert",
         .layers = "transformer.layer",
         .layer = {"attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin", "sa_layer_norm",

@@ -115,10 +115,11 @@ struct family {
     bool drops_in_ffn;       /* dropout after the feed-forward activation, at a rate of its own */
 
     /* Heads */
-    bool erf_in_mlm_head;        /* the MLM head uses the erf form of GELU, whatever the layers use */
-    bool shares_transform;       /* a task's head starts with the MLM head's dense layer and norm */
-    bool may_pool_mean;          /* "classifier_pooling" may choose the mean of all tokens over the first token */
-    bool has_discriminator_head; /* a pretrained model may have ELECTRA's head, even without a generator */
+    bool erf_in_mlm_head;         /* the MLM head uses the erf form of GELU, whatever the layers use */
+    bool shares_transform;        /* a task's head starts with the MLM head's dense layer and norm */
+    bool may_pool_mean;           /* "classifier_pooling" may choose the mean of all tokens over the first token */
+    bool tags_use_hidden_dropout; /* a tagger's head has the hidden dropout rate, and not the classifier's */
+    bool has_discriminator_head;  /* a pretrained model may have ELECTRA's head, even without a generator */
 
     /* Names. Where a part is optional, NULL means that the family lacks it. */
     const char *base;           /* the encoder's scope, which holds the next six names */

@@ -8,6 +8,7 @@
 #define POOLING_KEY "classifier_pooling"
 #define FOR_SPANS "ForQuestionAnswering"
 #define FOR_CLASSES "ForSequenceClassification"
+#define FOR_TAGS "ForTokenClassification"
 
 static const char *const problem_types[] = {
     [HEAD_SINGLE_LABEL] = "single_label_classification",
@@ -19,7 +20,9 @@ static bool parse_dropout_rate(const struct model_config *c, const json_t *json,
                                struct error *err)
 {
     const json_t *value = key.name ? json_object_get(json, key.name) : NULL;
-    *rate = json_is_number(value) ? json_number_value(value) : key.fallback < 0 ? c->hidden_dropout : key.fallback;
+    *rate = json_is_number(value)                     ? json_number_value(value)
+            : key.fallback < 0 || json_is_null(value) ? c->hidden_dropout
+                                                      : key.fallback;
     return ((!value || json_is_null(value) || json_is_number(value)) && *rate >= 0 && *rate < 1) ||
            error_set(err, "\"%s\" must be a number from 0 and below 1", key.name);
 }
@@ -30,12 +33,18 @@ static int64_t count_labels(const json_t *json)
     return names ? (int64_t)json_object_size(names) : count ? json_integer_value(count) : 2;
 }
 
+static bool parse_outputs(struct head *h, enum head_kind kind, const json_t *json, struct error *err)
+{
+    *h = (struct head){kind, count_labels(json)};
+    return (h->outputs >= 1 && h->outputs <= MAX_HEAD_OUTPUTS) ||
+           error_set(err, "\"id2label\" or \"num_labels\" must give from 1 to %d labels", MAX_HEAD_OUTPUTS);
+}
+
 static bool parse_classes(struct head *h, const json_t *json, struct error *err)
 {
     const char *type = json_string_value(json_object_get(json, "problem_type"));
-    *h = (struct head){.outputs = count_labels(json)};
-    if (h->outputs < 1 || h->outputs > MAX_HEAD_OUTPUTS)
-        return error_set(err, "\"id2label\" or \"num_labels\" must give from 1 to %d labels", MAX_HEAD_OUTPUTS);
+    if (!parse_outputs(h, HEAD_NONE, json, err))
+        return false;
     if (!type)
         type = problem_types[h->outputs == 1 ? HEAD_REGRESSION : HEAD_SINGLE_LABEL];
     for (h->kind = HEAD_SINGLE_LABEL; h->kind <= HEAD_REGRESSION; h->kind++)
@@ -60,6 +69,7 @@ bool head_config_parse(struct model_config *c, const json_t *json, struct error 
     if (text_ends_with(architecture, FOR_SPANS))
         c->head = (struct head){HEAD_SPANS, SPAN_OUTPUTS};
     return (!text_ends_with(architecture, FOR_CLASSES) || parse_classes(&c->head, json, err)) &&
+           (!text_ends_with(architecture, FOR_TAGS) || parse_outputs(&c->head, HEAD_TAGS, json, err)) &&
            parse_pooling(c, json, err) &&
            parse_dropout_rate(c, json, family_of(c)->class_head.dropout, &c->class_dropout, err) &&
            parse_dropout_rate(c, json, family_of(c)->span_dropout, &c->span_dropout, err);
@@ -72,16 +82,20 @@ void head_config_write(const struct model_config *c, json_t *json)
         json_object_set_new(json, POOLING_KEY, json_string(c->pools_mean ? "mean" : "cls"));
     if (!head_is_of_a_task(c->head))
         return;
-    bool has_spans = c->head.kind == HEAD_SPANS;
+    bool has_spans = c->head.kind == HEAD_SPANS, has_tags = c->head.kind == HEAD_TAGS;
     int stem = (int)(strlen(f->architectures.base) - strlen("Model"));
     json_object_set_new(json, "architectures",
-                        json_pack("[s#+]", f->architectures.base, stem, has_spans ? FOR_SPANS : FOR_CLASSES));
+                        json_pack("[s#+]", f->architectures.base, stem,
+                                  has_spans  ? FOR_SPANS
+                                  : has_tags ? FOR_TAGS
+                                             : FOR_CLASSES));
     const char *dropout_key = has_spans ? f->span_dropout.name : f->class_head.dropout.name;
     if (dropout_key)
         json_object_set_new(json, dropout_key, json_real(has_spans ? c->span_dropout : c->class_dropout));
     if (has_spans)
         return;
-    json_object_set_new(json, "problem_type", json_string(problem_types[c->head.kind]));
+    if (!has_tags)
+        json_object_set_new(json, "problem_type", json_string(problem_types[c->head.kind]));
     json_object_set_new(json, "num_labels", json_integer(c->head.outputs));
 }
 
@@ -113,20 +127,24 @@ static bool parse_labels(json_t *task, struct head head, const json_t *names, st
     return ok;
 }
 
+static const char *usual_task(struct head head)
+{
+    return head.kind == HEAD_SPANS ? "squad" : head.kind == HEAD_TAGS ? "tag" : "classify";
+}
+
 /* transformers keeps bertmill's key even after it has replaced the head, so the stored task may be stale. */
 static bool fits_head(const json_t *task, struct head head)
 {
     const char *name = json_string_value(json_object_get(task, "name"));
     if (name && strcmp(name, "record") == 0)
         return head.kind == HEAD_SINGLE_LABEL && head.outputs == 2;
-    return name && strcmp(name, head.kind == HEAD_SPANS ? "squad" : "classify") == 0;
+    return name && strcmp(name, usual_task(head)) == 0;
 }
 
 json_t *head_config_parse_task(struct head head, const json_t *json, struct error *err)
 {
     const json_t *ours = json_object_get(json, TASK_KEY);
-    json_t *task = fits_head(ours, head) ? json_deep_copy(ours)
-                                         : json_pack("{ss}", "name", head.kind == HEAD_SPANS ? "squad" : "classify");
+    json_t *task = fits_head(ours, head) ? json_deep_copy(ours) : json_pack("{ss}", "name", usual_task(head));
     if (head.kind == HEAD_SPANS || parse_labels(task, head, json_object_get(json, "id2label"), err))
         return task;
     json_decref(task);

@@ -144,6 +144,14 @@ static struct head_features span_head(struct graph *g, const struct model_config
     return task_output(g, c, x, f->span_head, f->span_dropout.name ? c->span_dropout : 0);
 }
 
+static struct head_features tag_head(struct graph *g, const struct model_config *c, struct encoder e)
+{
+    const struct family *f = family_of(c);
+    struct value x = op_gather(g, e.hidden, (struct selection){ROWS_MASKED, INDEX_MASKED});
+    return task_output(g, c, f->shares_transform ? transform(g, c, f, x) : x, "classifier",
+                       f->tags_use_hidden_dropout ? c->hidden_dropout : c->class_dropout);
+}
+
 static struct value class_features(struct graph *g, const struct model_config *c, struct value x)
 {
     const struct class_head *h = &family_of(c)->class_head;
@@ -163,7 +171,7 @@ static struct head_features class_head(struct graph *g, const struct model_confi
 
 static enum reading reading_of(const struct model_config *c)
 {
-    if (c->head.kind == HEAD_WORDS)
+    if (head_rows(c->head) == ROWS_MASKED)
         return READS_NEEDED;
     return c->head.kind == HEAD_SPANS || c->pools_mean ? READS_ALL : READS_FIRST;
 }
@@ -175,6 +183,7 @@ struct model_outputs model_describe(struct graph *g, const struct model_config *
         [HEAD_SINGLE_LABEL] = LOSS_ROW_SOFTMAX,
         [HEAD_MULTI_LABEL] = LOSS_BINARY_CROSS_ENTROPY,
         [HEAD_REGRESSION] = LOSS_SQUARED_ERROR,
+        [HEAD_TAGS] = LOSS_ROW_SOFTMAX,
         [HEAD_WORDS] = LOSS_ROW_SOFTMAX,
     };
     struct embeddings embeddings = embeddings_add(g, c);
@@ -183,6 +192,7 @@ struct model_outputs model_describe(struct graph *g, const struct model_config *
     struct encoder e = encoder_describe(g, c, &embeddings, (struct value){0}, reading_of(c));
     struct head_features head = c->head.kind == HEAD_WORDS   ? mlm_head(g, c, family_of(c), e)
                                 : c->head.kind == HEAD_SPANS ? span_head(g, c, e)
+                                : c->head.kind == HEAD_TAGS  ? tag_head(g, c, e)
                                                              : class_head(g, c, e);
     struct predictor predictor = {head.output.bias, c->head.outputs, loss_kinds[c->head.kind], .loss = LOSS_TASK};
     return (struct model_outputs){.scores = op_task_loss(g, project(g, head.x, head.output.weight), predictor)};

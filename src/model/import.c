@@ -110,27 +110,26 @@ static bool match(struct import *im, const struct stored_tensor *stored, const c
     return add_copy(&im->copies[t - im->params->tensors], im->family, t, stored, err);
 }
 
-/* Marks the parts that the folder's heads depend on. `last` belongs to the task's head, if the model has one. */
-static void add_what_heads_read(bool has[PART_COUNT], const struct family *f, const struct tensor *last)
+/* Marks the parts that the folder's heads depend on. */
+static void add_what_heads_read(bool has[PART_COUNT], const struct family *f, struct head head)
 {
+    bool classifies = head_is_of_a_task(head) && head_rows(head) == ROWS_FIRST,
+         reads_every_token = head_is_of_a_task(head) && !classifies;
     has[PART_ENCODER] = true;
-    has[PART_POOLER] |=
-        has[PART_NSP_HEAD] || (f->pooler && !f->class_head.dense && name_is_in(last->name, f->class_head.output));
+    has[PART_POOLER] |= has[PART_NSP_HEAD] || (f->pooler && !f->class_head.dense && classifies);
     has[PART_TRANSFORM] |= f->shares_transform && (has[PART_MLM_HEAD] || has[PART_TASK_HEAD]);
-    has[PART_DECODER] |=
-        f->pooled_blocks && (has[PART_MLM_HEAD] || has[PART_DISCRIMINATOR] || name_is_in(last->name, f->span_head));
+    has[PART_DECODER] |= f->pooled_blocks && (has[PART_MLM_HEAD] || has[PART_DISCRIMINATOR] || reads_every_token);
 }
 
-static bool match_all(struct import *im, struct error *err)
+static bool match_all(struct import *im, struct head head, struct error *err)
 {
     const char *unknown = NULL;
-    const struct tensor *last = &im->params->tensors[im->params->count - 1];
     /* If the config names a task's head, the folder must have it. */
-    im->contents.has[PART_TASK_HEAD] = part_of(last) == PART_TASK_HEAD;
+    im->contents.has[PART_TASK_HEAD] = head_is_of_a_task(head);
     for (int64_t i = 0; i < im->files.count; i++)
         if (!match(im, &im->files.tensors[i], &unknown, err))
             return false;
-    add_what_heads_read(im->contents.has, im->family, last);
+    add_what_heads_read(im->contents.has, im->family, head);
     for (int64_t i = 0; i < im->params->count; i++) {
         const struct tensor *t = &im->params->tensors[i];
         if (im->contents.has[part_of(t)] && im->copies[i].count == 0)
@@ -140,12 +139,13 @@ static bool match_all(struct import *im, struct error *err)
     return !unknown || error_set(err, "%s is no part of the model that its config.json describes", unknown);
 }
 
-bool import_open(struct import *im, const char *folder, const struct family *family, const struct params *params,
+bool import_open(struct import *im, const char *folder, const struct model_config *model, const struct params *params,
                  struct error *err)
 {
-    *im =
-        (struct import){.family = family, .params = params, .copies = memory_alloc(params->count, sizeof *im->copies)};
-    return tensor_files_add_folder(&im->files, folder, err) && (match_all(im, err) || error_context(err, "%s", folder));
+    *im = (struct import){
+        .family = family_of(model), .params = params, .copies = memory_alloc(params->count, sizeof *im->copies)};
+    return tensor_files_add_folder(&im->files, folder, err) &&
+           (match_all(im, model->head, err) || error_context(err, "%s", folder));
 }
 
 void import_close(struct import *im)

@@ -31,7 +31,7 @@ struct import {
  * `params` come from model_list_tensors. The folder may lack a part that only pretraining uses, but not some of a
  * part's tensors. Call import_close even after a failure.
  */
-bool import_open(struct import *im, const char *folder, const struct family *family, const struct params *params,
+bool import_open(struct import *im, const char *folder, const struct model_config *model, const struct params *params,
                  struct error *err);
 void import_close(struct import *im);
 

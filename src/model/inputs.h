@@ -10,7 +10,7 @@ enum { MAX_LEVELS = 6 };
 enum row_set {
     ROWS_TOKENS,
     ROWS_NEEDED, /* the tokens that some head reads: each sequence's first, and the masked ones */
-    ROWS_MASKED,
+    ROWS_MASKED, /* the masked tokens, or those that a tagger tags */
     ROWS_FIRST,
     ROWS_GLOBAL, /* a task's global tokens, the first few of each sequence; only some models read them */
     ROWS_POOLED, /* one set for each level; the data layer fills only those that the model has */
@@ -80,6 +80,7 @@ enum head_kind {
     HEAD_SINGLE_LABEL, /* for each sequence, a score for each output */
     HEAD_MULTI_LABEL,
     HEAD_REGRESSION,
+    HEAD_TAGS,  /* for the first token of each word, a score for each tag */
     HEAD_WORDS, /* the MLM head, run for its scores by fill-mask; never stored in a model */
 };
 
@@ -95,14 +96,20 @@ static inline bool head_is_of_a_task(struct head h)
     return h.kind != HEAD_NONE && h.kind != HEAD_WORDS;
 }
 
+/* Whether a Longformer has global attention under this head. As in transformers, a tagger has none. */
+static inline bool head_has_global_tokens(struct head h)
+{
+    return head_is_of_a_task(h) && h.kind != HEAD_TAGS;
+}
+
 /* Returns the set of rows that the head gives scores for. */
 static inline enum row_set head_rows(struct head h)
 {
-    return h.kind == HEAD_SPANS ? ROWS_TOKENS : h.kind == HEAD_WORDS ? ROWS_MASKED : ROWS_FIRST;
+    return h.kind == HEAD_SPANS ? ROWS_TOKENS : h.kind == HEAD_WORDS || h.kind == HEAD_TAGS ? ROWS_MASKED : ROWS_FIRST;
 }
 
 /* Returns how many terms one sequence adds to the loss, which is the mean of all terms. */
-static inline int64_t head_loss_terms(struct head h)
+static inline int64_t head_loss_terms(struct head h, int64_t targets)
 {
-    return h.kind == HEAD_SINGLE_LABEL ? 1 : h.outputs;
+    return h.kind == HEAD_TAGS ? targets : h.kind == HEAD_SINGLE_LABEL ? 1 : h.outputs;
 }

@@ -10,6 +10,7 @@
 #define RUN_METRICS "metrics.jsonl"
 #define RUN_RESULTS "results.json"
 #define RUN_PREDICTIONS "predictions.json"
+#define RUN_FURTHER_PREDICTIONS "predictions-%d.json" /* of the dev file with that number, from 2 */
 #define RUN_CHECKPOINTS "checkpoints"
 #define RUN_LOCK "lock"
 #define RUN_STOP "stop"

@@ -64,6 +64,20 @@ static struct buffer normalize(struct text text)
     return w.text;
 }
 
+/* Returns the characters of normalized words, each as a word of its own. Punctuation of any script is left out. */
+static struct buffer split_into_characters(struct buffer words)
+{
+    struct buffer characters = {0};
+    buffer_append(&characters, "", 0);
+    for (const char *at = words.data, *end = at + words.length; at < end;) {
+        const char *start = at;
+        int32_t code = unicode_next(&at, end);
+        if (code != ' ' && !unicode_is_punctuation(code))
+            buffer_printf(&characters, "%.*s ", (int)(at - start), start);
+    }
+    return characters;
+}
+
 /*
  * If `shared` is NULL, adds each word to `unmatched`. Otherwise it matches each word against `unmatched`, and counts
  * the matches in *shared. Returns the number of words.
@@ -82,17 +96,26 @@ static int64_t count_words(struct vocab *distinct, int64_t *unmatched, struct bu
     return count;
 }
 
-static struct match compare(struct buffer answer, struct buffer prediction)
+static double f1_of_words(struct buffer answer, struct buffer prediction)
 {
-    if (text_equals((struct text){answer.data, answer.length}, (struct text){prediction.data, prediction.length}))
-        return (struct match){1, 1};
     struct vocab distinct = {0};
     int64_t *unmatched = memory_alloc(answer.length + prediction.length, sizeof *unmatched), shared = 0;
     int64_t words = count_words(&distinct, unmatched, answer, NULL);
     words += count_words(&distinct, unmatched, prediction, &shared);
     free(unmatched);
     vocab_free(&distinct);
-    return (struct match){0, 2 * (double)shared / (double)words};
+    return words > 0 ? 2 * (double)shared / (double)words : 0;
+}
+
+static struct match compare(struct buffer answer, struct buffer prediction)
+{
+    if (text_equals((struct text){answer.data, answer.length}, (struct text){prediction.data, prediction.length}))
+        return (struct match){1, 1, 1};
+    struct buffer characters[] = {split_into_characters(answer), split_into_characters(prediction)};
+    struct match m = {0, f1_of_words(answer, prediction), f1_of_words(characters[0], characters[1])};
+    buffer_free(&characters[0]);
+    buffer_free(&characters[1]);
+    return m;
 }
 
 /*
@@ -109,15 +132,51 @@ struct match answers_match(const struct questions *q, int64_t index, struct text
     for (int32_t i = 0; i < answers.count; i++) {
         struct buffer answer = normalize(questions_text(q, answers.first + i));
         struct match m =
-            answer.length > 0 ? compare(answer, predicted) : (struct match){!is_squad_2 && predicted.length == 0, 0};
-        best = (struct match){fmax(best.exact, m.exact), fmax(best.f1, m.f1)};
+            answer.length > 0 ? compare(answer, predicted) : (struct match){!is_squad_2 && predicted.length == 0, 0, 0};
+        best =
+            (struct match){fmax(best.exact, m.exact), fmax(best.f1, m.f1), fmax(best.f1_characters, m.f1_characters)};
         has_words |= answer.length > 0;
         buffer_free(&answer);
     }
     if (is_squad_2 && !has_words && predicted.length == 0)
-        best = (struct match){1, 1};
+        best = (struct match){1, 1, 1};
     buffer_free(&predicted);
     return best;
+}
+
+/* Korean has spaces, but joins its particles to the words, and is scored by characters too. */
+static bool is_scored_by_characters(int32_t code)
+{
+    static const struct {
+        int32_t first, last;
+    } scripts[] = {
+        {0x0E00, 0x0FFF}, /* Thai, Lao and Tibetan */
+        {0x1000, 0x109F}, /* Myanmar */
+        {0x1780, 0x17FF}, /* Khmer */
+        {0x3040, 0x30FF}, /* Hiragana and Katakana */
+        {0xAC00, 0xD7AF}, /* Hangul */
+    };
+    for (int i = 0; i < COUNT_OF(scripts); i++)
+        if (code >= scripts[i].first && code <= scripts[i].last)
+            return true;
+    return unicode_is_ideograph(code);
+}
+
+const char *answers_metric(const struct questions *q)
+{
+    int64_t answers = 0, unspaced = 0;
+    for (const struct question *x = q->items; x < q->items + q->count; x++) {
+        struct text answer = x->answers.count > 0 ? questions_text(q, x->answers.first) : text_of("");
+        bool has_letter = false, is_unspaced = false;
+        for (const char *at = answer.data, *end = at + answer.bytes; at < end;) {
+            int32_t code = unicode_next(&at, end);
+            has_letter |= unicode_is_letter(code);
+            is_unspaced |= is_scored_by_characters(code);
+        }
+        answers += has_letter;
+        unspaced += is_unspaced;
+    }
+    return 2 * unspaced > answers ? F1_CHARACTERS : NULL;
 }
 
 static void put_mean(json_t *scores, const char *name, double sum, int64_t count)
@@ -134,12 +193,13 @@ static json_t *score_all(const struct questions *q, const struct text *predictio
     for (int64_t i = 0; i < q->count; i++) {
         struct match m = predictions[i].data ? answers_match(q, i, predictions[i]) : (struct match){0};
         struct match *sum = &sums[q->items[i].answers.count > 0];
-        *sum = (struct match){sum->exact + m.exact, sum->f1 + m.f1};
+        *sum = (struct match){sum->exact + m.exact, sum->f1 + m.f1, sum->f1_characters + m.f1_characters};
         answerable += q->items[i].answers.count > 0;
     }
     json_t *scores = json_object();
     put_mean(scores, "f1", sums[0].f1 + sums[1].f1, q->count);
     put_mean(scores, "exact_match", sums[0].exact + sums[1].exact, q->count);
+    put_mean(scores, F1_CHARACTERS, sums[0].f1_characters + sums[1].f1_characters, q->count);
     if (answerable < q->count) {
         put_mean(scores, "answerable_f1", sums[1].f1, answerable);
         put_mean(scores, "answerable_exact_match", sums[1].exact, answerable);

@@ -3,11 +3,16 @@
 
 #include "task/questions.h"
 
-/* Both scores are from 0 to 1, and each is the maximum over the gold answers. */
+#define F1_CHARACTERS "f1_characters"
+
+/* The scores are from 0 to 1, and each is the maximum over the gold answers. */
 struct match {
-    double exact, f1;
+    double exact, f1, f1_characters;
 };
 struct match answers_match(const struct questions *q, int64_t index, struct text prediction);
+
+/* Returns F1_CHARACTERS if most of the answers that have letters are in a script without spaces, and otherwise NULL. */
+const char *answers_metric(const struct questions *q);
 
 /* Returns a new object with the metrics of the answers that `find` extracts from the results. */
 typedef struct text answer_finder(const struct task_set *s, const float *results, int64_t index);

@@ -1,5 +1,6 @@
 libbertmill_a_SOURCES += \
     %D%/answers.c %D%/answers.h \
+    %D%/confusion.h \
     %D%/files.c %D%/files.h \
     %D%/questions.c %D%/questions.h \
     %D%/task.c %D%/task.h \
@@ -23,4 +24,15 @@ libbertmill_a_SOURCES += \
     %D%/table/parquet_table.c \
     %D%/table/separator.c \
     %D%/table/settings.c %D%/table/settings.h \
-    %D%/table/table.c %D%/table/table.h
+    %D%/table/table.c %D%/table/table.h \
+    %D%/tag/conll.c %D%/tag/conll.h \
+    %D%/tag/conll_rows.c %D%/tag/conll_rows.h \
+    %D%/tag/sentences.c %D%/tag/sentences.h \
+    %D%/tag/tag.c \
+    %D%/tag/tag_fields.h \
+    %D%/tag/tag_file.c %D%/tag/tag_file.h \
+    %D%/tag/tag_labels.c %D%/tag/tag_labels.h \
+    %D%/tag/tag_records.c %D%/tag/tag_records.h \
+    %D%/tag/tag_scheme.c %D%/tag/tag_scheme.h \
+    %D%/tag/tag_scores.c %D%/tag/tag_scores.h \
+    %D%/tag/tag_windows.c %D%/tag/tag_windows.h

@@ -79,7 +79,9 @@ void task_close(struct task_set *s)
 static json_t *assess(void *set, const float *results)
 {
     struct task_set *s = set;
-    if (s->task->tune)
+    if (s->tuning_set)
+        s->threshold = s->tuning_set->threshold;
+    else if (s->task->tune)
         s->task->tune(s, results);
     return s->task->score(s, results);
 }

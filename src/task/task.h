@@ -26,6 +26,7 @@ struct task_request {
     const char *path, *encoding;
     const char *texts[2]; /* the texts of a single example, instead of a file */
     struct table_options table;
+    const char *tag_names;             /* comma-separated names for the tags 0, 1 and so on, or NULL */
     int64_t stride, max_answer_length; /* 0 unless they are given */
     bool has_threshold;
     double threshold;
@@ -54,13 +55,15 @@ struct task_set {
     json_t *settings; /* borrowed from the request */
     struct examples examples;
     struct text_queue *texts; /* takes texts in `read`, and gives their tokens in `add_examples`; NULL afterwards */
-    int64_t count;            /* questions or rows, each of which gives one or more examples */
-    int64_t result_floats;    /* the length of one example's result */
+    int64_t count;            /* questions, rows or sentences, each of which may give several examples */
+    int64_t result_floats;    /* the length of one result, as in struct evaluator */
     uint64_t fingerprint;     /* a hash of the texts and answers */
     int64_t cut_examples, cut_tokens, all_tokens; /* statistics of truncation */
-    bool labels_fit_pretrained;                   /* a new model has the same labels as its pretrained model */
-    double threshold; /* squad's no-answer threshold, or the multi-label probability threshold */
-    void *own;        /* the task's private data */
+    bool labels_fit_pretrained;                   /* a new model takes the labels of its pretrained model */
+    double threshold;                  /* squad's no-answer threshold, or the multi-label probability threshold */
+    const struct task_set *tuning_set; /* another set on which the threshold is tuned, or NULL for this one */
+    const char *metric; /* the score that picks the best checkpoint on this file, unless that is the first score */
+    void *own;          /* the task's private data */
 };
 
 /* An option's name on the command line, and the text of its default for this task, or NULL if the task sets none. */
@@ -87,12 +90,12 @@ struct task {
     void (*postprocess)(const void *set, int64_t example, const float *scores, float *result);
     /* Finds the threshold that scores best, and hands it to task_store_threshold. May be NULL. */
     void (*tune)(struct task_set *s, const float *results);
-    /* Returns a new object of metrics, the first of which picks the best checkpoint. */
+    /* Returns a new object of metrics, the first of which picks the best checkpoint by default. */
     json_t *(*score)(const struct task_set *s, const float *results);
     /* Returns a new object, which is one line of bertmill predict. */
     json_t *(*predict)(const struct task_set *s, const float *results, int64_t item);
     /* For bertmill score: returns the metrics of a file of predictions, or NULL on failure. May be NULL. */
-    json_t *(*score_file)(const char *data, const char *encoding, const char *predictions, struct error *err);
+    json_t *(*score_file)(const struct task_request *data, const char *predictions, struct error *err);
 };
 
 /* Returns NULL if the task does not list the option. */

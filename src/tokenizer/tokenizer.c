@@ -165,6 +165,26 @@ bool *tokenizer_continuations(const struct tokenizer *t)
     return continues;
 }
 
+bool tokenizer_needs_space_before_word(const struct tokenizer *t)
+{
+    struct ids apart = {0}, together = {0};
+    tokenizer_encode(t, "a", 1, &apart);
+    tokenizer_encode(t, "a", 1, &apart);
+    tokenizer_encode(t, "a a", 3, &together);
+    bool differ = apart.count != together.count;
+    for (int64_t i = 0; !differ && i < apart.count; i++)
+        differ = apart.items[i] != together.items[i];
+    ids_free(&apart);
+    ids_free(&together);
+    return differ;
+}
+
+void tokenizer_add_prefix_space(struct tokenizer *t)
+{
+    if (tokenizer_splits_only_by(t, PRE_TOKENIZER_BYTE_LEVEL))
+        t->pre_tokenizers.steps[0].prefix = PREFIX_ALWAYS;
+}
+
 /* BERT's pipeline ends a word at every such cut, so only an added token could reach across one, or look across it. */
 bool tokenizer_splits_at_sentences(const struct tokenizer *t)
 {

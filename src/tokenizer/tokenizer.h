@@ -111,6 +111,15 @@ bool tokenizer_marks_words(const struct tokenizer *t);
 /* Returns a new array that says for each id whether the token continues a word, as "##ing" does. */
 bool *tokenizer_continuations(const struct tokenizer *t);
 
+/*
+ * Whether a word that is encoded by itself needs a space before it to get the ids that it has within a sentence, as it
+ * does with RoBERTa's byte-level BPE.
+ */
+bool tokenizer_needs_space_before_word(const struct tokenizer *t);
+
+/* Makes a byte-level tokenizer put that space before every text, as add_prefix_space does. Others stay as they are. */
+void tokenizer_add_prefix_space(struct tokenizer *t);
+
 /* Appends the ids of UTF-8 text, without [CLS] or [SEP]. Spans are whole characters. Threads may share a tokenizer. */
 void tokenizer_encode(const struct tokenizer *t, const char *text, int64_t bytes, struct ids *out);
 

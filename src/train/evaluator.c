@@ -3,10 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Returns the index of an example's first result. For the example after the last, that is the number of results. */
+static int64_t first_result(const struct examples *e, int64_t example)
+{
+    return e->head.kind != HEAD_TAGS ? example : example < e->count ? e->items[example].first_tag : e->tag_count;
+}
+
+float *evaluator_result(const struct evaluator *e, int64_t example)
+{
+    return e->results + first_result(e->examples, example) * e->result_floats;
+}
+
 /* Returns the size of the results in 64-bit words, which is the unit in which they are gathered. */
 static int64_t result_words(const struct evaluator *e)
 {
-    return ceil_div(e->examples->count * e->result_floats, 2);
+    return ceil_div(first_result(e->examples, e->examples->count) * e->result_floats, 2);
 }
 
 void evaluator_open(struct evaluator *e)
@@ -38,7 +49,7 @@ void evaluator_take_micro_batch(const struct evaluator *e, const struct runner *
     r->device->backend->wait(r->device);
     const float *next = all;
     for (const struct sample *s = samples; s < samples + rows->sequences; s++) {
-        e->postprocess(e->context, s->example, next, e->results + s->example * e->result_floats);
+        e->postprocess(e->context, s->example, next, evaluator_result(e, s->example));
         next += info.cols * rows_in_set(info.row_set, sample_sizes(s));
     }
     free(all);
@@ -56,4 +67,10 @@ void evaluator_keep_as_best(struct evaluator *e, int64_t step)
 {
     memcpy(e->best_results, e->results, (size_t)result_words(e) * sizeof(uint64_t));
     e->best_step = step;
+    e->best_loss = e->loss;
+}
+
+bool metric_is_minimized(const char *metric)
+{
+    return strcmp(metric, "loss") == 0 || strcmp(metric, "mean_squared_error") == 0;
 }

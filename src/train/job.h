@@ -41,7 +41,7 @@ struct step_range {
 };
 
 /*
- * A collective callback that writes a task's final outputs from its evaluator's best results. The run counts as
+ * A collective callback that writes a task's final outputs from its evaluators' best results. The run counts as
  * finished only after that.
  */
 struct output_writer {
@@ -56,10 +56,13 @@ struct job {
     const char *folder;    /* the run folder; NULL for a benchmark or check, which saves nothing */
     struct run_lock *run_lock;
     struct resume_point resume_point;
-    struct run_config config;    /* goes into each checkpoint */
-    const char *recipe_text;     /* for recipe.ini */
-    struct evaluator *evaluator; /* NULL unless the job fine-tunes for a task */
+    struct run_config config; /* goes into each checkpoint */
+    const char *recipe_text;  /* for recipe.ini */
     struct output_writer output_writer;
+
+    struct evaluator *evaluators; /* one for each dev file; NULL unless the job fine-tunes for a task */
+    int evaluator_count;
+    const char *metric; /* the score of the first file that picks the best checkpoint; NULL for its first score */
 
     int stage_count;
     struct stage stages[MAX_STAGES];
@@ -72,7 +75,7 @@ struct job {
     enum precision gradient_precision; /* in which gradients travel between ranks: bf16, or else fp32 */
 
     struct interval checkpoint_every, eval_every, log_every;
-    int64_t eval_samples;
+    int64_t eval_samples; /* of each corpus. A task evaluates all its examples */
     int64_t keep, keep_every;
     int64_t stop_at;     /* 0 for never */
     double time_limit_s; /* 0 for none */

@@ -20,5 +20,6 @@ libbertmill_a_SOURCES += \
     %D%/scores.c %D%/scores.h \
     %D%/step.c %D%/step.h \
     %D%/stragglers.c %D%/stragglers.h \
+    %D%/task_evaluation.c %D%/task_evaluation.h \
     %D%/train.c %D%/train.h \
     %D%/trainer.c %D%/trainer.h

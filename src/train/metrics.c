@@ -6,6 +6,7 @@
 #include "rundir/run.h"
 #include "train/mfu.h"
 #include "train/mixture_table.h"
+#include "train/task_evaluation.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -110,15 +111,15 @@ void metrics_close(struct metrics *m)
     *m = (struct metrics){0};
 }
 
-/* A corpus's tags go in a group of their own for each quantity, such as eval_mlm_loss/web.h5. */
+/* The tags of a corpus or a dev file go in a group of their own for each quantity, such as eval_mlm_loss/web.h5. */
 static void put_event(struct metrics *m, const char *name, const char *suffix, double value)
 {
     char group[96];
     snprintf(group, sizeof group, "%s_%s%s", m->kind, name, suffix);
-    if (!m->corpus)
+    if (!m->file_name)
         tensorboard_add_scalar(&m->events, m->kind, name, suffix, value);
     else if (!m->hides_events)
-        tensorboard_add_scalar(&m->events, group, m->corpus, "", value);
+        tensorboard_add_scalar(&m->events, group, m->file_name, "", value);
 }
 
 static const char *separator(const struct metrics *m)
@@ -129,7 +130,7 @@ static const char *separator(const struct metrics *m)
 static void put_count(struct metrics *m, const char *name, int64_t count)
 {
     buffer_printf(&m->line, "%s\"%s\": %" PRId64, separator(m), name, count);
-    if (!m->corpus)
+    if (!m->file_name)
         put_event(m, name, "", (double)count);
 }
 
@@ -171,7 +172,7 @@ static void begin_line(struct metrics *m, const char *kind, const struct trainer
     put_scores(m, s);
 }
 
-static void put_corpus_key(struct metrics *m, const char *name)
+static void put_file_key(struct metrics *m, const char *name)
 {
     json_t *string = json_string(name);
     char *quoted = json_dumps(string, JSON_ENCODE_ANY);
@@ -188,7 +189,7 @@ static void put_corpus_tokens(struct metrics *m, const struct mixture *mixture, 
     for (int i = 0; i < mixture->count; i++) {
         if (tokens[i] == 0 && mixture->count > MAX_ALWAYS_LISTED)
             continue;
-        put_corpus_key(m, mixture->sources[i].name);
+        put_file_key(m, mixture->sources[i].name);
         buffer_printf(&m->line, "%" PRId64, tokens[i]);
         if (mixture->count <= MAX_ALWAYS_LISTED)
             tensorboard_add_scalar(&m->events, "train_tokens", mixture->sources[i].name, "", (double)tokens[i]);
@@ -202,9 +203,9 @@ static void put_corpora(struct metrics *m, const struct mixture *mixture, int64_
     struct mixture_table table = mixture_table_make(mixture, position, position, NULL);
     buffer_printf(&m->line, ", \"corpora\": {");
     for (int i = 0; i < mixture->count; i++) {
-        m->corpus = mixture->sources[i].name;
+        m->file_name = mixture->sources[i].name;
         m->hides_events = !mixture_table_names(&table, &mixture->sources[i]);
-        put_corpus_key(m, m->corpus);
+        put_file_key(m, m->file_name);
         buffer_printf(&m->line, "{");
         if (scores[i].counts.samples > 0)
             put_scores(m, &scores[i]);
@@ -212,7 +213,7 @@ static void put_corpora(struct metrics *m, const struct mixture *mixture, int64_
         put_real(m, "epochs", "", mixture_epochs(mixture, i, position));
         buffer_printf(&m->line, "}");
     }
-    m->corpus = NULL;
+    m->file_name = NULL;
     buffer_printf(&m->line, "}");
 }
 
@@ -237,7 +238,7 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
     put_real(m, "step_s", "", result->step_s);
     double work_s = result->skipped_by_user ? NAN : result->step_s;
     put_real(m, "tokens_per_s", "", (double)result->scores.counts.tokens / work_s);
-    if (t->job->evaluator)
+    if (t->job->evaluators)
         put_real(m, "examples_per_s", "", (double)result->scores.counts.samples / work_s);
     put_real(m, "model_tflops", "", result->flops / result->step_s / 1e12);
     struct mfu_peak peak = mfu_peak(t);
@@ -256,15 +257,36 @@ void metrics_write_step(struct metrics *m, const struct trainer *t, const struct
     end_line(m, t->state->step);
 }
 
+static void put_task_scores(struct metrics *m, json_t *scores)
+{
+    for (void *at = json_object_iter(scores); at; at = json_object_iter_next(scores, at))
+        if (json_is_real(json_object_iter_value(at)) && (m->file_name || strcmp(json_object_iter_key(at), "loss") != 0))
+            put_real(m, json_object_iter_key(at), "", json_real_value(json_object_iter_value(at)));
+}
+
+static void put_dev_files(struct metrics *m, json_t *files)
+{
+    buffer_printf(&m->line, ", \"" DEV_FILES_KEY "\": {");
+    for (void *at = json_object_iter(files); at; at = json_object_iter_next(files, at)) {
+        m->file_name = json_object_iter_key(at);
+        put_file_key(m, m->file_name);
+        buffer_printf(&m->line, "{");
+        put_task_scores(m, json_object_iter_value(at));
+        buffer_printf(&m->line, "}");
+    }
+    m->file_name = NULL;
+    buffer_printf(&m->line, "}");
+}
+
 void metrics_write_evaluation(struct metrics *m, const struct trainer *t, const struct scores *scores,
                               json_t *task_scores)
 {
     if (!m->file)
         return;
     begin_line(m, "eval", t, scores);
-    for (void *at = json_object_iter(task_scores); at; at = json_object_iter_next(task_scores, at))
-        if (json_is_real(json_object_iter_value(at)))
-            put_real(m, json_object_iter_key(at), "", json_real_value(json_object_iter_value(at)));
+    put_task_scores(m, task_scores);
+    if (json_object_get(task_scores, DEV_FILES_KEY))
+        put_dev_files(m, json_object_get(task_scores, DEV_FILES_KEY));
     if (mixture_has_several(t->mixer.mixture))
         put_corpora(m, t->mixer.mixture, t->state->stages[t->stage].position, t->evaluation.corpus_scores);
     end_line(m, t->state->step);

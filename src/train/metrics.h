@@ -13,9 +13,9 @@ struct metrics {
     FILE *file;
     struct tensorboard_writer events;
     int64_t attempt;
-    const char *kind;   /* of the line that is being made */
-    const char *corpus; /* the corpus whose object within that line is being made, or NULL */
-    bool hides_events;  /* that corpus is not among those that TensorBoard shows */
+    const char *kind;      /* of the line that is being made */
+    const char *file_name; /* the corpus or dev file whose object within that line is being made, or NULL */
+    bool hides_events;     /* that corpus is not among those that TensorBoard shows */
     struct buffer line;
     bool warned, warned_of_events;
 };

@@ -8,6 +8,7 @@
 #include "optim/muon.h"
 #include "train/mfu.h"
 #include "train/mixture_table.h"
+#include "train/task_evaluation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -213,7 +214,7 @@ static void print_line(const struct progress *p, const struct trainer *t, double
     if (job->stages[t->stage].rules.replaces)
         snprintf(parts, sizeof parts, " (generator %.4f, discriminator %.4f and %.1f%% right)",
                  s->generator_loss / steps, s->discriminator_loss / steps, s->discriminator_accuracy / steps);
-    if (job->evaluator)
+    if (job->evaluators)
         snprintf(examples, sizeof examples, "%.1f examples/s  ", (double)s->computed_samples / s->step_s);
     const struct stage *stage = &job->stages[t->stage];
     int64_t stage_step = stage_steps_taken(stage, t->state->step);
@@ -328,21 +329,29 @@ static void warn_if_at_baseline(struct trainer *t, double loss)
             t->unigram_loss);
 }
 
-static void print_task_scores(const struct trainer *t, double loss, json_t *scores)
+static void print_file_scores(const struct trainer *t, const char *file, double loss, json_t *scores, bool is_best)
 {
     struct buffer line = {0};
     buffer_printf(&line, "loss %.4f", loss);
     for (void *at = json_object_iter(scores); at; at = json_object_iter_next(scores, at))
-        if (json_is_real(json_object_iter_value(at)))
+        if (json_is_real(json_object_iter_value(at)) && strcmp(json_object_iter_key(at), "loss") != 0)
             buffer_printf(&line, ", %s %.4g", json_object_iter_key(at), json_real_value(json_object_iter_value(at)));
-    log_info("step %" PRId64 " on --dev: %s%s", t->state->step, line.data,
-             t->state->best.step == t->state->step ? " (the best so far)" : "");
+    log_info("step %" PRId64 " on %s: %s%s", t->state->step, file, line.data, is_best ? " (the best so far)" : "");
     buffer_free(&line);
+}
+
+static void print_task_scores(const struct trainer *t, double loss, json_t *scores)
+{
+    const struct evaluator *all = t->job->evaluators;
+    json_t *files = json_object_get(scores, DEV_FILES_KEY);
+    print_file_scores(t, files ? all->name : "--dev", loss, scores, t->state->best.step == t->state->step);
+    for (const struct evaluator *e = all + 1; files && e < all + t->job->evaluator_count; e++)
+        print_file_scores(t, e->name, e->loss, json_object_get(files, e->name), false);
 }
 
 void progress_print_evaluation(struct trainer *t, const struct scores *s, json_t *task_scores)
 {
-    if (t->job->evaluator) {
+    if (t->job->evaluators) {
         print_task_scores(t, s->loss, task_scores);
         return;
     }

@@ -86,7 +86,7 @@ static int64_t count_periodic_to_come(const struct job *job, int64_t step)
 /* Any evaluation of a task may be the best so far, in which case its step is saved. */
 static int64_t count_bests_to_come(const struct job *job, int64_t step)
 {
-    if (!job->evaluator)
+    if (!job->evaluators)
         return 0;
     return job->eval_every.seconds > 0 ? TIMED_SAVES_ASSUMED
                                        : count_multiples(step, job_last_step(job) - 1, job->eval_every.steps);

@@ -7,6 +7,7 @@
 #include "train/progress.h"
 #include "train/run_writer.h"
 #include "train/stragglers.h"
+#include "train/task_evaluation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -88,8 +89,8 @@ static bool train_once(struct loop *l, unsigned *requests, struct error *err)
         return true;
     }
     stragglers_add_step(&l->straggler_watch, &result);
-    if (l->job->evaluator)
-        l->job->evaluator->training_s += result.step_s;
+    if (l->job->evaluators)
+        l->job->evaluators->training_s += result.step_s;
     l->writer.is_saved = false;
     l->state->evaluation_due = has_held_out_samples(l) && (at_stage_end(l) || result.requests & REQUEST_EVALUATE);
     metrics_write_step(&l->writer.metrics, &l->trainer, &result);
@@ -101,16 +102,17 @@ static bool train_once(struct loop *l, unsigned *requests, struct error *err)
 /* Returns the task's metrics on rank 0, and NULL elsewhere. Rank 0's score decides whether this step is the best. */
 static json_t *score_task(struct loop *l, double start_s)
 {
-    struct evaluator *evaluator = l->job->evaluator;
+    const struct job *job = l->job;
     struct train_state *s = l->state;
-    json_t *scores = l->job->world->rank == 0 ? evaluator->assess(evaluator->context, evaluator->results) : NULL;
-    double score = json_number_value(json_object_iter_value(json_object_iter(scores)));
-    world_broadcast(l->job->world, 0, &score, sizeof score);
-    if (s->best.step == 0 || score > s->best.score) {
+    json_t *scores = job->world->rank == 0 ? task_evaluation_scores(job, LATEST_RESULTS) : NULL;
+    double score = scores ? json_number_value(json_object_get(scores, task_evaluation_metric(job, scores))) : 0;
+    world_broadcast(job->world, 0, &score, sizeof score);
+    bool is_minimized = job->metric && metric_is_minimized(job->metric);
+    if (s->best.step == 0 || (is_minimized ? score < s->best.score : score > s->best.score)) {
         s->best = (struct best_evaluation){s->step, score};
-        evaluator_keep_as_best(evaluator, s->step);
+        task_evaluation_keep_as_best(job, s->step);
     }
-    evaluator->evaluation_s += clock_now_s() - start_s;
+    job->evaluators->evaluation_s += clock_now_s() - start_s;
     return scores;
 }
 
@@ -118,8 +120,11 @@ static json_t *score_task(struct loop *l, double start_s)
 static bool evaluate(struct loop *l, unsigned *requests, struct error *err)
 {
     double start_s = clock_now_s();
-    struct evaluation_result result =
-        has_held_out_samples(l) ? trainer_evaluate(&l->trainer) : (struct evaluation_result){0};
+    struct evaluation_result result = {0};
+    if (l->job->evaluators && !task_evaluation_run(&l->trainer, &result, err))
+        return false;
+    if (!l->job->evaluators && has_held_out_samples(l))
+        result = trainer_evaluate(&l->trainer);
     *requests |= result.requests;
     if (result.requests & REQUEST_ABANDON)
         return true;
@@ -127,7 +132,7 @@ static bool evaluate(struct loop *l, unsigned *requests, struct error *err)
     l->last_evaluation_s = clock_now_s();
     if (!has_held_out_samples(l))
         return true;
-    json_t *task_scores = l->job->evaluator && isfinite(result.scores.loss) ? score_task(l, start_s) : NULL;
+    json_t *task_scores = l->job->evaluators && isfinite(result.scores.loss) ? score_task(l, start_s) : NULL;
     metrics_write_evaluation(&l->writer.metrics, &l->trainer, &result.scores, task_scores);
     progress_print_evaluation(&l->trainer, &result.scores, task_scores);
     json_decref(task_scores);
@@ -227,21 +232,22 @@ static bool run_stages(struct loop *l, struct run_ending *ending, struct error *
  */
 static bool write_task_outputs(struct loop *l, struct run_ending *ending, struct error *err)
 {
-    struct evaluator *evaluator = l->job->evaluator;
+    struct evaluator *evaluator = l->job->evaluators;
     int64_t best = l->state->best.step;
     if (!l->job->output_writer.write || ending->status != STATUS_FINISHED)
         return true;
     if (evaluator->best_step != best) {
         double start_s = clock_now_s();
         log_info("evaluating step %" PRId64 ", the best, for its predictions", best);
-        if (!trainer_open_stage(&l->trainer, 0, err) || !trainer_load_weights(&l->trainer, best, err))
+        struct evaluation_result result;
+        if (!trainer_open_stage(&l->trainer, 0, err) || !trainer_load_weights(&l->trainer, best, err) ||
+            !task_evaluation_run(&l->trainer, &result, err))
             return false;
-        unsigned requests = trainer_evaluate(&l->trainer).requests;
-        if (requests & REQUEST_ABANDON) {
-            *ending = ending_by_cause(requests & ALL_CAUSES ? requests : 1U << CAUSE_DEADLINE);
+        if (result.requests & REQUEST_ABANDON) {
+            *ending = ending_by_cause(result.requests & ALL_CAUSES ? result.requests : 1U << CAUSE_DEADLINE);
             return true;
         }
-        evaluator_keep_as_best(evaluator, best);
+        task_evaluation_keep_as_best(l->job, best);
         evaluator->evaluation_s += clock_now_s() - start_s;
     }
     return l->job->output_writer.write(l->job->output_writer.context, err);

@@ -177,8 +177,8 @@ static bool tune_stages(struct trainer *t, struct error *err)
     bool ok = autotune_run(&t->state->tuning, &request, &t->stop_causes, err);
     gemm_list_free(&gemms);
     gemm_list_free(&request.past_gemms);
-    if (job->evaluator && t->state->tuning.device)
-        job->evaluator->autotuning_s = clock_now_s() - start_s;
+    if (job->evaluators && t->state->tuning.device)
+        job->evaluators->autotuning_s = clock_now_s() - start_s;
     return ok;
 }
 
@@ -323,13 +323,15 @@ static bool open_training(struct trainer *t, const struct stage *stage, struct b
     return t->loader;
 }
 
-static bool open_evaluation(struct trainer *t, const struct stage *stage, struct batch_layout layout, struct error *err)
+/* `evaluator` is NULL in pretraining. */
+static bool open_evaluation(struct trainer *t, struct evaluator *evaluator, struct error *err)
 {
-    const struct job *job = t->job;
-    if ((stage->mixture && evaluation_count_held_out(stage->mixture) == 0) || job->eval_samples == 0)
+    const struct stage *stage = &t->job->stages[t->stage];
+    int64_t samples = evaluator ? evaluator->examples->count : t->job->eval_samples;
+    if ((stage->mixture && evaluation_count_held_out(stage->mixture) == 0) || samples == 0)
         return true;
-    struct evaluation_data data = {stage->mixture, job->evaluator, stage->rules, job->eval_samples};
-    return evaluation_open(&t->evaluation, data, layout, job->device, err);
+    struct evaluation_data data = {stage->mixture, evaluator, stage->rules, samples};
+    return evaluation_open(&t->evaluation, data, trainer_stage_layout(t, t->stage), t->job->device, err);
 }
 
 static bool open_stage(struct trainer *t, struct error *err)
@@ -342,7 +344,7 @@ static bool open_stage(struct trainer *t, struct error *err)
                      micro_batch_policy(t->state->stages[t->stage].micro_batch), err))
         return false;
     t->executor.runner.gate = gradient_allreduce_gate(&t->allreduce);
-    return open_training(t, stage, layout, err) && open_evaluation(t, stage, layout, err);
+    return open_training(t, stage, layout, err) && open_evaluation(t, t->job->evaluators, err);
 }
 
 bool trainer_open_stage(struct trainer *t, int stage, struct error *err)
@@ -357,6 +359,14 @@ bool trainer_open_stage(struct trainer *t, int stage, struct error *err)
     loader_start_steps(t->loader, t->state->stages[stage].position, s->ramp, stage_steps_taken(s, t->state->step),
                        s->schedule.steps);
     return true;
+}
+
+bool trainer_select_evaluator(struct trainer *t, struct evaluator *evaluator, struct error *err)
+{
+    if (t->evaluation.data.evaluator == evaluator)
+        return true;
+    evaluation_close(&t->evaluation);
+    return world_agree(t->job->world, open_evaluation(t, evaluator, err), err);
 }
 
 struct evaluation_result trainer_evaluate(struct trainer *t)

@@ -61,6 +61,9 @@ bool trainer_must_extend(const struct trainer *t, int stage);
  */
 bool trainer_open_stage(struct trainer *t, int stage, struct error *err);
 
+/* Opens the evaluation of another of a task's dev files. Only one is open at a time, so more take no more memory. */
+bool trainer_select_evaluator(struct trainer *t, struct evaluator *evaluator, struct error *err);
+
 /* Evaluates the current weights. The stage's evaluation must be open. */
 struct evaluation_result trainer_evaluate(struct trainer *t);
 

@@ -15,22 +15,26 @@ static const struct tokenizer *tokenizer(void)
     return t;
 }
 
-static void use_set(struct task_set *s)
+static void use_set(struct task_set *s, enum purpose purpose)
 {
     const struct examples *e = &s->examples;
     struct evaluator evaluator = task_evaluator(s);
     float *scores = memory_alloc(SEQ_LEN * e->head.outputs, sizeof *scores);
     for (int64_t i = 0; i < e->count; i++) {
-        int32_t ids[SEQ_LEN], types[SEQ_LEN];
+        int32_t ids[SEQ_LEN], types[SEQ_LEN], positions[SEQ_LEN];
         fuzz_check(example_length(e, &e->items[i]) <= SEQ_LEN);
-        example_write(e, i, ids, types, NULL);
+        example_write(e, i, ids, types, positions);
+        for (int32_t k = 0; k < e->items[i].targets; k++)
+            fuzz_check(positions[k] > (k ? positions[k - 1] : 0) && positions[k] < example_length(e, &e->items[i]) - 1);
         example_write_targets(e, i, scores);
-        evaluator.postprocess(s, i, scores, evaluator.results + i * s->result_floats);
+        evaluator.postprocess(s, i, scores, evaluator_result(&evaluator, i));
     }
     FILE *file = tmpfile();
     fuzz_check(file && task_write_predictions(s, evaluator.results, file) && fseek(file, 0, SEEK_SET) == 0);
-    json_t *assessed = evaluator.assess(s, evaluator.results), *predictions = json_loadf(file, 0, NULL);
-    fuzz_check(json_is_real(json_object_iter_value(json_object_iter(assessed))) && predictions);
+    json_t *assessed = purpose == FOR_PREDICTING ? NULL : evaluator.assess(s, evaluator.results),
+           *predictions = json_loadf(file, 0, NULL);
+    fuzz_check(predictions &&
+               (purpose == FOR_PREDICTING || json_is_real(json_object_iter_value(json_object_iter(assessed)))));
     fclose(file);
     json_decref(predictions);
     json_decref(assessed);
@@ -38,20 +42,20 @@ static void use_set(struct task_set *s)
     evaluator_close(&evaluator);
 }
 
-/* The file is read for training, and then as the dev set of the model that it makes. */
+/* The file is read for training, and then as the dev set and the input of the model that it makes. */
 void fuzz_one(uint8_t mode, struct text data)
 {
-    const struct task *const kinds[] = {&classify_task, &squad_task, &record_task};
+    const struct task *const kinds[] = {&classify_task, &squad_task, &record_task, &tag_task};
     struct task_request r = {
         .tokenizer = tokenizer(), .seq_len = SEQ_LEN, .stride = 5, .max_answer_length = 4, .settings = json_object()};
     r.path = fuzz_file(data);
     r.head.kind = mode / 4 % 4 ? HEAD_SINGLE_LABEL + mode / 4 % 4 - 1 : HEAD_NONE;
-    for (bool ok = true; ok && r.purpose <= FOR_SCORING; r.purpose++) {
+    for (bool ok = true; ok && r.purpose <= FOR_PREDICTING; r.purpose++) {
         struct task_set s;
         struct error err;
-        ok = task_read(&s, kinds[mode % 4 % COUNT_OF(kinds)], &r, &err);
+        ok = task_read(&s, kinds[mode % COUNT_OF(kinds)], &r, &err);
         if (ok)
-            use_set(&s);
+            use_set(&s, r.purpose);
         r.head = s.examples.head;
         task_close(&s);
     }
@@ -61,16 +65,19 @@ void fuzz_one(uint8_t mode, struct text data)
 bool fuzz_seed(int number, struct buffer *seed)
 {
     static const char *const seeds[] = {
-        "\x03Title\nid,text,label\n1,\"a, \"\"b\"\"\",x\n2,b a,y\n,,\n3,a,x\n",
-        "\x03"
+        "\x10Title\nid,text,label\n1,\"a, \"\"b\"\"\",x\n2,b a,y\n,,\n3,a,x\n",
+        "\x10"
         "a b\t['1', '2']\tp\nb b\t[2]\tq\nb a\t[]\tr\n",
-        "\x03sep=;\npremise;hypothesis;score\na;b;0.5\nb;a;1e1\n",
-        "\x03{\"text\":\"a\",\"labels\":[1,0,1]}\n{\"text\":\"b\",\"labels\":[0,1,0],\"idx\":1}\n",
+        "\x10sep=;\npremise;hypothesis;score\na;b;0.5\nb;a;1e1\n",
+        "\x10{\"text\":\"a\",\"labels\":[1,0,1]}\n{\"text\":\"b\",\"labels\":[0,1,0],\"idx\":1}\n",
         "\x01{\"version\":\"v2.0\",\"data\":[{\"paragraphs\":[{\"context\":\"a \\u00e9b, ab\",\"qas\":[{\"id\":\"q\","
         "\"question\":\"b\",\"answers\":[{\"text\":\"b,\",\"answer_start\":3}]},{\"question\":\"\",\"answers\":[]}]}]}]"
         "}",
         "\x02{\"passage\":{\"text\":\"a \\u00e9b\",\"entities\":[{\"start\":2,\"end\":3}]},\"qas\":[{\"idx\":1,"
         "\"query\":\"a @placeholder\",\"answers\":[{\"text\":\"a\"}]}]}",
+        "\x03-DOCSTART- O\n\n# id = 1\na B-x\n#b I-x\n\x07 I-x\naaaaaaaaaaaaaaaaaaaaaaaaaa E-x\n, O\n\t\nb\tS-y\n",
+        "\x03# text\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta\t_\tN\t_\t_\t_\t_\t_\t_\n2\tb\t_\tV\t_\t_\t_\t_\t_\t_\n",
+        "\x03{\"id\":1,\"tokens\":[\"a\",\"\",2],\"ner_tags\":[\"x\",\"x\",\"O\"]}\n{\"tokens\":[],\"ner_tags\":[]}\n",
     };
     return fuzz_seed_from(seeds, COUNT_OF(seeds), number, seed);
 }

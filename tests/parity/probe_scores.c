@@ -9,13 +9,14 @@
 static void print_example(const void *examples, int64_t index, const float *scores, float *result)
 {
     const struct examples *e = examples;
-    int32_t length = example_length(e, &e->items[index]), *ids = memory_alloc(2 * (int64_t)length, sizeof *ids);
-    example_write(e, index, ids, ids + length, NULL);
+    int32_t length = example_length(e, &e->items[index]), *ids = memory_alloc(3 * (int64_t)length, sizeof *ids);
+    example_write(e, index, ids, ids + length, ids + 2 * (int64_t)length);
     json_t *list = json_array();
-    for (int64_t i = 0; i < rows_in_set(head_rows(e->head), (struct sizes){1, .tokens = length}) * e->head.outputs; i++)
+    for (int64_t i = 0; i < example_head_rows(e, &e->items[index]) * e->head.outputs; i++)
         json_array_append_new(list, json_real(scores[i]));
-    print_line(json_pack("{sI so so so}", "example", (json_int_t)index, "ids", json_list(ids, length), "types",
-                         json_list(ids + length, length), "scores", list));
+    print_line(json_pack("{sI so so so so}", "example", (json_int_t)index, "ids", json_list(ids, length), "types",
+                         json_list(ids + length, length), "positions",
+                         json_list(ids + 2 * (int64_t)length, e->items[index].targets), "scores", list));
     *result = 0;
     free(ids);
 }
@@ -54,8 +55,7 @@ bool print_scores(const char *model, const char *path, int64_t seq_len, struct e
                                    .max_answer_length = 1, .head = info->config.head,
                                    .settings = info->task};
     struct task_set set = {0};
-    bool ok = t &&
-              task_read(&set, info->config.head.kind == HEAD_SPANS ? &squad_task : &classify_task, &request, err) &&
+    bool ok = t && task_read(&set, task_find(model_task_name(info)), &request, err) &&
               run_set(&source, &set.examples, seq_len, &world, err);
     task_close(&set);
     tokenizer_free(t);

@@ -7,7 +7,7 @@ static const struct {
     int steps; /* enough steps for the loss to fall by a fifth */
 } tasks[] = {
     {"classify", "single", "accuracy", 40}, {"classify", "multi", "f1_micro", 64}, {"classify", "value", "pearson", 40},
-    {"squad", "squad", "f1", 40},           {"record", "record", "f1", 40},
+    {"squad", "squad", "f1", 40},           {"record", "record", "f1", 40},        {"tag", "tags", "f1", 40},
 };
 
 #define EACH_TASK tasks[_i].task, tasks[_i].files, tasks[_i].files
@@ -97,7 +97,8 @@ START_TEST(any_number_of_ranks_gives_the_same_predictions_in_order)
     make_tasks();
     assert_status(0, FINETUNE " --epochs 6 --out run", EACH_TASK);
     /* Probabilities differ by rounding. */
-    const char *cut = "json-tool without probabilities";
+    const char *cut =
+        strcmp(tasks[_i].task, "tag") == 0 ? "json-tool without entities" : "json-tool without probabilities";
     assert_status(0, "bertmill predict run %s-dev --device cpu | %s >one", tasks[_i].files, cut);
     ck_assert_int_eq(count_occurrences(contents_of("one"), "\n"), DEV_ROWS);
     assert_status(0, "seq 0 %d >order; json-tool get id <one | tr -d a-z | cmp - order", DEV_ROWS - 1);
@@ -297,10 +298,10 @@ static const struct {
     {"predict run --text a --second-text b", "takes one text, and not a pair: leave out --second-text"},
     {"predict run --text 'The old mill' --second-text b", "leave out --second-text"},
     {"predict base --text 'The old [MASK]' --second-text b", "leave out --second-text"},
-    {"score squad --predictions single-dev", "(The file of questions with their gold answers)"},
+    {"score squad --predictions single-dev", "(The file of questions with their gold answers, or"},
     {"predict run --text a --threshold 0.5", "--threshold is for"},
     {"predict base --text a", "has no [MASK]"},
-    {"score classify --data single-dev --predictions single-dev", "squad or record"},
+    {"score classify --data single-dev --predictions single-dev", "squad, record or tag"},
     {"score squad --data squad-dev --predictions run/status.json", "status.json"},
 };
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum { TRAIN_ROWS = 160, THINGS = 3 };
-enum { SINGLE, MULTI, VALUE, SQUAD, RECORD, FILES };
+enum { SINGLE, MULTI, VALUE, SQUAD, RECORD, TAGS, FILES };
 
 static const char *const things[THINGS] = {"river", "stone", "wind"};
 
@@ -35,11 +35,13 @@ static void add_row(struct buffer files[FILES], int row, uint64_t key)
                   "{\"passage\": \"%s\", \"entities\": [\"%s\", \"%s\", \"%s\"], \"query\": \"It is the "
                   "@placeholder.\", \"answers\": [\"%s\"]}\n",
                   text, size, things[thing], size, things[thing]);
+    buffer_printf(&files[TAGS], "%sthe O\n%s B-%s\n%s I-%s\nis O\n%s\n", row % 3 ? "" : "At O\nnight, O\n", size, size,
+                  things[thing], size, row % 2 ? "water B-place\n" : "");
 }
 
 static void write_files(const char *part, int rows)
 {
-    static const char *const names[FILES] = {"single", "multi", "value", "squad", "record"};
+    static const char *const names[FILES] = {"single", "multi", "value", "squad", "record", "tags"};
     struct buffer files[FILES] = {{0}};
     buffer_printf(&files[SINGLE], "id,text,label\n");
     for (int row = 0; row < rows; row++)

@@ -7,7 +7,7 @@ enum { DEV_ROWS = 101 };
 
 /*
  * Makes `base`, a run that has hardly begun to pretrain, and for each task NAME-train and NAME-dev: single, multi,
- * value, squad (of which a third have no answer) and record.
+ * value, squad (of which a third have no answer), record and tags.
  */
 void make_tasks(void);
 

@@ -1,5 +1,5 @@
 # Tests of reading and scoring tasks, with no model.
-TASK_TESTS = %D%/tables.test %D%/scores.test %D%/passages.test %D%/ranks.test %D%/parquet.test
+TASK_TESTS = %D%/tables.test %D%/scores.test %D%/passages.test %D%/ranks.test %D%/parquet.test %D%/tagging.test
 check_PROGRAMS += $(TASK_TESTS)
 TESTS += $(TASK_TESTS)
 TASK_SHARED = %D%/sets.c %D%/sets.h
@@ -12,6 +12,8 @@ TASK_SHARED = %D%/sets.c %D%/sets.h
 %C%_passages_test_LDADD = $(TEST_LIBS)
 %C%_parquet_test_SOURCES = %D%/parquet.c $(TASK_SHARED)
 %C%_parquet_test_LDADD = $(TEST_LIBS)
+%C%_tagging_test_SOURCES = %D%/tagging.c $(TASK_SHARED)
+%C%_tagging_test_LDADD = $(TEST_LIBS)
 %C%_ranks_test_SOURCES = %D%/ranks.c
 %C%_ranks_test_LDADD = tests/program/libprogram.a $(TEST_LIBS)
 

@@ -45,7 +45,7 @@ static void describe(FILE *out, const struct task_set *s)
     for (int64_t i = 0; i < e->count; i++) {
         const struct example *x = &e->items[i];
         hash = hash_text(hash_text(hash, &e->tokens, x->first), &e->tokens, x->second);
-        hash = hash_items(hash, x->answer, 0, SPAN_OUTPUTS, sizeof *x->answer) + (uint64_t)x->masks;
+        hash = hash_items(hash, x->answer, 0, SPAN_OUTPUTS, sizeof *x->answer) + (uint64_t)x->targets;
         hash = hash_items(hash, e->targets, e->first_targets[i], e->first_targets[i + 1] - e->first_targets[i],
                           sizeof *e->targets);
     }

@@ -37,6 +37,31 @@ START_TEST(answers_match_as_squad_has_it)
 }
 END_TEST
 
+static const struct {
+    const char *answer, *prediction;
+    double f1_characters;
+    bool is_default;
+} character_matches[] = {
+    {"\u5341\u4e09\u4e16\u7eaa\u521d", "\u5341\u4e09\u4e16\u7eaa", 8.0 / 9, true},
+    {"\u6cb3\u6d41\u7684\u4e1c\u5cb8", "\u300a\u4e1c \u5cb8\u300b\u3002", 4.0 / 7, true},
+    {"\uc11c\uc6b8\uc5d0\uc11c", "\uc11c\uc6b8", 2.0 / 3, true},
+    {"The Mill", "mile", 0.75, false},
+    {"1989", "1989\u5e74", 8.0 / 9, false},
+};
+
+START_TEST(answers_also_match_by_characters)
+{
+    struct questions q = {0};
+    questions_store(&q, text_of(character_matches[_i].answer));
+    questions_add(&q, (struct question){.answers.count = 1}, NULL);
+    struct match m = answers_match(&q, 0, text_of(character_matches[_i].prediction));
+    ck_assert_double_eq(m.f1, 0);
+    ck_assert_double_eq_tol(m.f1_characters, character_matches[_i].f1_characters, 1e-12);
+    ck_assert_int_eq(answers_metric(&q) != NULL, character_matches[_i].is_default);
+    questions_free(&q);
+}
+END_TEST
+
 /* Of the two answers, the first has no words. */
 START_TEST(an_empty_prediction_is_scored_by_the_files_version)
 {
@@ -80,8 +105,9 @@ static const struct {
 START_TEST(published_predictions_get_their_known_scores)
 {
     struct error err;
-    json_t *scores = squad_task.score_file(test_data_path(leaders[_i].questions), NULL,
-                                           test_data_path(leaders[_i].predictions), &err);
+    json_t *scores =
+        squad_task.score_file(&(struct task_request){FOR_SCORING, .path = test_data_path(leaders[_i].questions)},
+                              test_data_path(leaders[_i].predictions), &err);
     assert_ok(scores, &err);
     ck_assert_double_eq_tol(score_in(scores, "exact_match"), leaders[_i].exact, 5e-5);
     ck_assert_double_eq_tol(score_in(scores, "f1"), leaders[_i].f1, 5e-5);
@@ -112,6 +138,8 @@ START_TEST(classes_are_scored_beside_the_majority)
     assert_score(s, "accuracy", 75);
     assert_score(s, "f1_macro", (80 + 200.0 / 3) / 2);
     assert_score(s, "auroc_macro", 250.0 / 3);
+    assert_score(s, "f1_binary", 200.0 / 3);
+    assert_score(s, "matthews", 57.73503);
     assert_score(json_object_get(json_object_get(s, "per_label"), "b"), "precision", 50);
     assert_score(json_object_get(s, "majority_baseline"), "f1_macro", 300.0 / 7);
     ck_assert(json_is_false(json_object_get(s, "is_constant")));
@@ -119,7 +147,21 @@ START_TEST(classes_are_scored_beside_the_majority)
 
     s = assess("text,label\nx,a\ny,b\n", (float[]){0.9F, 0.1F, 0.6F, 0.4F});
     ck_assert(json_is_true(json_object_get(s, "is_constant")));
+    assert_score(s, "matthews", 0);
     json_decref(s);
+}
+END_TEST
+
+START_TEST(the_positive_label_follows_the_names)
+{
+    static const char *const cases[][2] = {
+        {"0", "1"}, {"-1", "1"}, {"2", "1"}, {"ham", "spam"}, {"not_equivalent", "equivalent"}, {"invalid", "valid"}};
+    char *table = string_format("text,label\nw,%s\nx,%s\ny,%s\n", cases[_i][0], cases[_i][0], cases[_i][1]);
+    json_t *s = assess(table, (float[]){0.9F, 0.1F, 0.9F, 0.1F, 0.1F, 0.9F});
+    ck_assert_str_eq(json_string_value(json_object_get(s, "positive_label")), cases[_i][1]);
+    assert_score(s, "f1_binary", score_in(json_object_get(json_object_get(s, "per_label"), cases[_i][1]), "f1"));
+    json_decref(s);
+    free(table);
 }
 END_TEST
 
@@ -149,10 +191,12 @@ Suite *test_suite(void)
     Suite *suite = suite_create("scores");
     TCase *c = test_case(suite, "scores");
     tcase_add_loop_test(c, answers_match_as_squad_has_it, 0, COUNT_OF(matches));
+    tcase_add_loop_test(c, answers_also_match_by_characters, 0, COUNT_OF(character_matches));
     tcase_add_loop_test(c, an_empty_prediction_is_scored_by_the_files_version, 0, 2);
     if (wants_long_tests("a file of 250 MB on one line"))
         tcase_add_test(c, a_file_on_one_line_may_be_longer_than_a_line_of_text);
     tcase_add_test(c, classes_are_scored_beside_the_majority);
+    tcase_add_loop_test(c, the_positive_label_follows_the_names, 0, 6);
     tcase_add_test(c, the_threshold_of_several_labels_is_tuned);
     tcase_add_test(c, values_are_scored_by_correlation);
     if (test_data_path(""))

@@ -19,14 +19,16 @@ struct task_request request_for(const char *path, const char *tokenizer)
 float *oracle_results(const struct task_set *s)
 {
     const struct examples *e = &s->examples;
-    float *results = memory_alloc(e->count * s->result_floats, sizeof *results);
+    struct evaluator evaluator = {e, .result_floats = s->result_floats};
+    evaluator_open(&evaluator);
     for (int64_t i = 0; i < e->count; i++) {
         float *scores = memory_alloc(example_length(e, &e->items[i]) * e->head.outputs, sizeof *scores);
         example_write_targets(e, i, scores);
-        s->task->postprocess(s, i, scores, results + i * s->result_floats);
+        s->task->postprocess(s, i, scores, evaluator_result(&evaluator, i));
         free(scores);
     }
-    return results;
+    free(evaluator.best_results);
+    return evaluator.results;
 }
 
 double score_in(const json_t *scores, const char *name)

@@ -6,6 +6,7 @@
 #include "cli/output/result.h"
 #include "io/json.h"
 #include "rundir/run.h"
+#include "train/task_evaluation.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,30 +32,35 @@ static bool write_json(const char *folder, const char *name, const json_t *value
 
 static bool print_predictions(FILE *file, const void *context)
 {
-    const struct task_data *d = context;
-    return task_write_predictions(&d->dev, d->evaluator.best_results, file);
+    const struct evaluator *e = context;
+    return task_write_predictions(e->context, e->best_results, file);
 }
 
-static bool write_predictions(const char *folder, const struct task_data *d, struct error *err)
+static bool write_predictions(const struct job *job, struct error *err)
 {
-    char *path = path_join(folder, RUN_PREDICTIONS);
-    bool ok = file_replace_with(path, print_predictions, d, err);
-    free(path);
+    bool ok = true;
+    for (int i = 0; ok && i < job->evaluator_count; i++) {
+        char *path = i == 0 ? path_join(job->folder, RUN_PREDICTIONS)
+                            : string_format("%s/" RUN_FURTHER_PREDICTIONS, job->folder, i + 1);
+        ok = file_replace_with(path, print_predictions, &job->evaluators[i], err);
+        free(path);
+    }
     return ok;
 }
 
-/* results.json is written last, so if it exists, predictions.json is complete too. */
+/* results.json is written last, so if it exists, the predictions are complete too. */
 static bool write_on_rank_0(const struct task_results *r, struct error *err)
 {
     struct task_data *d = r->data;
     const struct job *job = r->job;
     const struct train_state *state = r->state;
-    struct evaluator *evaluator = &d->evaluator;
-    json_t *results = evaluator->assess(evaluator->context, evaluator->best_results);
+    const struct evaluator *evaluator = job->evaluators;
+    json_t *results = task_evaluation_scores(job, BEST_RESULTS);
     task_warn_of(results, r->options);
     double total_s = clock_now_s() - r->start_s,
            other_s = total_s - d->reading_s - evaluator->autotuning_s - evaluator->training_s - evaluator->evaluation_s;
-    json_object_update_new(results, json_pack("{ss sI sI}", "task", d->dev.task->name, "best_step",
+    json_object_update_new(results, json_pack("{ss ss sI sI}", "task", d->train.task->name, "metric",
+                                              task_evaluation_metric(job, results), "best_step",
                                               (json_int_t)state->best.step, "last_step", (json_int_t)state->step));
     json_object_set_new(results, "seconds",
                         json_pack("{sf sf sf sf sf sf}", "total", total_s, "reading", d->reading_s, "autotuning",
@@ -67,7 +73,7 @@ static bool write_on_rank_0(const struct task_results *r, struct error *err)
              "saving the model %.1fs",
              total_s, d->reading_s, autotuning, evaluator->training_s, evaluator->evaluation_s, other_s);
     run_lock_confirm(job->run_lock);
-    bool ok = write_predictions(job->folder, d, err) && write_json(job->folder, RUN_RESULTS, results, err);
+    bool ok = write_predictions(job, err) && write_json(job->folder, RUN_RESULTS, results, err);
     json_object_del(results, "seconds");
     result_print(results, r->options);
     return ok;

@@ -1,5 +1,7 @@
 #include "task/classify/label_scores.h"
 
+#include "task/confusion.h"
+#include "task/table/names.h"
 #include "task/threshold.h"
 
 #include <math.h>
@@ -31,25 +33,11 @@ static bool has_label(const struct labels *l, int64_t row, int32_t label)
     return false;
 }
 
-static double percent(double part, double whole)
-{
-    return whole > 0 ? 100 * part / whole : 0;
-}
-
 /* Labels */
-
-struct confusion {
-    double hits, predicted, actual;
-};
-
-static double f1_of(struct confusion c)
-{
-    return percent(2 * c.hits, c.predicted + c.actual);
-}
 
 static double micro_f1(const void *actual, int64_t taken, double hits)
 {
-    return f1_of((struct confusion){hits, (double)taken, *(const double *)actual});
+    return confusion_f1((struct confusion){hits, (double)taken, *(const double *)actual});
 }
 
 double outcomes_best_threshold(const struct outcomes *o)
@@ -114,6 +102,34 @@ static double count_outcomes(const struct outcomes *o, int32_t always, struct co
     return right_rows;
 }
 
+/* The Matthews correlation of a single-label problem, for any number of classes. It is 0 if either side is constant. */
+static double matthews(const struct confusion *counts, int32_t classes, double rows)
+{
+    double covariance = 0, predicted_variance = rows * rows, actual_variance = rows * rows;
+    for (const struct confusion *c = counts; c < counts + classes; c++) {
+        covariance += c->hits * rows - c->predicted * c->actual;
+        predicted_variance -= c->predicted * c->predicted;
+        actual_variance -= c->actual * c->actual;
+    }
+    return percent(covariance, sqrt(predicted_variance * actual_variance));
+}
+
+static bool is_binary(const struct labels *l)
+{
+    return l->head.kind == HEAD_SINGLE_LABEL && l->head.outputs == 2;
+}
+
+/* Of two classes, the positive one is the second, unless their names say that it is the first. */
+static int32_t positive_label(const struct labels *l)
+{
+    struct text first = vocab_token(&l->names, 0), second = vocab_token(&l->names, 1);
+    int64_t prefix = second.bytes - first.bytes;
+    bool is_negated =
+        prefix > 0 && names_equal(text_after(second, prefix), first) &&
+        names_contain("not,not_,not-,non,non_,non-,no,no_,no-,un,in,ir", (struct text){second.data, prefix});
+    return !is_negated && !names_contain("1,true,yes,positive,pos", first) ? 1 : 0;
+}
+
 /*
  * As in scikit-learn, a class that is neither present nor predicted counts in macro F1 only for multi-label problems.
  */
@@ -123,13 +139,17 @@ static json_t *overall_scores(const struct outcomes *o, int32_t always, struct c
     double accuracy = percent(count_outcomes(o, always, counts), (double)o->rows), sum = 0, labels = 0;
     struct confusion all = {0};
     for (const struct confusion *c = counts; c < counts + o->labels->names.size; c++) {
-        all = (struct confusion){all.hits + c->hits, all.predicted + c->predicted, all.actual + c->actual};
-        sum += f1_of(*c);
+        all = confusion_sum(all, *c);
+        sum += confusion_f1(*c);
         labels += is_multi || c->predicted + c->actual > 0;
     }
     json_t *scores = json_pack("{sf}", is_multi ? "f1_micro" : "accuracy", 0.0);
     json_object_update_new(
-        scores, json_pack("{sf sf sf}", "accuracy", accuracy, "f1_micro", f1_of(all), "f1_macro", sum / labels));
+        scores, json_pack("{sf sf sf}", "accuracy", accuracy, "f1_micro", confusion_f1(all), "f1_macro", sum / labels));
+    if (is_binary(o->labels))
+        json_object_set_new(scores, "f1_binary", json_real(confusion_f1(counts[positive_label(o->labels)])));
+    if (!is_multi)
+        json_object_set_new(scores, "matthews", json_real(matthews(counts, o->labels->names.size, (double)o->rows)));
     return scores;
 }
 
@@ -144,9 +164,9 @@ static void add_per_label(json_t *scores, const struct outcomes *o, const struct
         sum += area;
         labels += has_auroc;
         json_object_set_new(all, vocab_token(&o->labels->names, label).data,
-                            json_pack("{sf sf sf so? sI}", "f1", f1_of(c), "precision", percent(c.hits, c.predicted),
-                                      "recall", percent(c.hits, c.actual), "auroc", has_auroc ? json_real(area) : NULL,
-                                      "examples", (json_int_t)c.actual));
+                            json_pack("{sf sf sf so? sI}", "f1", confusion_f1(c), "precision",
+                                      percent(c.hits, c.predicted), "recall", percent(c.hits, c.actual), "auroc",
+                                      has_auroc ? json_real(area) : NULL, "examples", (json_int_t)c.actual));
     }
     if (labels > 0)
         json_object_set_new(scores, "auroc_macro", json_real(sum / labels));
@@ -167,6 +187,9 @@ json_t *outcomes_score_labels(const struct outcomes *o)
     if (o->labels->head.kind == HEAD_MULTI_LABEL)
         json_object_set_new(scores, "threshold", json_real(o->threshold));
     add_per_label(scores, o, counts);
+    if (is_binary(o->labels))
+        json_object_set_new(scores, "positive_label",
+                            json_string(vocab_token(&o->labels->names, positive_label(o->labels)).data));
     json_t *baseline = overall_scores(o, commonest, counts + labels);
     json_object_set_new(baseline, "label", json_string(vocab_token(&o->labels->names, commonest).data));
     json_object_set_new(scores, "majority_baseline", baseline);

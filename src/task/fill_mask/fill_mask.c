@@ -37,10 +37,10 @@ static bool add_row(struct task_set *s, const struct task_request *r, struct err
             continue;
         if (i >= example.first.length)
             return error_set(err, "a " MASK " lies past the first %d tokens: shorten the text", example.first.length);
-        example.masks++;
+        example.targets++;
     }
     task_add_cut(s, example, whole.length);
-    return example.masks > 0 ||
+    return example.targets > 0 ||
            error_set(err, "it has no " MASK ", and a model that is not fine-tuned can only fill in masks");
 }
 
@@ -105,7 +105,7 @@ static void postprocess(const void *set, int64_t example, const float *scores, f
     const struct task_set *s = set;
     const struct fill_mask *own = s->own;
     int64_t outputs = s->examples.head.outputs;
-    for (int64_t mask = 0; mask < s->examples.items[example].masks; mask++)
+    for (int64_t mask = 0; mask < s->examples.items[example].targets; mask++)
         find_top_tokens(scores + mask * outputs, outputs, tokenizer_size(own->tokenizer), result + mask * MASK_FLOATS);
 }
 
@@ -114,7 +114,7 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     const struct fill_mask *own = s->own;
     const float *next = results + item * s->result_floats;
     json_t *masks = json_array();
-    for (int32_t mask = 0; mask < s->examples.items[item].masks; mask++) {
+    for (int32_t mask = 0; mask < s->examples.items[item].targets; mask++) {
         json_t *top_tokens = json_array();
         for (int k = 0; k < TOP_K; k++, next += 2) {
             char *token = tokenizer_decode_token(own->tokenizer, (int32_t)next[0]);

@@ -96,6 +96,7 @@ static bool read_set(struct task_set *s, const struct task_request *r, struct er
     s->examples.head = (struct head){HEAD_SINGLE_LABEL, CLASSES};
     s->count = own->questions.count;
     s->result_floats = 1;
+    s->metric = answers_metric(&own->questions);
     s->fingerprint = questions_fingerprint(&own->questions);
     add_texts(s->texts, &own->questions);
     return true;
@@ -138,9 +139,9 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     return questions_prediction(&own->questions, item, answer_to(s, results, item));
 }
 
-static json_t *score_file(const char *data, const char *encoding, const char *predictions, struct error *err)
+static json_t *score_file(const struct task_request *data, const char *predictions, struct error *err)
 {
-    return answers_score_file(record_file_take, data, encoding, predictions, err);
+    return answers_score_file(record_file_take, data->path, data->encoding, predictions, err);
 }
 
 /* The defaults are those of jiant. */

@@ -170,6 +170,7 @@ static bool read_set(struct task_set *s, const struct task_request *r, struct er
     s->examples.tokens.wants_spans = true;
     s->count = own->questions.count;
     s->result_floats = RESULT_FLOATS;
+    s->metric = answers_metric(&own->questions);
     s->fingerprint = questions_fingerprint(&own->questions);
     add_texts(s->texts, &own->questions);
     return true;
@@ -247,8 +248,10 @@ static void tune(struct task_set *s, const float *results)
     struct ranked *items = memory_alloc(s->count, sizeof *items);
     for (int64_t i = 0; i < s->count; i++) {
         struct best_span best = find_best_span(s, results, i);
-        items[i] = (struct ranked){best.no_answer_margin, answers_match(&own->questions, i, best.answer).f1 -
-                                                              answers_match(&own->questions, i, text_of("")).f1};
+        struct match answering = answers_match(&own->questions, i, best.answer),
+                     abstaining = answers_match(&own->questions, i, text_of(""));
+        items[i] = (struct ranked){best.no_answer_margin, s->metric ? answering.f1_characters - abstaining.f1_characters
+                                                                    : answering.f1 - abstaining.f1};
     }
     task_store_threshold(s, threshold_find(items, s->count, total_f1_gain, NULL));
     free(items);
@@ -269,9 +272,9 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
     return questions_prediction(&own->questions, item, answer_to(s, results, item));
 }
 
-static json_t *score_file(const char *data, const char *encoding, const char *predictions, struct error *err)
+static json_t *score_file(const struct task_request *data, const char *predictions, struct error *err)
 {
-    return answers_score_file(squad_file_take, data, encoding, predictions, err);
+    return answers_score_file(squad_file_take, data->path, data->encoding, predictions, err);
 }
 
 /* The defaults are those of NVIDIA's BERT. */

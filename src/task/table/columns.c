@@ -259,11 +259,8 @@ static bool check_cells(struct table *t, struct column_list list, bool are_label
     return true;
 }
 
-bool columns_read_table(struct columns *c, struct table *t, const struct task_request *r,
-                        struct table_settings settings, struct error *err)
+bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
 {
-    if (!table_read(t, r, settings, err))
-        return false;
     c->texts.items = memory_alloc(t->names.size, sizeof(int32_t));
     c->labels.items = memory_alloc(t->names.size, sizeof(int32_t));
     c->id.items = memory_alloc(t->names.size, sizeof(int32_t));
@@ -274,6 +271,12 @@ bool columns_read_table(struct columns *c, struct table *t, const struct task_re
         *err = w.read_error;
     return ok && !w.has_failed && check_cells(t, c->texts, false, err) && check_cells(t, c->labels, true, err) &&
            check_cells(t, c->id, false, err);
+}
+
+bool columns_read_table(struct columns *c, struct table *t, const struct task_request *r,
+                        struct table_settings settings, struct error *err)
+{
+    return table_read(t, r, settings, err) && columns_choose(c, t, r, err);
 }
 
 void columns_free(struct columns *c)

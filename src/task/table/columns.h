@@ -23,6 +23,9 @@ bool columns_read_table(struct columns *c, struct table *t, const struct task_re
                         struct table_settings settings, struct error *err);
 void columns_free(struct columns *c);
 
+/* Does the same for a table that has already been read. */
+bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err);
+
 /* Returns a new string that describes the file's format and columns, for the log. */
 char *columns_describe(const struct columns *c, const struct table *t);
 

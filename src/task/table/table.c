@@ -199,14 +199,32 @@ static void take_texts(struct table *t, const char *const texts[2])
     }
 }
 
+static bool split_text(struct table *t, const char *text, const struct task_request *r, struct error *err)
+{
+    return table_split(t, text, r, err) && table_take_header(t, r, err);
+}
+
+static bool number_rows(struct table *t, struct error *err)
+{
+    for (int64_t row = 0; row < t->grid.row_count; row++)
+        t->grid.rows[row].number = row;
+    return t->grid.row_count > 0 || error_set(err, "%s has no rows", t->name);
+}
+
+bool table_parse(struct table *t, const char *text, const char *name, const struct task_request *r,
+                 struct table_settings settings, struct error *err)
+{
+    *t = (struct table){.name = name, .separator = r->table.separator, .settings = settings};
+    return split_text(t, text, r, err) && number_rows(t, err);
+}
+
 static bool read_text_file(struct table *t, const struct task_request *r, struct error *err)
 {
     struct input *in = task_open_file(t->files.items[0], r->encoding, err);
     struct buffer text = {0};
     t->has_header = t->is_json = in && records_are_likely(in);
     bool ok = in && (t->is_json ? records_read(in, take_record, t, err)
-                                : delimited_read(&text, in, err) && table_split(t, text.data, r, err) &&
-                                      table_take_header(t, r, err));
+                                : delimited_read(&text, in, err) && split_text(t, text.data, r, err));
     buffer_free(&text);
     input_close(in);
     return ok;
@@ -224,9 +242,7 @@ bool table_read(struct table *t, const struct task_request *r, struct table_sett
     if (t->files.count == 1 && path_is_folder(r->path))
         t->name = t->files.items[0];
     bool ok = parquet_recognise(t->files.items[0]) ? table_open_parquet(t, err) : read_text_file(t, r, err);
-    for (int64_t row = 0; row < t->grid.row_count; row++)
-        t->grid.rows[row].number = row;
-    return ok && (t->grid.row_count > 0 || error_set(err, "%s has no rows", t->name));
+    return ok && number_rows(t, err);
 }
 
 void table_free(struct table *t)

@@ -33,6 +33,10 @@ struct table {
 bool table_read(struct table *t, const struct task_request *r, struct table_settings settings, struct error *err);
 void table_free(struct table *t);
 
+/* Does the same for the text of a delimited file that delimited_read has already read. It borrows `name`. */
+bool table_parse(struct table *t, const char *text, const char *name, const struct task_request *r,
+                 struct table_settings settings, struct error *err);
+
 /*
  * Reads a column of a Parquet table, which moves the texts of all cells. It must be called before any row is dropped. A
  * column whose type no cell can hold is refused if it `is_required`, and otherwise stays absent.
