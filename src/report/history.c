@@ -313,22 +313,21 @@ static bool read_recipe(struct history *h, const char *folder, struct error *err
     return ok;
 }
 
-static int64_t read_best_step(const char *folder)
+static json_t *read_results(const char *folder)
 {
     char *path = path_join(folder, RUN_RESULTS);
     struct error ignored;
     json_t *results = json_read_file(path, &ignored);
-    int64_t step = count_at(results, "best_step");
-    json_decref(results);
     free(path);
-    return step;
+    return results;
 }
 
 bool history_read(struct history *h, const char *folder, struct error *err)
 {
     h->name = folder;
     h->status = status_require(folder, err);
-    h->best_step = status_is(h->status, "finished") ? read_best_step(folder) : 0;
+    h->results = status_is(h->status, "finished") ? read_results(folder) : NULL;
+    h->best_step = count_at(h->results, "best_step");
     h->corpus_indices = json_object();
     bool ok = h->status && read_recipe(h, folder, err) && read_metrics(h, folder, err);
     if (h->corpora)
@@ -340,10 +339,30 @@ void history_free(struct history *h)
 {
     json_decref(h->status);
     json_decref(h->evaluation);
+    json_decref(h->results);
     json_decref(h->recipe);
     json_decref(h->corpus_indices);
     free(h->corpora);
     free(h->stages.items);
     free(h->jobs.items);
     free(h->skips.items);
+}
+
+/* Release 0.1.0 did not name the score, and always used the first. */
+const char *history_metric(const struct history *h)
+{
+    return json_string_at(h->results, "metric", json_object_iter_key(json_object_iter(h->results)));
+}
+
+int history_shorten_names(struct history *runs, int count)
+{
+    const char *first = runs[0].name;
+    int shared = count > 1 ? (int)strlen(first) : 0;
+    for (const struct history *h = runs; h < runs + count; h++)
+        while (shared > 0 && (first[shared - 1] != '/' || strncmp(h->name, first, (size_t)shared) != 0 ||
+                              strspn(h->name + shared, "/") == strlen(h->name + shared)))
+            shared--;
+    for (struct history *h = runs; h < runs + count; h++)
+        h->name += shared;
+    return shared;
 }

@@ -61,6 +61,7 @@ struct history {
     const char *name;
     json_t *status;
     json_t *evaluation; /* the last evaluation, or the best once fine-tuning has finished; NULL for none */
+    json_t *results;    /* results.json, once fine-tuning has finished; otherwise NULL */
     int64_t best_step;  /* 0 for none */
     json_t *recipe;     /* an object from each option's name to its text */
     struct curve curves[QUANTITY_COUNT];
@@ -77,3 +78,9 @@ struct history {
 /* `h` must start as {0}, and be freed even after a failure. A damaged line of metrics is left out, with a warning. */
 bool history_read(struct history *h, const char *folder, struct error *err);
 void history_free(struct history *h);
+
+/* Returns the name of the score that picked a finished fine-tuning run's best checkpoint, and NULL for other runs. */
+const char *history_metric(const struct history *h);
+
+/* Removes from the runs' names the folder that they all begin with, and returns the length of its path. */
+int history_shorten_names(struct history *runs, int count);

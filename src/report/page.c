@@ -6,6 +6,9 @@
 #include "report/chart.h"
 #include "report/controls.h"
 #include "report/html.h"
+#include "report/seed_groups.h"
+#include "report/seed_tables.h"
+#include "report/table_formats.h"
 #include "report/tables.h"
 
 #include <stdio.h>
@@ -24,7 +27,8 @@ static const char head[] =
     "body { font: 15px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 0 auto; padding: 0 16px 32px }\n"
     "h2 { margin: 1.6em 0 .3em; font-size: 1.2em }\n"
     "p { margin: .3em 0; opacity: .75 }\n"
-    ".table { overflow-x: auto }\n"
+    ".table, pre { overflow-x: auto }\n"
+    "pre { user-select: all }\n"
     "table { border-collapse: collapse; font-variant-numeric: tabular-nums }\n"
     "th, td { text-align: left; vertical-align: top; padding: 4px 22px 4px 4px; border-bottom: 1px solid #8884 }\n"
     ".differs { background: #e69f0030 }\n"
@@ -67,6 +71,40 @@ static void describe_corpora(struct buffer *page, const struct history *runs, in
     buffer_printf(page, "</div>\n");
 }
 
+/* Releases the table, which may be NULL. */
+static void put_copyable_table(struct buffer *page, const char *note, json_t *table)
+{
+    static const char *const formats[] = {[TABLE_MARKDOWN] = "Markdown", [TABLE_LATEX] = "LaTeX"};
+    if (!table)
+        return;
+    html_element(page, "p", "%s", note);
+    table_format_put(page, table, TABLE_HTML);
+    for (int format = 0; format < COUNT_OF(formats); format++) {
+        struct buffer source = {0};
+        table_format_put(&source, table, (enum table_format)format);
+        buffer_printf(page, "<details><summary>Copy as %s</summary>", formats[format]);
+        html_element(page, "pre", "%s", source.data);
+        buffer_printf(page, "</details>\n");
+        buffer_free(&source);
+    }
+    json_decref(table);
+}
+
+static void describe_seeds(struct buffer *page, const struct history *runs, int count)
+{
+    json_t *groups = seed_groups_of(runs, count), *best = seed_table_of_best(groups);
+    if (best || seed_groups_have_several(groups)) {
+        buffer_printf(page, "\n<h2>Scores over seeds</h2>\n");
+        put_copyable_table(page, "Each model's score on each data set, with the settings whose mean is best there.",
+                           best);
+        put_copyable_table(page,
+                           "Each row gives the mean and the sample standard deviation of the finished runs that differ "
+                           "only in their seed.",
+                           seed_table_of_groups(groups));
+    }
+    json_decref(groups);
+}
+
 static const struct page_section {
     const char *title, *note;
     void (*put)(struct buffer *page, const struct history *runs, int count);
@@ -86,31 +124,17 @@ static const struct page_section {
     {"Recipe", "", table_of_recipes},
 };
 
-/* Removes from the runs' names the folder that they all begin with, and returns the length of its path. */
-static int shorten_names(struct history *runs, int count)
+static void render_page(struct buffer *page, const struct history *runs, int count, struct text folder)
 {
-    const char *first = runs[0].name;
-    int shared = count > 1 ? (int)strlen(first) : 0;
-    for (const struct history *h = runs; h < runs + count; h++)
-        while (shared > 0 && (first[shared - 1] != '/' || strncmp(h->name, first, (size_t)shared) != 0 ||
-                              strspn(h->name + shared, "/") == strlen(h->name + shared)))
-            shared--;
-    for (struct history *h = runs; h < runs + count; h++)
-        h->name += shared;
-    return shared;
-}
-
-static void render_page(struct buffer *page, struct history *runs, int count)
-{
-    const char *folder = runs[0].name;
-    int folder_bytes = shorten_names(runs, count);
     buffer_printf(page, "%s%s", opening, head);
-    char *title = count == 1 ? string_copy(runs[0].name)
-                             : string_format("%d runs%s%.*s", count, folder_bytes ? " in " : "", folder_bytes, folder);
+    char *title =
+        count == 1 ? string_copy(runs[0].name)
+                   : string_format("%d runs%s%.*s", count, folder.bytes ? " in " : "", (int)folder.bytes, folder.data);
     html_element(page, "title", "%s", title);
     controls_put_switches(page, count);
     html_element(page, "h1", "%s", title);
     free(title);
+    describe_seeds(page, runs, count);
     bool has_mixture = false;
     for (int i = 0; i < count; i++)
         has_mixture |= runs[i].corpus_count > 0;
@@ -141,7 +165,8 @@ static bool is_empty_or_absent(const char *path)
     return stat(path, &status) != 0 || status.st_size == 0;
 }
 
-bool page_write(const char *path, struct history *runs, int count, bool overwrite, struct error *err)
+bool page_write(const char *path, const struct history *runs, int count, struct text shared_folder, bool overwrite,
+                struct error *err)
 {
     if (path[0] && path[strlen(path) - 1] == '/')
         return error_set(err, "--out %s names a folder: give a file, such as report.html", path);
@@ -154,7 +179,7 @@ bool page_write(const char *path, struct history *runs, int count, bool overwrit
                          path);
     char *folder = path_parent(path);
     struct buffer page = {0};
-    render_page(&page, runs, count);
+    render_page(&page, runs, count, shared_folder);
     bool ok = folder_create(folder, err) && file_replace(path, page.data, page.length, err);
     buffer_free(&page);
     free(folder);
