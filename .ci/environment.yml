@@ -10,6 +10,7 @@ dependencies:
   - protobuf
   - scikit-learn
   - sentencepiece
+  - seqeval
   - pytest
   - pytest-xdist
   - cuda-cuobjdump

@@ -18,6 +18,7 @@ import transformers
 from huggingface_hub import snapshot_download
 
 import squad_peer
+import tag_peer
 from program import BERTMILL, options, run, run_script
 from squad_peer import Row
 
@@ -33,6 +34,7 @@ class Task(NamedTuple):
     score: str
     examples: int
     recipe: dict[str, object]
+    dev_examples: int = DEV_EXAMPLES
 
 
 TASKS = {
@@ -60,12 +62,21 @@ TASKS = {
         2000,
         {"epochs": 1, "batch": 8, "lr": 1.5e-4},
     ),
+    "wnut": Task(
+        "tag",
+        "tagging/wnut17train.conll",
+        "tagging/emerging.dev.conll",
+        "f1",
+        3394,
+        {"epochs": 3, "batch": 32, "lr": 3e-4},
+        dev_examples=1009,
+    ),
 }
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with classify/, squad/ and record/")
+    parser.add_argument("data", type=Path, help="a folder with classify/, squad/, record/ and tagging/")
     names = [*TASKS, "published", "record"]
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
@@ -79,6 +90,8 @@ def download(name: str) -> str:
 def read_rows(path: Path) -> list[Row]:
     if ".json" in path.suffixes:
         return squad_peer.read_questions(path)
+    if path.suffix == ".conll":
+        return tag_peer.read_sentences(path)
     content = path.read_bytes()
     lines = (gzip.decompress(content) if path.suffix == ".gz" else content).decode().splitlines()
     if "sst2" in path.name:
@@ -97,7 +110,7 @@ def write_sample(source: Path, count: int, out: Path) -> list[Row]:
 def compare(name: str, data: Path, seed: int, folder: Path) -> None:
     task = TASKS[name]
     write_sample(data / task.train, task.examples, folder / "train")
-    write_sample(data / task.dev, DEV_EXAMPLES, folder / "dev")
+    write_sample(data / task.dev, task.dev_examples, folder / "dev")
     both = ["--from", download(MODEL), *options(**task.recipe, seed=seed, train=folder / "train", dev=folder / "dev")]
     start = time.perf_counter()
     own = options(out=folder / "ours", eval_every=0, device="cpu")

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import transformers
+from seqeval.metrics import f1_score  # type: ignore[import-untyped]
 from sklearn.metrics import precision_recall_curve  # type: ignore[import-untyped]
 
 import squad_peer
+import tag_peer
 from squad_peer import Model, Row, Tokenizer
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ EMOTIONS = 28
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=["sst2", "goemotions", "squad"])
+    parser.add_argument("name", choices=["sst2", "goemotions", "squad", "wnut"])
     for name in ("from", "train", "dev", "out"):
         parser.add_argument(f"--{name}", type=Path, required=True)
     for name in ("batch", "epochs", "seed"):
@@ -49,7 +51,8 @@ def train_and_predict(
         disable_tqdm=True,
         use_cpu=True,
     )
-    trainer = transformers.Trainer(model, settings, train_dataset=train, processing_class=tokenizer)
+    collator = transformers.DataCollatorForTokenClassification(tokenizer) if args.name == "wnut" else None
+    trainer = transformers.Trainer(model, settings, collator, train, processing_class=tokenizer)
     trainer.train()
     return np.asarray(trainer.predict(cast("Dataset[Row]", dev)).predictions)
 
@@ -82,6 +85,19 @@ def classify(args: argparse.Namespace, tokenizer: Tokenizer, train: list[Row], d
     return float(100 * (2 * precision * recall / np.maximum(precision + recall, 1e-12)).max())
 
 
+def tag(args: argparse.Namespace, tokenizer: Tokenizer, train: list[Row], dev: list[Row]) -> float:
+    """Returns seqeval's F1. A word that has no tokens counts as O."""
+    names = sorted({name for row in train for name in row["tags"]})
+    model = transformers.AutoModelForTokenClassification.from_pretrained(vars(args)["from"], num_labels=len(names))
+    inputs = [[tag_peer.encode(tokenizer, row, names) for row in rows] for rows in (train, dev)]
+    labels = train_and_predict(args, model, tokenizer, *([x.inputs for x in part] for part in inputs)).argmax(-1)
+    predicted = [
+        ["O" if position is None else names[row[position]] for position in x.positions]
+        for x, row in zip(inputs[1], labels, strict=True)
+    ]
+    return float(100 * f1_score([row["tags"] for row in dev], predicted))
+
+
 def main() -> None:
     args = parse_arguments()
     transformers.Trainer, transformers.BertModel  # noqa: B018 - these load lazily, and loading code is not timed
@@ -90,7 +106,7 @@ def main() -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(vars(args)["from"])
     train, dev = ([json.loads(line) for line in path.read_text().splitlines()] for path in (args.train, args.dev))
     with contextlib.redirect_stdout(sys.stderr):
-        score = (squad if args.name == "squad" else classify)(args, tokenizer, train, dev)
+        score = {"squad": squad, "wnut": tag}.get(args.name, classify)(args, tokenizer, train, dev)
     print(json.dumps({"score": score, "seconds": time.perf_counter() - start}))
 
 

@@ -25,5 +25,6 @@ EXTRA_DIST += \
     %D%/speedrun.py \
     %D%/speedrun_peer.py \
     %D%/squad_peer.py \
+    %D%/tag_peer.py \
     %D%/throughput.py \
     %D%/vocabularies.py

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,3 +88,26 @@ def trained(request, make_recipe, tmp_path_factory):
     program.run([BERTMILL, "pretrain", *options(**recipe, out=folder / "run")])
     checkpoint = folder / "run/checkpoints/step-00000003.h5"
     return Trained(objective, SEQ_LEN, checkpoint, program.export(checkpoint, folder / "export"))
+
+
+# sbatch --wait would sleep for up to half a minute too long.
+SBATCH_AND_WAIT = """#!/bin/sh -e
+job=$({run} {sbatch} --parsable "$@")
+while [ -n "$({run} squeue --noheader)" ]; do sleep 0.3; done
+test "$({run} scontrol show job "$job" | grep -o 'JobState=[A-Z]*' | uniq)" = JobState=COMPLETED
+"""
+
+
+@pytest.fixture
+def sbatch(tmp_path):
+    """A folder with an sbatch that waits for the job, on a private cluster."""
+    if not shutil.which("slurmd", path=os.environ["PATH"] + ":/usr/sbin"):
+        pytest.skip("Slurm is not installed")
+    with tempfile.TemporaryDirectory() as cluster:
+        Path(cluster).chmod(0o755)  # munged wants its socket's folders open to all
+        program.run([SOURCE / "tests/slurm/cluster", "start", cluster])
+        script = tmp_path / "sbatch"
+        script.write_text(SBATCH_AND_WAIT.format(run=f"{cluster}/run", sbatch=shutil.which("sbatch")))
+        script.chmod(0o755)
+        yield tmp_path
+        program.run([SOURCE / "tests/slurm/cluster", "stop", cluster])

@@ -10,12 +10,14 @@ EXTRA_DIST += \
     pyproject.toml \
     %D%/agreement.py \
     %D%/conftest.py \
+    %D%/glue_files.py \
     %D%/hub.py \
     %D%/manual_inputs.py \
     %D%/test_data.py \
     %D%/test_electra.py \
     %D%/test_export.py \
     %D%/test_funnel.py \
+    %D%/test_glue.py \
     %D%/test_gradients.py \
     %D%/test_import.py \
     %D%/test_initialization.py \
@@ -29,6 +31,7 @@ EXTRA_DIST += \
     %D%/test_pipelines.py \
     %D%/test_settings.py \
     %D%/test_speedrun.py \
+    %D%/test_tagging.py \
     %D%/test_tasks.py \
     %D%/test_tensorboard.py \
     %D%/test_tokenizer.py \

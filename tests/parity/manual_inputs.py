@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import torch
 from safetensors.torch import load_file
 
+import glue_files
 import program
 from conftest import SAMPLE
 from program import BERTMILL, SOURCE
@@ -82,6 +83,10 @@ def write_tasks(folder):
     squad = {"data": [{"paragraphs": [{"context": "The mill was built by monks.", "qas": questions}]}]}
     for name in ("train", "dev", "other", "train-v1.1", "dev-v1.1"):
         (folder / f"{name}.json").write_text(json.dumps(squad))
+    for name in ("train", "dev", "test"):
+        (folder / f"{name}.conll").write_text("Ada B-PER\nLovelace I-PER\nlived O\nin O\nLondon B-LOC\n\n" * 32)
+    (folder / "news.txt").write_text("The mill is in London.\nMonks built it.\n")
+    glue_files.write_tsv(folder / "glue_data")
     for name in ("a", "b"):
         (folder / f"{name}.csv").write_text("text,label\n" + "the river is long,water\na stone is small,ground\n" * 4)
 

@@ -8,13 +8,11 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
 import manual_inputs
-import program
 from program import SOURCE
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
@@ -37,6 +35,7 @@ SMALLER = {
     r"--nodes=8": "--nodes=2",
     r"--gpus-per-node=\d+( --cpus-per-gpu=\d+)?|--ntasks-per-node=2 --cpus-per-task=32": "--ntasks-per-node=1",
     r"--array=1-5": "--array=1-2",
+    r"(slurm/glue .*--out \S+)( --tasks \S+)?": r"\1 --tasks mnli --rates 2e-5 --seeds 1,2",
     r"--steps \d+": "--steps 2 --batch 2",
     r":4000": ":4",
     r"--decay 5B": "--decay 0.001M",
@@ -51,13 +50,6 @@ SMALLER = {
     r"00008601": "00000008",
     r"/scratch/me": ".",
 }
-
-# sbatch --wait would sleep for up to half a minute too long.
-SBATCH_AND_WAIT = """#!/bin/sh -e
-job=$({run} {sbatch} --parsable "$@")
-while [ -n "$({run} squeue --noheader)" ]; do sleep 0.3; done
-test "$({run} scontrol show job "$job" | grep -o 'JobState=[A-Z]*' | uniq)" = JobState=COMPLETED
-"""
 
 EXAMPLE = re.compile(
     r"^```(?P<language>\w*)\n(?P<code>(?s:.*?))^```$"
@@ -95,21 +87,6 @@ def prepared(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def sbatch(tmp_path):
-    """A folder with an sbatch that waits for the job, on a private cluster."""
-    if not shutil.which("slurmd", path=os.environ["PATH"] + ":/usr/sbin"):
-        pytest.skip("Slurm is not installed")
-    with tempfile.TemporaryDirectory() as cluster:
-        Path(cluster).chmod(0o755)  # munged wants its socket's folders open to all
-        program.run([SOURCE / "tests/slurm/cluster", "start", cluster])
-        script = tmp_path / "sbatch"
-        script.write_text(SBATCH_AND_WAIT.format(run=f"{cluster}/run", sbatch=shutil.which("sbatch")))
-        script.chmod(0o755)
-        yield tmp_path
-        program.run([SOURCE / "tests/slurm/cluster", "stop", cluster])
-
-
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples_of(page))], ids=lambda page: page.stem)
 def test_the_examples_run(page, prepared, tmp_path, request):
     examples = list(examples_of(page))
@@ -121,7 +98,7 @@ def test_the_examples_run(page, prepared, tmp_path, request):
     if page.stem == "watching":
         shutil.copytree(work / "runs/large", work / "runs/retry")
     path = [prepared / "prefix/bin", Path(sys.executable).parent, os.environ["PATH"]]
-    if any(example[-1].startswith("sbatch") for example in examples):
+    if any(example[-1].startswith(("sbatch", "slurm/glue")) for example in examples):
         path.insert(0, request.getfixturevalue("sbatch"))
     environment = {key: value for key, value in os.environ.items() if not key.startswith("BERTMILL")} | {
         "PATH": ":".join(map(str, path)),

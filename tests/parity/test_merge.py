@@ -45,7 +45,7 @@ def test_the_mean_is_exact(family, heads, tmp_path):
 
 @pytest.mark.parametrize(
     ("heads", "message"),
-    [("ForMaskedLM", "a has the pooler, and .*b does not"), ("ForTokenClassification", "would be lost")],
+    [("ForMaskedLM", "a has the pooler, and .*b does not"), ("ForMultipleChoice", "would be lost")],
 )
 def test_other_heads_are_refused(heads, message, tmp_path):
     write_random_model(tmp_path / "a", "Bert", "ForPreTraining")

@@ -164,7 +164,10 @@ def scikit_scores(head, gold, predictions):
     names = sorted(NAMES.values())
     truth = [[name in labels for name in names] for labels in gold]
     chosen = [[name in x.get("labels", x.get("label")) for name in names] for x in predictions]
-    return {
+    single = (
+        {"matthews": metrics.matthews_corrcoef(gold, [x["label"] for x in predictions])} if head == "single" else {}
+    )
+    return single | {
         "accuracy": metrics.accuracy_score(truth, chosen),
         "f1_micro": metrics.f1_score(truth, chosen, average="micro"),
         "f1_macro": metrics.f1_score(truth, chosen, average="macro"),
