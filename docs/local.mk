@@ -9,6 +9,7 @@ dist_manual_DATA = \
     %D%/extending.md \
     %D%/finetuning.md \
     %D%/formats.md \
+    %D%/glue.md \
     %D%/gpu.md \
     %D%/long-context.md \
     %D%/merging.md \
@@ -26,6 +27,7 @@ dist_manual_DATA = \
     %D%/schedules.md \
     %D%/slurm.md \
     %D%/speedrun.md \
+    %D%/tagging.md \
     %D%/tokenizers.md \
     %D%/troubleshooting.md \
     %D%/tutorial.md \
