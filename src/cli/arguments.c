@@ -23,6 +23,7 @@ static bool parse_option(struct options *o, const char *name, const char *value,
         return error_set(err, "--%s is given twice, and the first would be ignored: give it once%s", name,
                          id == OPT_DATA
                              ? ", with + between the corpora of a mixture, and a comma between the values of stages"
+                         : id == OPT_DEV                       ? ", with + between the files"
                          : option_table[id].traits & PER_STAGE ? ", with a comma between the values of stages"
                                                                : "");
     if (value || option_table[id].type.kind == VALUE_SWITCH)

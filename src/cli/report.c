@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "io/json.h"
@@ -5,7 +6,10 @@
 #include "report/seed_groups.h"
 #include "report/seed_tables.h"
 #include "report/table_formats.h"
+#include "rundir/run.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,11 +44,37 @@ static void print_scores(const struct history *runs, int count, const struct opt
     json_decref(groups);
 }
 
+static bool has_match(const char *folder, const char *pattern)
+{
+    DIR *entries = opendir(folder);
+    bool found = false;
+    for (const struct dirent *e = NULL; entries && !found && (e = readdir(entries));)
+        found = fnmatch(pattern, e->d_name, 0) == 0;
+    if (entries)
+        closedir(entries);
+    return found;
+}
+
+/* A Slurm job makes a run's folder before the program starts, so one job of an array may have got no further. */
+static void drop_unstarted(struct arguments *a)
+{
+    int kept = 0;
+    for (int i = 0; i < a->operand_count; i++) {
+        bool is_last_hope = kept == 0 && i == a->operand_count - 1;
+        if (!is_last_hope && !folder_holds(a->operands[i], RUN_STATUS) && has_match(a->operands[i], ".job-*"))
+            log_warning("%s has not started, and is left out: see its job's log", a->operands[i]);
+        else
+            a->operands[kept++] = a->operands[i];
+    }
+    a->operand_count = kept;
+}
+
 static enum status run(struct arguments *a, const struct world *world, struct error *err)
 {
     (void)world;
     const struct options *o = &a->options;
     const char *path = option_given(o, OPT_REPORT_OUT);
+    drop_unstarted(a);
     struct history *runs = memory_alloc(a->operand_count, sizeof *runs);
     bool ok = !option_is_on(o, OPT_JSON) || !option_given(o, OPT_TABLE) ||
               error_set(err, "--json and --table both say what to print: give only one");

@@ -52,6 +52,7 @@ bool dev_files_read(struct dev_files *d, const struct task *task, struct task_re
                     struct error *err)
 {
     r.purpose = FOR_SCORING;
+    r.is_dev_file = true;
     for (int i = 0; i < d->count; i++) {
         r.path = d->paths[i];
         if (!task_read_on_all(&d->sets[i], task, &r, world, err))

@@ -74,7 +74,7 @@ static bool choose_metric(const struct task_data *d, struct job *job, struct opt
         resolve_store(&job->config, o);
         log_info("the score %s picks the best checkpoint", d->dev.sets[0].metric);
     }
-    job->metric = option_given(o, OPT_METRIC);
+    job->metric = d->dev.sets[0].metric = option_given(o, OPT_METRIC);
     return !job->metric || dev_files_check_metric(&d->dev, job->metric, err);
 }
 

@@ -103,7 +103,7 @@ void batch_count(struct batch_counts *counts, const struct sample *sample, const
     counts->squares += sum_of_squares(sample);
     counts->targets[LOSS_MLM] += rules->examples ? 0 : sample->targets;
     counts->targets[LOSS_NSP] += rules->pairs != PAIRS_NONE;
-    counts->targets[LOSS_TASK] += rules->examples ? head_loss_terms(rules->examples->head, sample->targets) : 0;
+    counts->targets[LOSS_TASK] += rules->examples ? example_loss_terms(rules->examples, sample->example) : 0;
     counts->targets[LOSS_DISCRIMINATOR] += rules->replaces ? sample->length : 0;
 }
 

@@ -81,6 +81,17 @@ void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_
         positions[i] = e->tags[x->first_tag + i].position;
 }
 
+int64_t example_loss_terms(const struct examples *e, int64_t index)
+{
+    const struct example *x = &e->items[index];
+    if (e->head.kind == HEAD_SINGLE_LABEL)
+        return e->first_targets[index + 1] > e->first_targets[index];
+    int64_t terms = e->head.kind == HEAD_TAGS ? 0 : head_loss_terms(e->head);
+    for (int32_t i = 0; e->head.kind == HEAD_TAGS && i < x->targets; i++)
+        terms += e->tags[x->first_tag + i].label != NO_LABEL;
+    return terms;
+}
+
 void example_write_targets(const struct examples *e, int64_t index, float *targets)
 {
     const struct example *x = &e->items[index];

@@ -85,5 +85,8 @@ static inline int64_t example_head_rows(const struct examples *e, const struct e
     return rows_in_set(head_rows(e->head), (struct sizes){1, example_length(e, x), .targets = x->targets});
 }
 
+/* Returns how many terms the example adds to the loss, which is their mean. A label that the model lacks adds none. */
+int64_t example_loss_terms(const struct examples *e, int64_t index);
+
 /* Writes an example's dense targets[the head's rows, outputs]. It must not be called for HEAD_WORDS. */
 void example_write_targets(const struct examples *e, int64_t index, float *targets);

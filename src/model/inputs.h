@@ -108,8 +108,8 @@ static inline enum row_set head_rows(struct head h)
     return h.kind == HEAD_SPANS ? ROWS_TOKENS : h.kind == HEAD_WORDS || h.kind == HEAD_TAGS ? ROWS_MASKED : ROWS_FIRST;
 }
 
-/* Returns how many terms one sequence adds to the loss, which is the mean of all terms. */
-static inline int64_t head_loss_terms(struct head h, int64_t targets)
+/* Returns how many terms one sequence adds to the loss, under any head but a tagger's. */
+static inline int64_t head_loss_terms(struct head h)
 {
-    return h.kind == HEAD_TAGS ? targets : h.kind == HEAD_SINGLE_LABEL ? 1 : h.outputs;
+    return h.kind == HEAD_SINGLE_LABEL ? 1 : h.outputs;
 }

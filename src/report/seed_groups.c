@@ -5,6 +5,7 @@
 #include "io/json.h"
 #include "io/text.h"
 #include "io/utf8.h"
+#include "rundir/run.h"
 #include "rundir/status.h"
 #include "train/task_evaluation.h"
 
@@ -115,6 +116,8 @@ static const char *reason_to_leave_out(const struct history *h, const json_t *se
 {
     if (!status_is(h->status, "finished"))
         return json_string_at(h->status, "state", "unfinished");
+    if (json_object_get(h->recipe, "train") && !h->results)
+        return "no " RUN_RESULTS;
     return !h->evaluation ? "no evaluation" : contains(seeds, seed) ? "a repeated seed" : NULL;
 }
 

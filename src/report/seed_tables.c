@@ -1,5 +1,6 @@
 #include "report/seed_tables.h"
 
+#include "base/integer.h"
 #include "base/memory.h"
 #include "io/json.h"
 #include "io/text.h"
@@ -19,7 +20,11 @@ static bool have_same_option(const json_t *a, const json_t *b, const char *name)
 
 static bool have_same_data(const json_t *a, const json_t *b)
 {
-    return have_same_option(a, b, "train") && have_same_option(a, b, "dev");
+    static const char *const names[] = {"train", "dev", "text-field", "label-field", "problem", "missing-label"};
+    bool same = true;
+    for (int i = 0; i < COUNT_OF(names); i++)
+        same &= have_same_option(a, b, names[i]);
+    return same;
 }
 
 static json_t *format_score(const char *name, const json_t *summary)
@@ -140,7 +145,8 @@ static bool have_same_model(const json_t *a, const json_t *b)
 
 static bool have_same_column(const json_t *a, const json_t *b)
 {
-    return have_same_data(a, b) && json_equal(json_object_get(a, "metric"), json_object_get(b, "metric"));
+    const char *metrics[] = {json_string_at(a, "metric", NULL), json_string_at(b, "metric", NULL)};
+    return have_same_data(a, b) && (!metrics[0] || !metrics[1] || strcmp(metrics[0], metrics[1]) == 0);
 }
 
 static const json_t *main_score(const json_t *group)
@@ -148,43 +154,63 @@ static const json_t *main_score(const json_t *group)
     return json_object_get(json_object_get(group, "scores"), json_string_at(group, "metric", ""));
 }
 
-/* Returns an array of the fine-tuning groups that are not the same as any before them. */
+/* Returns an array with one of each kind of fine-tuning group. It is one that has scores, if there is any. */
 static json_t *distinct_groups(const json_t *groups, group_test *are_same)
 {
     json_t *distinct = json_array();
     for (size_t i = 0; i < json_array_size(groups); i++) {
         json_t *group = json_array_get(groups, i);
-        bool is_new = main_score(group);
-        for (size_t k = 0; is_new && k < json_array_size(distinct); k++)
-            is_new = !are_same(group, json_array_get(distinct, k));
-        if (is_new)
+        size_t same = 0;
+        while (same < json_array_size(distinct) && !are_same(group, json_array_get(distinct, same)))
+            same++;
+        if (same == json_array_size(distinct) && *option_of(group, "train"))
             json_array_append(distinct, group);
+        else if (same < json_array_size(distinct) && !main_score(json_array_get(distinct, same)))
+            json_array_set(distinct, same, group);
     }
     return distinct;
 }
 
-/* Returns the last part of a path, and the part before it too if the last is only "train" or the like. */
-static struct text short_name(const char *path)
+/* Returns the last part of the first path. For a file named as a split is, such as dev.tsv, it returns the folder's. */
+static struct text short_name(const char *path, bool may_be_split)
 {
-    const char *name = strrchr(path, '/');
-    if (!name || !text_starts_with(text_of(name), "/train"))
-        return text_of(name ? name + 1 : path);
-    const char *folder = name;
+    const char *end = strstr(path, " + /") ? strstr(path, " + /") : path + strlen(path), *name = end;
+    while (name > path && name[-1] != '/')
+        name--;
+    struct text last = {name, end - name};
+    if (!may_be_split || name - path < 2 ||
+        !(text_starts_with(last, "dev") || text_starts_with(last, "valid") || text_starts_with(last, "test")))
+        return last;
+    const char *folder = name - 1;
     while (folder > path && folder[-1] != '/')
         folder--;
-    return (struct text){folder, name - folder};
+    return (struct text){folder, name - 1 - folder};
 }
 
 /* Names one of the groups by a path in its options, which is shortened unless that would make it ambiguous. */
 static struct text name_by_path(const json_t *groups, size_t index, const char *option)
 {
     const char *path = option_of(json_array_get(groups, index), option);
+    bool is_data = strcmp(option, "from") != 0;
     for (size_t i = 0; i < json_array_size(groups); i++) {
         const char *other = option_of(json_array_get(groups, i), option);
-        if (strcmp(other, path) != 0 && text_equals(short_name(other), short_name(path)))
+        if (strcmp(other, path) != 0 && text_equals(short_name(other, is_data), short_name(path, is_data)))
             return text_of(path);
     }
-    return short_name(path);
+    return short_name(path, is_data);
+}
+
+/* Columns that are scored on one file are told apart by the first run of each. */
+static json_t *heading_of(const json_t *columns, size_t index)
+{
+    const json_t *column = json_array_get(columns, index);
+    struct text name = name_by_path(columns, index, "dev");
+    bool shares_file = false;
+    for (size_t i = 0; i < json_array_size(columns); i++)
+        shares_file |= i != index && have_same_option(column, json_array_get(columns, i), "dev");
+    return json_sprintf("%.*s%s%s (%s)", (int)name.bytes, name.data, shares_file ? ", as in " : "",
+                        shares_file ? json_string_at(column, "name", "") : "",
+                        json_string_at(column, "metric", "no score yet"));
 }
 
 static double mean_of(const json_t *summary)
@@ -205,7 +231,8 @@ static const json_t *find_best_score(const json_t *groups, const json_t *model, 
     return best;
 }
 
-/* The average is left blank if the model lacks a column, or if a column is not a score from 0 to 100. */
+/* The average is blank if the model lacks a column, a column is not a score from 0 to 100, or two have the same data.
+ */
 static json_t *row_of_model(const json_t *groups, const json_t *models, size_t index, const json_t *columns)
 {
     struct text name = name_by_path(models, index, "from");
@@ -215,9 +242,11 @@ static json_t *row_of_model(const json_t *groups, const json_t *models, size_t i
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const char *metric = json_string_at(json_array_get(columns, i), "metric", "");
         const json_t *best = find_best_score(groups, json_array_get(models, index), json_array_get(columns, i));
-        json_array_append_new(row, format_score(metric, best));
+        json_array_append_new(row, best ? format_score(metric, best) : json_string("-"));
         sum += mean_of(best);
         has_average &= best && !metric_is_minimized(metric);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            has_average &= !have_same_data(json_array_get(columns, earlier), json_array_get(columns, i));
     }
     json_array_append_new(row,
                           has_average ? json_sprintf("%.2f", sum / (double)json_array_size(columns)) : json_string(""));
@@ -228,11 +257,8 @@ json_t *seed_table_of_best(const json_t *groups)
 {
     json_t *models = distinct_groups(groups, have_same_model), *columns = distinct_groups(groups, have_same_column);
     json_t *head = json_pack("[s]", "Model"), *table = json_pack("[o]", head);
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        struct text name = name_by_path(columns, i, "train");
-        json_array_append_new(head, json_sprintf("%.*s (%s)", (int)name.bytes, name.data,
-                                                 json_string_at(json_array_get(columns, i), "metric", "")));
-    }
+    for (size_t i = 0; i < json_array_size(columns); i++)
+        json_array_append_new(head, heading_of(columns, i));
     json_array_append_new(head, json_string("Average"));
     for (size_t i = 0; i < json_array_size(models); i++)
         json_array_append_new(table, row_of_model(groups, models, i, columns));

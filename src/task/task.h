@@ -26,7 +26,9 @@ struct task_request {
     const char *path, *encoding;
     const char *texts[2]; /* the texts of a single example, instead of a file */
     struct table_options table;
+    bool is_dev_file;                  /* of finetune, whose options describe the training file first of all */
     const char *tag_names;             /* comma-separated names for the tags 0, 1 and so on, or NULL */
+    const char *prediction_field;      /* the column of the tags in a file of predictions, or NULL */
     int64_t stride, max_answer_length; /* 0 unless they are given */
     bool has_threshold;
     double threshold;
@@ -62,7 +64,7 @@ struct task_set {
     bool labels_fit_pretrained;                   /* a new model takes the labels of its pretrained model */
     double threshold;                  /* squad's no-answer threshold, or the multi-label probability threshold */
     const struct task_set *tuning_set; /* another set on which the threshold is tuned, or NULL for this one */
-    const char *metric; /* the score that picks the best checkpoint on this file, unless that is the first score */
+    const char *metric; /* the score that picks the best checkpoint, or NULL for the first. `read` may suggest one */
     void *own;          /* the task's private data */
 };
 

@@ -69,6 +69,8 @@ def test_every_task_is_read_in_both_layouts(write, in_turn, tmp_path):
         ("--tasks cola,squad", 'cannot have "squad"'),
         ("--seeds 1,1", "has 1 twice"),
         ("--rates fast", 'cannot have "fast"'),
+        ("--seeds 1 2 3", "write a list with commas"),
+        ("-- --epoch 3", "--epochs"),
         ("--array=1-3", "makes the array itself"),
         ("-- --seed=4", "sets finetune's --seed"),
         ("--from missing", "does not exist"),

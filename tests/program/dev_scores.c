@@ -43,6 +43,8 @@ START_TEST(answers_without_spaces_are_judged_by_characters)
     assert_status(75, FINETUNE " --steps 2 --stop-at 1 --out han", "squad", "squad", "han");
     assert_status(0, FINETUNE " --steps 2 --out han", "squad", "squad", "han");
     assert_json_has(contents_of("han/results.json"), "{\"metric\": \"f1_characters\"}");
+    assert_status(0, "echo '{\"context\": \"\", \"question\": \"\", \"answers\": []}' >>squad-dev");
+    assert_status(0, FINETUNE " --steps 2 --metric exact_match --out exact", "squad", "squad", "squad");
     assert_status(0, FINETUNE " --steps 2 --out latin", "squad", "squad", "squad");
     assert_json_has(contents_of("latin/results.json"), "{\"metric\": \"f1\"}");
 }
@@ -77,47 +79,57 @@ START_TEST(further_dev_files_are_scored_and_decide_nothing)
 END_TEST
 
 struct made_run {
-    const char *name, *state, *train, *lr;
+    const char *name, *state, *dev, *lr;
     int seed;
     double accuracy;
 };
 
 static void make_run(struct made_run r)
 {
-    assert_status(0,
-                  "mkdir -p 'runs/%s' && cd 'runs/%s'\n"
-                  "echo '{\"version\": 1, \"state\": \"%s\", \"step\": 1, \"steps\": 1, \"attempt\": 1}' >status.json\n"
-                  "printf 'from = /m/base\\ntrain = %s\\nlr = %s\\nseed = %d\\nthreads = %d\\n' >recipe.ini\n"
-                  "echo '{\"accuracy\": %.1f, \"best_step\": 1}' >results.json\n"
-                  "echo '{\"kind\": \"eval\", \"step\": 1, \"accuracy\": %.1f, \"time\": 1.5}' >metrics.jsonl",
-                  r.name, r.name, r.state, r.train, r.lr, r.seed, r.seed, r.accuracy, r.accuracy);
+    assert_status(
+        0,
+        "mkdir -p 'runs/%s' && cd 'runs/%s'\n"
+        "echo '{\"version\": 1, \"state\": \"%s\", \"step\": 1, \"steps\": 1, \"attempt\": 1}' >status.json\n"
+        "printf 'from = /m/dev-base\\ntrain = /t\\ndev = %s\\nlr = %s\\nseed = %d\\nthreads = %d\\n' >recipe.ini\n"
+        "echo '{\"accuracy\": %.1f, \"best_step\": 1}' >results.json\n"
+        "echo '{\"kind\": \"eval\", \"step\": 1, \"accuracy\": %.1f, \"time\": 1.5}' >metrics.jsonl",
+        r.name, r.name, r.state, r.dev, r.lr, r.seed, r.seed, r.accuracy, r.accuracy);
 }
 
 START_TEST(report_gives_the_mean_and_deviation_of_finished_seeds)
 {
     static const struct made_run runs[] = {
-        {"a-seed1", "finished", "/d/RTE/train.tsv", "1", 1, 60},
-        {"a-seed12", "finished", "/d/RTE/train.tsv", "1", 12, 62},
-        {"a-seed13", "finished", "/d/RTE/train.tsv", "1", 13, 67},
-        {"a-seed4", "diverged", "/d/RTE/train.tsv", "1", 4, 0},
-        {"a-seed5", "finished", "/d/RTE/train.tsv", "1", 1, 60},
-        {"b|<i>$", "finished", "/d/RTE/train.tsv", "2", 1, 61},
+        {"a-seed1", "finished", "/d/RTE/dev.tsv", "1", 1, 60},
+        {"a-seed12", "finished", "/d/RTE/dev.tsv", "1", 12, 62},
+        {"a-seed13", "finished", "/d/RTE/dev.tsv", "1", 13, 67},
+        {"a-seed4", "diverged", "/d/RTE/dev.tsv", "1", 4, 0},
+        {"a-seed5", "finished", "/d/RTE/dev.tsv", "1", 1, 60},
+        {"b|<i>$", "finished", "/d/RTE/dev.tsv", "2", 1, 61},
         {"c", "finished", "/d/qnli.csv", "1", 1, 80},
     };
     for (int i = 0; i < COUNT_OF(runs); i++)
         make_run(runs[i]);
     ck_assert_str_eq(shell("LC_ALL=C; bertmill report runs/* --out report.html").out,
                      "| Model | RTE (accuracy) | qnli.csv (accuracy) | Average |\n|---|---|---|---|\n"
-                     "| base | 63.00 \u00b1 3.61 | 80.00 | 71.50 |\n\n"
+                     "| dev-base | 63.00 \u00b1 3.61 | 80.00 | 71.50 |\n\n"
                      "| Runs | Settings | Seeds | accuracy | Left out |\n|---|---|---|---|---|\n"
                      "| a-seed\\* | lr 1 | 3 | 63.00 \u00b1 3.61 | a-seed4 (diverged), a-seed5 (a repeated seed) |\n"
                      "| b\\|\\<i\\>\\$ | lr 2 | 1 | 61.00 |  |\n| c |  | 1 | 80.00 |  |\n");
-    assert_contains(contents_of("report.html"), "<td>base</td><td>63.00 \u00b1 3.61</td>");
+    assert_contains(contents_of("report.html"), "<td>dev-base</td><td>63.00 \u00b1 3.61</td>");
     ck_assert_ptr_null(strstr(contents_of("report.html"), "<i>$"));
     assert_contains(shell("bertmill report runs/* --table latex").out,
                     "b\\textbar{}\\textless{}i\\textgreater{}\\$ & lr 2 & 1 & 61.00 &  \\\\\n");
     assert_contains(shell("bertmill report runs/a* --json").out, "\"deviation\": 3.6055");
     ck_assert_str_eq(shell("bertmill report runs/c --out report.html").out, "");
+
+    /* Neither a task without a score nor another use of the same file may hide in the average. */
+    make_run((struct made_run){"d", "diverged", "/d/CoLA/dev.tsv", "1", 1, 0});
+    assert_status(0, "mkdir -p runs/e/.job-7; cp -r runs/c runs/f; echo 'label-field = 3' >>runs/f/recipe.ini");
+    struct outcome o = shell("bertmill report runs/[c-f]");
+    assert_contains(o.err, "runs/e has not started");
+    assert_contains(o.out,
+                    "| Model | qnli.csv, as in c (accuracy) | CoLA (no score yet) | qnli.csv, as in f (accuracy) |\n");
+    assert_contains(shell("rm runs/c/results.json; bertmill report runs/c").out, "c (no results.json)");
 }
 END_TEST
 

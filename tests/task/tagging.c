@@ -55,6 +55,16 @@ static const struct {
     {"old mill\tB-x\nwind\tO\nis\tO\n", .expected = "old mill/B-x wind/O is/O|"},
     {"old\tB-x\n\xe2\x80\x8b\tI-x\nmill\tE-x\n\tO\nwind\tS-x\n",
      .expected = "old/B-x \xe2\x80\x8b/I-x mill/E-x /O wind/S-x|"},
+    {"sentence_id\twords\tlabels\n0\told\tB-x\n0\tmill\tI-x\n0\ta\tO\n1\twind\tO\n1\tis\tO\n",
+     .expected = "old/B-x mill/I-x a/O|wind/O is/O|"},
+    {"1\told\tB-x\n2\tmill\tI-x\n1\twind\tO\n", .expected = READ},
+    {"\"\"\"\"\tO\n\"5\"\"\"\tB-x\nmill\tO\n", .expected = "\"/O 5\"/B-x mill/O|"},
+    {"\"old\"\t\"B-x\"\n\"mill\"\t\"I-x\"\n\n\"wind\"\t\"O\"\n", .expected = READ},
+    {"\"\tO\n\"old\"\tB-x\n", .expected = "\"/O \"old\"/B-x|"},
+    {"old 1\nmill 2\n\nwind 0\n", READ, .tag_names = "['O', 'B-x', 'I-x']"},
+    {"1\told\n2\tmill\n\n0\twind\n", "give --label-field 1", .tag_names = "O,B-x,I-x"},
+    {"1\told\n2\tmill\n\n0\twind\n", READ, {.label_fields = "1"}, "O,B-x,I-x"},
+    {"old PER\nmill 0\nis 0\nwet 0\n", .expected = "write it as the letter O"},
     {UD, .expected = "de/ADP le x/DET|#/SYM|"},
     {UD, "de/P le x/D|#/Y|", .options.label_fields = "XPOS"},
     {"{\"tokens\": [\"old\", \"mill\"], \"pos_tags\": [1, 2], \"ner_tags\": [\"B-x\", \"I-x\"]}\n"
@@ -77,7 +87,8 @@ static const struct {
     {"1\told\tB-x\tO\n2\tmill\tI-x\tB-y\n", .expected = "give its number as --label-field"},
     {"old old ADJ\nmills mill NOUN\n", .expected = "give its number as --label-field"},
     {CLEAN, "it has no column \"3\"", .options.label_fields = "3"},
-    {"word,tag\nold,O\n", .expected = "it has only one column"},
+    {"word,tag\nold,O\n", .expected = "looks like CSV"},
+    {"old\nmill\n", .expected = "it has only one column"},
     {"the old mill\tgood\nthe long river\tbad\n", .expected = "use the task classify"},
     {"old\tO\nmill\tO\n", .expected = "nothing to learn"},
     {"\n-DOCSTART- O\n", .expected = "has no words"},
@@ -107,6 +118,7 @@ static const char *const inputs[][2] = {
     {"I like it\nI hate it\n", "I like it|I hate it|"},
     {"Paris\nSt.Ives\n", "Paris|St . Ives|"},
     {"Good morning\nGood night\n\nThank you\nGood bye\n", "Good morning|Good night||Thank you|Good bye|"},
+    {"a. DT\nb NN\nc NN\nd NN\ne NN\n\nf DT\ng NN\nh NN\ni NN\nj NN\n", "a. b c d e|f g h i j|"},
     {"id\ttext\n7\tThe old mill.\n", "The old mill .|"},
     {"{\"text\": \"old mill.\"}\n{\"text\": [\"old\", \"mill.\"]}\n", "old mill .|old mill.|"},
     {"{\"text\": \"x\", \"tokens\": [\"mill.\"]}\n", "mill.|"},
@@ -215,6 +227,50 @@ START_TEST(predictions_for_another_file_are_refused)
 }
 END_TEST
 
+static const struct {
+    const char *gold, *predicted, *label_field, *prediction_field;
+    double f1; /* negative if the command must ask for --prediction-field */
+} beside_gold[] = {
+    {"a B-x\n", "token label prediction\na B-x O\n", .f1 = 0},
+    {"a B-x\n", "token label mine\na B-x O\n", .f1 = 0},
+    {"a B-x\n", "{\"tokens\": [\"a\"], \"ner_tags\": [\"B-x\"], \"pred\": [\"O\"]}", .f1 = 0},
+    {"a B-x\n", "{\"tokens\": [\"a\"], \"ner_tags\": [\"B-x\"], \"tags\": [\"O\"]}", .f1 = -1},
+    {"a B-NP B-x\n", "a B-NP B-x\n", "2", .f1 = -1},
+    {"a B-NP B-x\n", "a B-NP B-x\n", "2", "2", 100},
+};
+
+START_TEST(gold_tags_beside_the_predictions_are_not_taken_for_them)
+{
+    struct task_request gold = {FOR_SCORING, scratch_file("gold", beside_gold[_i].gold),
+                                .table.label_fields = beside_gold[_i].label_field,
+                                .prediction_field = beside_gold[_i].prediction_field};
+    struct error err;
+    json_t *scores = tag_task.score_file(&gold, scratch_file("predicted", beside_gold[_i].predicted), &err);
+    ck_assert_double_eq(scores ? score_in(scores, "f1") : -1, beside_gold[_i].f1);
+    if (!scores)
+        assert_contains(err.message, "--prediction-field");
+    json_decref(scores);
+}
+END_TEST
+
+START_TEST(the_loss_is_a_mean_over_the_tags_that_the_model_has)
+{
+    struct task_request r = request_for(scratch_file("train", CLEAN), NULL);
+    free(describe(&r));
+    r.purpose = FOR_SCORING;
+    r.path = scratch_file("dev", "old\tB-x\nmill\tE-x\nwind\tO\n");
+    struct task_set s;
+    struct error err;
+    assert_ok(task_read(&s, &tag_task, &r, &err), &err);
+    ck_assert_int_eq(example_loss_terms(&s.examples, 0), 2);
+    task_close(&s);
+    r.path = scratch_file("dev", "old\tADJ\nmill\tNOUN\n");
+    ck_assert(!task_read(&s, &tag_task, &r, &err));
+    assert_contains(err.message, "has none of the model's tags");
+    task_close(&s);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("tagging");
@@ -224,5 +280,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, every_word_of_a_long_sentence_is_tagged_once_with_context, 0, 8);
     tcase_add_loop_test(c, entities_are_found_in_every_scheme, 0, COUNT_OF(schemes));
     tcase_add_test(c, predictions_for_another_file_are_refused);
+    tcase_add_loop_test(c, gold_tags_beside_the_predictions_are_not_taken_for_them, 0, COUNT_OF(beside_gold));
+    tcase_add_test(c, the_loss_is_a_mean_over_the_tags_that_the_model_has);
     return suite;
 }

@@ -45,6 +45,12 @@ static bool write_predictions(const struct job *job, struct error *err)
         ok = file_replace_with(path, print_predictions, &job->evaluators[i], err);
         free(path);
     }
+    /* The run may have had more dev files before it was resumed. */
+    for (int number = job->evaluator_count + 1, status = 0; status == 0; number++) {
+        char *path = string_format("%s/" RUN_FURTHER_PREDICTIONS, job->folder, number);
+        status = remove(path);
+        free(path);
+    }
     return ok;
 }
 

@@ -218,7 +218,7 @@ static struct best_span find_best_span(const struct task_set *s, const float *re
         const float *result = results + i * RESULT_FLOATS;
         int64_t start = s->examples.items[i].second.start;
         none = result[NONE_SCORE] < none ? result[NONE_SCORE] : none;
-        if (result[BEST_SCORE] > best) {
+        if (result[BEST_SCORE] > best && s->examples.items[i].second.length > 0) {
             best = result[BEST_SCORE];
             answer = span_text(s, &own->questions.items[index], start + (int64_t)result[BEST_FIRST],
                                start + (int64_t)result[BEST_LAST]);
@@ -245,13 +245,15 @@ static void tune(struct task_set *s, const float *results)
     const struct squad *own = s->own;
     if (!own->abstains)
         return;
+    bool by_characters = s->metric && strcmp(s->metric, F1_CHARACTERS) == 0;
     struct ranked *items = memory_alloc(s->count, sizeof *items);
     for (int64_t i = 0; i < s->count; i++) {
         struct best_span best = find_best_span(s, results, i);
         struct match answering = answers_match(&own->questions, i, best.answer),
                      abstaining = answers_match(&own->questions, i, text_of(""));
-        items[i] = (struct ranked){best.no_answer_margin, s->metric ? answering.f1_characters - abstaining.f1_characters
-                                                                    : answering.f1 - abstaining.f1};
+        items[i] =
+            (struct ranked){best.no_answer_margin, by_characters ? answering.f1_characters - abstaining.f1_characters
+                                                                 : answering.f1 - abstaining.f1};
     }
     task_store_threshold(s, threshold_find(items, s->count, total_f1_gain, NULL));
     free(items);

@@ -6,8 +6,12 @@
 #include "task/tag/tag_scheme.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define CONLLU_NAMES "id,form,lemma,upos,xpos,feats,head,deprel,deps,misc"
+
+/* So many lines of prose do not all have the same number of words. */
+enum { MIN_EVEN_ROWS = 10 };
 
 enum { CONLLU_WIDTH = 10, NO_COLUMN = -1 };
 
@@ -22,8 +26,7 @@ struct conll {
 
 static struct text cell_at(const struct conll *c, int64_t row, int64_t column)
 {
-    const char *cell = grid_cell(&c->grid, row, column);
-    return text_of(cell ? cell : "");
+    return conll_cell(&c->grid, row, column);
 }
 
 static int64_t count_cells(const struct conll *c, int64_t column, bool (*passes)(struct text cell))
@@ -99,7 +102,8 @@ static bool looks_like_conll(const struct conll *c, bool has_tabs, const json_t 
     if (rows == 0 || 10 * even_rows < 9 * rows || most_cells(c, c->is_numbered, value_is_phrase))
         return false;
     int64_t sentences = c->grid.rows[rows - 1].number + 1;
-    bool has_sentences = sentences > 1 && rows > sentences && (c->width == 1 || has_tabs);
+    bool has_sentences = sentences > 1 && rows > sentences &&
+                         (c->width == 1 || has_tabs || (even_rows == rows && rows >= MIN_EVEN_ROWS));
     return (c->is_conllu && names_equal(cell_at(c, 0, 0), text_of("1")) && rows > 1) || has_sentences ||
            (c->width > 1 && has_column_of_tags(c, labels));
 }
@@ -163,9 +167,11 @@ static int64_t infer_words(const struct conll *c)
  * CoNLL-2003 has chunk tags and then entity tags, and conlleval has the gold tags and then the predicted ones, so the
  * last column that marks entities is the one. Files that number their words have no such convention.
  */
-static int64_t infer_tags(const struct conll *c)
+static int64_t infer_tags(const struct conll *c, enum sentence_content content)
 {
-    int64_t named = find_named(c, TAG_NAMES), others = 0, other = NO_COLUMN, marking = 0, last_marking = NO_COLUMN;
+    /* A file of predictions may hold the gold tags too, under the usual name. */
+    const char *names = content == CONTENT_TAGS && !c->is_conllu ? PREDICTED_NAMES : TAG_NAMES;
+    int64_t named = find_named(c, names), others = 0, other = NO_COLUMN, marking = 0, last_marking = NO_COLUMN;
     if (named != NO_COLUMN)
         return named;
     for (int64_t column = c->is_numbered; column < c->width; column++) {
@@ -191,28 +197,38 @@ static bool choose_columns(struct conll *c, enum sentence_content content, const
     if (content == CONTENT_WORDS_AND_TAGS && c->width == 1)
         return error_set(err, "it has only one column: put each word and its tag on a line, with a tab or a space "
                               "between them, and a blank line after each sentence");
+    const char *tags_option = content == CONTENT_TAGS ? "prediction-field" : "label-field";
     bool is_as_in_training = f->stored_columns == c->width;
     if (!take_field(c, &c->words, f->words, is_as_in_training ? f->stored_words : NULL, "text-field", err) ||
-        !take_field(c, &c->tags, f->tags, is_as_in_training ? f->stored_tags : NULL, "label-field", err))
+        !take_field(c, &c->tags, f->tags, is_as_in_training ? f->stored_tags : NULL, tags_option, err))
         return false;
+    if (content == CONTENT_WORDS_AND_TAGS && c->is_numbered && c->width == 2 && c->words == NO_COLUMN &&
+        c->tags == NO_COLUMN && !most_cells(c, 1, tag_marks_entities))
+        return error_set(err, "its first column holds only numbers: if those are the tags, give --label-field 1");
     c->is_numbered &= content == CONTENT_WORDS || c->width > 2;
     c->words = c->words == NO_COLUMN ? infer_words(c) : c->words;
     if (content == CONTENT_WORDS)
         return true;
-    c->tags = c->tags == NO_COLUMN ? infer_tags(c) : c->tags;
+    c->tags = c->tags == NO_COLUMN ? infer_tags(c, content) : c->tags;
     if (c->tags != NO_COLUMN && c->tags != c->words)
         return true;
-    return error_set(err, "it is unclear which of its %" PRId64 " columns has the tags: %s", c->width,
-                     content == CONTENT_TAGS ? "keep only the words and the predicted tags"
-                                             : "give its number as --label-field");
+    return error_set(err, "it is unclear which of its %" PRId64 " columns has the tags: give its number as --%s",
+                     c->width, tags_option);
 }
 
 /* Reading */
 
-static bool check_rows(const struct conll *c, const char *name, struct error *err)
+static bool check_rows(const struct conll *c, enum sentence_content content, const char *name, struct error *err)
 {
     if (c->grid.row_count == c->first_row)
         return error_set(err, "%s has no words", name);
+    struct text first = cell_at(c, 0, 0);
+    if (c->grid.rows[0].line == 1 && first.bytes > 1 && c->width == 1 && strchr(first.data, ',') &&
+        content != CONTENT_WORDS)
+        return error_set(err,
+                         "%s looks like CSV, which the task tag does not read: give CoNLL columns with tabs or spaces "
+                         "between them, JSON Lines or Parquet",
+                         name);
     for (int64_t row = 0; row < c->grid.row_count; row++)
         if (c->grid.rows[row].width != c->width)
             return error_set(err,
@@ -230,18 +246,41 @@ static void describe_column(struct buffer *layout, const struct conll *c, const 
         buffer_printf(layout, " (%.40s)", vocab_token(&c->names, (int32_t)column).data);
 }
 
+/* A first column of numbers may also divide the sentences: as their ids, or by counting the words of each anew. */
+static bool starts_sentence(const struct conll *c, int64_t row, bool has_sentence_ids)
+{
+    if (row == c->first_row || c->grid.rows[row].number != c->grid.rows[row - 1].number)
+        return true;
+    struct text own = cell_at(c, row, 0), before = cell_at(c, row - 1, 0);
+    return has_sentence_ids
+               ? !text_equals(own, before)
+               : c->is_numbered && !c->is_conllu && strtol(own.data, NULL, 10) < strtol(before.data, NULL, 10);
+}
+
+static bool has_sentence_ids(const struct conll *c)
+{
+    int64_t repeats = 0;
+    for (int64_t row = c->first_row + 1; row < c->grid.row_count; row++)
+        repeats += text_equals(cell_at(c, row, 0), cell_at(c, row - 1, 0));
+    return c->words > 0 && c->tags != 0 && (c->is_numbered || c->first_row > 0) && 3 * repeats > c->grid.row_count &&
+           c->grid.rows[c->grid.row_count - 1].number == 0;
+}
+
 static void add_sentences(struct sentences *s, const struct conll *c)
 {
-    for (int64_t row = c->first_row, sentence = -1; row < c->grid.row_count; row++) {
+    bool has_ids = has_sentence_ids(c), is_due = false;
+    for (int64_t row = c->first_row; row < c->grid.row_count; row++) {
+        is_due |= starts_sentence(c, row, has_ids);
         if (c->is_conllu && strpbrk(cell_at(c, row, 0).data, ".-"))
             continue;
-        if (c->grid.rows[row].number != sentence)
+        if (is_due)
             sentences_begin(s, NULL);
-        sentence = c->grid.rows[row].number;
+        is_due = false;
         sentences_add_word(s, c->words == NO_COLUMN ? text_of("") : cell_at(c, row, c->words),
                            c->tags == NO_COLUMN ? text_of("") : cell_at(c, row, c->tags), c->grid.rows[row].line);
     }
     s->columns = c->width;
+    s->tag_column = c->tags;
     s->lacks_words = c->words == NO_COLUMN;
     buffer_printf(&s->layout, c->is_conllu ? "CoNLL-U" : "CoNLL");
     if (!s->lacks_words)
@@ -254,8 +293,8 @@ bool conll_read(struct sentences *s, struct text text, const char *name, const s
                 struct error *err)
 {
     struct conll c = conll_open(text);
-    bool ok =
-        check_rows(&c, name, err) && (choose_columns(&c, s->content, fields, err) || error_context(err, "%s", name));
+    bool ok = check_rows(&c, s->content, name, err) &&
+              (choose_columns(&c, s->content, fields, err) || error_context(err, "%s", name));
     if (ok && s->content != CONTENT_TAGS && most_cells(&c, c.words, value_is_phrase) && !fields->words &&
         c.grid.rows[c.grid.row_count - 1].number == 0)
         ok = error_set(err,

@@ -86,6 +86,46 @@ static bool is_comment(const struct line_cells *cells, const struct usual_rows *
     return is_sign && starts_sentence && (!ends_as_a_row || sets_a_key);
 }
 
+struct text conll_cell(const struct grid *g, int64_t row, int64_t column)
+{
+    const char *cell = grid_cell(g, row, column);
+    return text_of(cell ? cell : "");
+}
+
+/* Returns whether the cell is quoted as in CSV, with each inner quote doubled, and if so appends its text. */
+static bool unquote(struct text cell, struct buffer *text)
+{
+    if (cell.bytes < 2 || cell.data[0] != '"' || cell.data[cell.bytes - 1] != '"')
+        return false;
+    for (int64_t i = 1; i < cell.bytes - 1; i++) {
+        if (cell.data[i] == '"' && (++i == cell.bytes - 1 || cell.data[i] != '"'))
+            return false;
+        buffer_append(text, cell.data + i, 1);
+    }
+    return true;
+}
+
+/* Spreadsheets and pandas quote every cell that has a quote in it. In any other file, a quote is a word like any. */
+static void unquote_column(struct grid *g, int64_t column)
+{
+    struct buffer text = {0};
+    bool all_are_quoted = true, has_inner_quote = false, has_bare_cell = false;
+    for (int64_t row = 0; all_are_quoted && row < g->row_count; row++) {
+        struct text cell = conll_cell(g, row, column);
+        text.length = 0;
+        has_bare_cell |= !strchr(cell.data, '"');
+        all_are_quoted = !strchr(cell.data, '"') || unquote(cell, &text);
+        has_inner_quote |= text.length > 0 && memchr(text.data, '"', (size_t)text.length);
+    }
+    for (int64_t row = 0; all_are_quoted && (has_inner_quote || !has_bare_cell) && row < g->row_count; row++) {
+        text.length = 0;
+        buffer_append(&text, "", 0);
+        if (unquote(conll_cell(g, row, column), &text))
+            grid_set_cell(g, row, column, (struct text){text.data, text.length});
+    }
+    buffer_free(&text);
+}
+
 int64_t conll_split(struct text text, struct grid *g)
 {
     struct usual_rows usual = survey(text);
@@ -108,5 +148,7 @@ int64_t conll_split(struct text text, struct grid *g)
     }
     free(cells.items);
     vocab_free(&usual.last_cells);
+    for (int64_t column = 0; column < usual.width; column++)
+        unquote_column(g, column);
     return usual.width || g->row_count == 0 ? usual.width : g->rows[0].width;
 }

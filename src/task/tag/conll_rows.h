@@ -9,3 +9,6 @@
  * have.
  */
 int64_t conll_split(struct text text, struct grid *g);
+
+/* Returns a cell, which is empty if the row lacks it. */
+struct text conll_cell(const struct grid *g, int64_t row, int64_t column);

@@ -39,6 +39,7 @@ struct sentences {
     /* What the reader found. */
     struct buffer layout; /* the format and the columns, for the log */
     int64_t columns;      /* of a CoNLL file, and otherwise 0 */
+    int64_t tag_column;   /* of a CoNLL file */
     bool lacks_words;
 };
 

@@ -72,8 +72,8 @@ static bool read_set(struct task_set *s, const struct task_request *r, struct er
         return false;
     if (r->purpose == FOR_TRAINING)
         log_info("the model has %s tags: %s", format_count(own->labels.size).text, tag_scheme_describe(scheme));
-    if (r->purpose == FOR_SCORING)
-        tags_warn_of_unknown_types(&own->sentences, request_name(r), &own->labels);
+    if (r->purpose == FOR_SCORING && !tags_check_gold(&own->sentences, request_name(r), &own->labels, err))
+        return false;
 
     s->examples = examples_begin(r->tokenizer, r->token_types, false);
     s->examples.head = (struct head){HEAD_TAGS, own->labels.size};
@@ -262,17 +262,9 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
 
 /* The rate and the epochs are those of transformers' example for NER. No work goes to padding, so length is cheap. */
 static const struct task_option options[] = {
-    {"seq-len", "512"},
-    {"epochs", "3"},
-    {"lr", "5e-5"},
-    {"batch", "32"},
-    {"text-field", NULL},
-    {"label-field", NULL},
-    {"id-field", NULL},
-    {"tag-names", NULL},
-    {"separator", NULL},
-    {"header", NULL},
-    {0},
+    {"seq-len", "512"},         {"epochs", "3"},       {"lr", "5e-5"},     {"batch", "32"},
+    {"text-field", NULL},       {"label-field", NULL}, {"id-field", NULL}, {"tag-names", NULL},
+    {"prediction-field", NULL}, {"separator", NULL},   {"header", NULL},   {0},
 };
 
 const struct task tag_task = {

@@ -6,6 +6,7 @@
 /* The conventional names. Of those that a file has, the first in the list is taken. */
 #define WORD_NAMES "tokens,words,token,word,form"
 #define TAG_NAMES "ner_tags,tags,labels,ner_labels,ner,ner_tag,tag,label,upos,pos_tags,pos"
+#define PREDICTED_NAMES "prediction,predictions,predicted,predicted_tags,pred,preds,pred_tags"
 
 struct tag_fields {
     const char *words, *tags, *id; /* as the options give them, or NULL */

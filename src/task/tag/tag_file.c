@@ -53,8 +53,8 @@ static bool read_columns(struct sentences *s, struct input *in, const struct tas
 static bool read_file(struct sentences *s, const struct task_request *r, struct error *err)
 {
     struct tag_fields fields = {
-        .words = r->table.text_fields,
-        .tags = r->table.label_fields,
+        .words = r->is_dev_file ? NULL : r->table.text_fields,
+        .tags = r->is_dev_file ? NULL : r->table.label_fields,
         .id = r->table.id_field,
         .stored_words = json_string_at(r->settings, "text_field", NULL),
         .stored_tags = json_string_at(r->settings, "label_field", NULL),
@@ -66,8 +66,9 @@ static bool read_file(struct sentences *s, const struct task_request *r, struct 
         ok = tag_records_read_parquet(s, &files, &fields, err);
     } else if (ok) {
         struct input *in = task_open_file(files.items[0], r->encoding, err);
-        ok = in && (records_are_likely(in) ? tag_records_read_json(s, in, &fields, err)
-                                           : read_columns(s, in, r, &fields, err));
+        ok = in && (r->table.separator == SEPARATOR_AUTO && records_are_likely(in)
+                        ? tag_records_read_json(s, in, &fields, err)
+                        : read_columns(s, in, r, &fields, err));
         input_close(in);
     }
     file_names_free(&files);
@@ -90,14 +91,24 @@ static bool are_numbers(const struct vocab *names)
     return names->size > 0;
 }
 
+/* The list may be pasted as Python prints it, with brackets and quotes. */
 static json_t *parse_names(const char *list)
 {
     json_t *names = json_array();
-    for (struct text rest = text_of(list); rest.bytes > 0;) {
-        struct text name = names_take(&rest);
+    for (struct text rest = cell_labels(text_trim(text_of(list))); rest.bytes > 0;) {
+        struct text name = cell_take_label(&rest, ',');
         json_array_append_new(names, json_stringn(name.data, (size_t)name.bytes));
     }
     return names;
+}
+
+/* The stored names are those of the column that the model was trained on. */
+static json_t *stored_names(const struct task_request *r)
+{
+    const char *field = r->table.label_fields;
+    bool is_other = field && !r->is_dev_file && r->head.outputs > 0 &&
+                    strcmp(field, json_string_at(r->settings, "label_field", "")) != 0;
+    return is_other ? NULL : json_incref(json_object_get(r->settings, "tag_names"));
 }
 
 static bool check_distinct(const json_t *names, struct error *err)
@@ -119,8 +130,7 @@ static bool name_numbered_tags(struct sentences *s, const struct task_request *r
 {
     if (r->tag_names || !s->class_names) {
         json_decref(s->class_names);
-        s->class_names =
-            r->tag_names ? parse_names(r->tag_names) : json_incref(json_object_get(r->settings, "tag_names"));
+        s->class_names = r->tag_names ? parse_names(r->tag_names) : stored_names(r);
     }
     if (!s->class_names)
         return error_set(
@@ -156,6 +166,25 @@ static int32_t find_respelling(const struct vocab *names, int32_t tag)
     return VOCAB_ABSENT;
 }
 
+/* Plain tags mark entities only if "outside" is spelled O. A tag like 0 on most of the words must have meant that. */
+static bool check_outside(const struct sentences *s, const char *file, struct error *err)
+{
+    int64_t suspects = 0;
+    int32_t suspect = 0;
+    for (int64_t i = 0; i < s->word_count; i++) {
+        if (!names_contain("0,o,-,_,none", vocab_token(&s->tag_names, s->tags[i])))
+            continue;
+        suspects++;
+        suspect = s->tags[i];
+    }
+    return 3 * suspects <= 2 * s->word_count ||
+           error_set(err,
+                     "most words have the tag \"%.40s\": if that means that they are outside of any entity, write it "
+                     "as the letter O",
+                     vocab_token(&s->tag_names, suspect).data) ||
+           sentences_error_at_tag(s, file, suspect, err);
+}
+
 static bool check_tags(const struct sentences *s, const char *file, struct error *err)
 {
     enum tag_scheme scheme = tag_scheme_of(&s->tag_names);
@@ -173,7 +202,8 @@ static bool check_tags(const struct sentences *s, const char *file, struct error
             continue;
         return sentences_error_at_tag(s, file, i, err);
     }
-    return true;
+    return scheme != SCHEME_WORDS || s->content != CONTENT_WORDS_AND_TAGS || s->class_names ||
+           check_outside(s, file, err);
 }
 
 bool tag_file_read(struct sentences *s, const struct task_request *r, struct error *err)

@@ -46,6 +46,21 @@ static bool refuse_missing(json_t *record, const char *what, const char *option,
     return false;
 }
 
+/* A record may hold the gold tags too. Returns false unless one key is named as predictions are, or is alone. */
+static bool choose_predictions(struct record_reader *r, json_t *record)
+{
+    int lists = 0;
+    for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at))
+        lists +=
+            json_is_array(json_object_iter_value(at)) && names_contain(TAG_NAMES, text_of(json_object_iter_key(at)));
+    char *named = find_key(record, PREDICTED_NAMES, true);
+    if (!named)
+        return lists == 1;
+    free(r->tags);
+    r->tags = named;
+    return true;
+}
+
 static bool choose_keys(struct record_reader *r, json_t *record, const char *format, struct error *err)
 {
     const struct tag_fields *f = r->fields;
@@ -53,17 +68,18 @@ static bool choose_keys(struct record_reader *r, json_t *record, const char *for
     r->has_keys = true;
     r->words = choose_key(record, f->words, f->stored_words, WORD_NAMES "," TEXT_NAMES);
     if (!r->words && !f->words && content == CONTENT_WORDS)
-        r->words = find_key(record, TEXT_NAMES, false);
+        r->words = find_key(record, TEXT_NAMES "," WORD_NAMES, false);
     r->tags = content == CONTENT_WORDS ? NULL : choose_key(record, f->tags, f->stored_tags, TAG_NAMES);
+    if (content == CONTENT_TAGS && !f->tags && !choose_predictions(r, record))
+        return refuse_missing(record, "the list of predicted tags", "prediction-field", err);
     r->id = find_key(record, f->id ? f->id : ID_NAMES, false);
     r->s->lacks_words = !r->words;
     if (!r->words && content != CONTENT_TAGS)
         return refuse_missing(record, content == CONTENT_WORDS ? "the text or the list of words" : "the list of words",
                               "text-field", err);
-    if (!r->tags && content == CONTENT_TAGS)
-        return error_set(err, "it has no list named \"tags\"");
-    if (!r->tags && content == CONTENT_WORDS_AND_TAGS)
-        return refuse_missing(record, "the list of tags", "label-field", err);
+    if (!r->tags && content != CONTENT_WORDS)
+        return refuse_missing(record, "the list of tags", content == CONTENT_TAGS ? "prediction-field" : "label-field",
+                              err);
     if (!r->id && f->id)
         return refuse_missing(record, "the id", "id-field", err);
     buffer_printf(&r->s->layout, "%s", format);

@@ -108,18 +108,33 @@ static char *list_types(const struct vocab *types, int32_t first, int32_t end)
     return list.data;
 }
 
-void tags_warn_of_unknown_types(const struct sentences *gold, const char *file, const struct vocab *names)
+bool tags_check_gold(const struct sentences *gold, const char *file, const struct vocab *names, struct error *err)
 {
     struct meanings m = meanings_of(&gold->tag_names, names);
-    if (m.types.size > m.predicted_types) {
-        char *unknown = list_types(&m.types, m.predicted_types, m.types.size),
-             *known = list_types(&m.types, 0, m.predicted_types);
+    int32_t known_tags = 0, entity_tags = 0;
+    for (int32_t i = 0; i < gold->tag_names.size; i++) {
+        known_tags += vocab_find(names, vocab_token(&gold->tag_names, i)) != VOCAB_ABSENT;
+        entity_tags += m.gold[i].role != TAG_OUTSIDE;
+    }
+    char *unknown = list_types(&m.types, m.predicted_types, m.types.size),
+         *known = list_types(&m.types, 0, m.predicted_types);
+    if (known_tags == 0)
+        error_format(err, STATUS_BAD_INPUT, "%s has none of the model's tags, which are for %s: check --label-field",
+                     file, known);
+    else if (m.types.size > m.predicted_types)
         log_warning("%s has labels that the model lacks, and so always gets wrong: %s. The model has %s", file, unknown,
                     known);
-        free(unknown);
-        free(known);
-    }
+    else if (entity_tags == 0)
+        log_warning("%s has no entities, so its F1 is 0 whatever the model predicts", file);
+    else if (known_tags < gold->tag_names.size)
+        log_warning(
+            "%s has tags that the model lacks. Its entities are still scored rightly, but accuracy counts those "
+            "words as wrong, and the loss leaves them out",
+            file);
+    free(unknown);
+    free(known);
     meanings_free(&m);
+    return known_tags > 0;
 }
 
 /* Files of predictions */
@@ -149,15 +164,42 @@ static bool check_words(const struct sentences *gold, const struct sentences *pr
     return true;
 }
 
+/* The predictions may stand in the place of the gold tags, or beside them. */
+static bool check_column(const struct sentences *gold, const struct sentences *predicted, const struct task_request *r,
+                         const char *path, struct error *err)
+{
+    return r->prediction_field || !r->table.label_fields || gold->columns == 0 || gold->columns != predicted->columns ||
+           gold->tag_column == predicted->tag_column ||
+           error_set(err,
+                     "%s may have the predicted tags in column %" PRId64 " or %" PRId64 ": give --prediction-field",
+                     path, gold->tag_column + 1, predicted->tag_column + 1);
+}
+
+static void warn_unless_types_meet(const struct sentences *gold, const struct sentences *predicted, const char *path)
+{
+    struct meanings m = meanings_of(&gold->tag_names, &predicted->tag_names);
+    bool meet = m.predicted_types == 0;
+    for (int32_t i = 0; i < gold->tag_names.size; i++)
+        meet |= m.gold[i].role != TAG_OUTSIDE && m.gold[i].type < m.predicted_types;
+    char *types = meet ? NULL : list_types(&m.types, 0, m.predicted_types);
+    if (types)
+        log_warning("%s has none of the labels of --data, but only %s", path, types);
+    free(types);
+    meanings_free(&m);
+}
+
 json_t *tags_score_file(const struct task_request *r, const char *predictions, struct error *err)
 {
     struct sentences gold = {.content = CONTENT_WORDS_AND_TAGS}, predicted = {.content = CONTENT_TAGS};
     bool ok = tag_file_read(&gold, r, err);
     json_t *settings = json_pack("{sO*}", "tag_names", gold.class_names);
-    struct task_request other = {FOR_SCORING, predictions, .tag_names = r->tag_names, .settings = settings};
-    ok = ok && tag_file_read(&predicted, &other, err) &&
+    struct task_request other = {FOR_SCORING, predictions, .table.label_fields = r->prediction_field,
+                                 .tag_names = r->tag_names, .settings = settings};
+    ok = ok && tag_file_read(&predicted, &other, err) && check_column(&gold, &predicted, r, predictions, err) &&
          ((check_alignment(&gold, &predicted, err) && check_words(&gold, &predicted, predictions, err)) ||
           error_context(err, "%s does not match %s", predictions, request_name(r)));
+    if (ok)
+        warn_unless_types_meet(&gold, &predicted, predictions);
     json_t *scores = ok ? tags_score(&gold, &predicted.tag_names, predicted.tags) : NULL;
     json_decref(settings);
     sentences_free(&predicted);

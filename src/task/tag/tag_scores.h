@@ -10,8 +10,8 @@
  */
 json_t *tags_score(const struct sentences *gold, const struct vocab *names, const int32_t *predicted);
 
-/* Warns of the types of entity that `gold` has and `names` lacks, which can never be predicted. */
-void tags_warn_of_unknown_types(const struct sentences *gold, const char *file, const struct vocab *names);
+/* Refuses a file that has none of the model's tags, and warns of one on which the model cannot score fully. */
+bool tags_check_gold(const struct sentences *gold, const char *file, const struct vocab *names, struct error *err);
 
 /* Scores a file of predictions against the request's file. Returns NULL on failure. */
 json_t *tags_score_file(const struct task_request *r, const char *predictions, struct error *err);
