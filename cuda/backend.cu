@@ -105,6 +105,8 @@ const backend *cuda_backend(void)
         .sample = gpu_sample,
         .task_loss_forward = gpu_task_loss_forward,
         .task_loss_backward = gpu_task_loss_backward,
+        .ranking_forward = gpu_ranking_forward,
+        .ranking_backward = gpu_ranking_backward,
         .update = gpu_update,
         .reduce_scatter = gpu_reduce_scatter,
         .all_gather = gpu_all_gather,

@@ -60,6 +60,10 @@ void gpu_sample(device *d, const sample_args *a);
 void gpu_task_loss_forward(device *d, const task_loss_args *a);
 void gpu_task_loss_backward(device *d, const task_loss_args *a);
 
+/* ranking.cu */
+void gpu_ranking_forward(device *d, const ranking_args *a);
+void gpu_ranking_backward(device *d, const ranking_args *a);
+
 /* cross_entropy.cu: add_to_totals adds the per-row losses that a kernel has left in the scratch area to the totals. */
 struct RowLoss {
     float loss, correct;

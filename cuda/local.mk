@@ -28,6 +28,7 @@ CUDA_UNITS = \
     cuda/memory.cu \
     cuda/muon.cu \
     cuda/norm.cu \
+    cuda/ranking.cu \
     cuda/relative_attention.cu \
     cuda/relative_plain.cu \
     cuda/relative_plain_gradients.cu \

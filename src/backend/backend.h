@@ -8,6 +8,7 @@
 
 #include "backend/gemm_tuning.h"
 #include "backend/ops.h"
+#include "backend/ranking.h"
 #include "backend/update.h"
 #include "base/error.h"
 #include "dist/world.h"
@@ -184,6 +185,8 @@ struct backend {
     void (*sample)(struct device *d, const struct sample_args *a);
     void (*task_loss_forward)(struct device *d, const struct task_loss_args *a);
     void (*task_loss_backward)(struct device *d, const struct task_loss_args *a);
+    void (*ranking_forward)(struct device *d, const struct ranking_args *a);
+    void (*ranking_backward)(struct device *d, const struct ranking_args *a);
 
     /*
      * Collective. The optimizer step on this rank's shard. No other collective may be under way. It

@@ -6,6 +6,8 @@ libbertmill_a_SOURCES += \
     %D%/muon.h \
     %D%/ops.h \
     %D%/pooling.h \
+    %D%/ranking.h \
     %D%/rotary.h \
     %D%/sampling.h \
+    %D%/transfer.h \
     %D%/update.h

@@ -34,6 +34,8 @@ void KERNEL(cross_entropy_backward)(struct device *d, const struct cross_entropy
 void KERNEL(sample)(struct device *d, const struct sample_args *a);
 void KERNEL(task_loss_forward)(struct device *d, const struct task_loss_args *a);
 void KERNEL(task_loss_backward)(struct device *d, const struct task_loss_args *a);
+void KERNEL(ranking_forward)(struct device *d, const struct ranking_args *a);
+void KERNEL(ranking_backward)(struct device *d, const struct ranking_args *a);
 void KERNEL(update)(struct device *d, const struct update_args *a);
 
 /* A part of the update. It works in place on this rank's matrices, which lie in `flat`. */

@@ -18,6 +18,7 @@ CPU_KERNELS = \
     %D%/mean.c \
     %D%/muon.c \
     %D%/norm.c \
+    %D%/ranking.c \
     %D%/relative_attention.c \
     %D%/resample.c \
     %D%/rotary.c \

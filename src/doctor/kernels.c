@@ -64,6 +64,7 @@ static const struct op_case cases[] = {
     {&task_loss_kind, "three classes", .lengths = {33}, .cols = 8, .classes = 3, .loss_kind = LOSS_ROW_SOFTMAX},
     {&task_loss_kind, "35 labels", .lengths = {33}, .cols = 40, .classes = 35, .loss_kind = LOSS_BINARY_CROSS_ENTROPY},
     {&task_loss_kind, "a value", .lengths = {33}, .cols = 8, .classes = 1},
+    {&ranking_kind, "300 candidates", .lengths = {33}, .cols = 64, .outputs = 304, .classes = 300},
 };
 
 /*

@@ -19,7 +19,7 @@ struct op_kind {
 
 extern const struct op_kind embed_kind, linear_kind, feed_forward_kind, activation_kind, dropout_kind, norm_kind,
     rotary_kind, attention_kind, relative_attention_kind, resample_kind, mean_kind, gather_kind, cross_entropy_kind,
-    sample_kind, task_loss_kind;
+    sample_kind, task_loss_kind, ranking_kind;
 
 /* The operands of sample_kind. It masks every second token. */
 enum { SAMPLE_LOGITS, SAMPLE_BIAS, SAMPLE_IDS, SAMPLE_REPLACED, SAMPLE_TOTALS };

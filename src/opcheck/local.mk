@@ -15,6 +15,7 @@ libbertmill_a_SOURCES += \
     %D%/kinds/linear.c \
     %D%/kinds/mean.c \
     %D%/kinds/norm.c \
+    %D%/kinds/ranking.c \
     %D%/kinds/relative_attention.c \
     %D%/kinds/resample.c \
     %D%/kinds/rotary.c \

@@ -12,6 +12,7 @@ enum role {
     WEIGHT,
     OUTPUT,
     INTERMEDIATE, /* a matrix between two ops, which is not compared */
+    WORKSPACE,    /* the same in fp32 */
     STATISTIC,    /* an output in fp32 */
     IDS,          /* an output of 32-bit integers */
     TOTALS,       /* a struct loss_totals, which starts at EARLIER_TOTAL */
@@ -98,5 +99,6 @@ static inline bool has_gradient(const struct operand *o)
 
 static inline bool is_result(const struct operand *o)
 {
-    return o->role != ABSENT && o->role != INPUT && o->role != WEIGHT && o->role != INTERMEDIATE;
+    return o->role != ABSENT && o->role != INPUT && o->role != WEIGHT && o->role != INTERMEDIATE &&
+           o->role != WORKSPACE;
 }

@@ -176,6 +176,13 @@ const struct op_case op_cases[] = {
     {&task_loss_kind, "spans", RAGGED, .cols = 8, .classes = 2, .loss_kind = LOSS_COLUMN_SOFTMAX},
     {&task_loss_kind, "spans that underflow exp", .lengths = {2, 33, 5, 9, 3, 4, 7, 6}, .cols = 8, .classes = 2,
      .loss_kind = LOSS_COLUMN_SOFTMAX, .mean = -120},
+
+    {&ranking_kind, "no rows", .cols = 8, .outputs = 8, .classes = 3},
+    {&ranking_kind, "one candidate", .lengths = {1}, .cols = 8, .outputs = 8, .classes = 1},
+    {&ranking_kind, "no padding", .lengths = {17}, .cols = 24, .outputs = 16, .classes = 16},
+    {&ranking_kind, "more than a block", .lengths = {33, 2}, .cols = 40, .outputs = 264, .classes = 259},
+    {&ranking_kind, "scores that overflow exp", .lengths = {9}, .cols = 8, .outputs = 40, .classes = 35,
+     .deviation = 3},
 };
 
 const int op_case_count = COUNT_OF(op_cases);
