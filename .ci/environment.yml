@@ -22,3 +22,6 @@ dependencies:
       - tensorboard
       # The wheel is one package, where conda-forge's pyarrow brings some 70.
       - pyarrow
+      # conda-forge's release does not take this transformers. Its trainer needs datasets.
+      - sentence-transformers==6.3.*
+      - datasets

@@ -11,4 +11,5 @@ libbertmill_a_SOURCES += \
     %D%/random.c %D%/random.h \
     %D%/checksum_line.c %D%/checksum_line.h \
     %D%/staged_folder.c %D%/staged_folder.h \
+    %D%/unit_vector.h \
     %D%/terminal.c %D%/terminal.h

@@ -175,7 +175,8 @@ static bool parse_task(struct checkpoint_metadata *m, json_t *json, struct error
                                 &m->state.best.score, "dev_fingerprint", &fingerprint) == 0;
     m->state.best.step = step;
     m->config.dev_fingerprint = strtoull(fingerprint, NULL, 16);
-    size_t labels = m->model.config.head.kind == HEAD_SPANS ? 0 : (size_t)m->model.config.head.outputs;
+    struct head head = m->model.config.head;
+    size_t labels = head.kind == HEAD_SPANS || head_gives_vectors(head) ? 0 : (size_t)head.outputs;
     return (complete && model_task_name(&m->model) &&
             json_array_size(json_object_get(m->model.task, "labels")) == labels) ||
            error_set(err, "its metadata about the task is incomplete or invalid");

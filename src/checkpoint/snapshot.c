@@ -54,7 +54,9 @@ void snapshot_take(struct snapshot *s, const struct checkpoint_metadata *metadat
     s->is_copy = copy && s->can_copy;
     free(s->metadata);
     s->metadata = metadata_text(metadata);
-    s->format_version = metadata->config.has_later_options || metadata->model.config.head.kind == HEAD_TAGS ? 2 : 1;
+    struct head head = metadata->model.config.head;
+    s->format_version =
+        metadata->config.has_later_options || head.kind == HEAD_TAGS || head_gives_vectors(head) ? 2 : 1;
     s->tokenizer_json = metadata->model.tokenizer_json;
 
     struct blocks *b = &s->blocks;

@@ -26,7 +26,7 @@ struct command {
 
 extern const struct command vocab_command, prepare_command, tokenize_command, pretrain_command, export_command,
     inspect_command, status_command, stop_command, doctor_command, bench_command, plan_command, finetune_command,
-    evaluate_command, predict_command, score_command, merge_command, extend_command, report_command;
+    evaluate_command, predict_command, embed_command, score_command, merge_command, extend_command, report_command;
 
 /* All the commands, in the order of --help. The list ends with NULL. */
 extern const struct command *const commands[];

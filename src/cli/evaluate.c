@@ -156,7 +156,8 @@ static json_t *evaluate_task(struct inference *in, const char *path, struct erro
     if (!inference_run_file(in, FOR_SCORING, path, err))
         return NULL;
     json_t *scores = in->set.task->score(&in->set, in->evaluator.results);
-    json_object_set_new(scores, "loss", json_real(in->scores.loss));
+    if (!json_object_get(scores, "loss"))
+        json_object_set_new(scores, "loss", json_real(in->scores.loss));
     task_warn_of(scores, in->options);
     return scores;
 }
@@ -167,10 +168,10 @@ static enum status run(struct arguments *a, const struct world *world, struct er
     json_t *scores = NULL;
     const char *for_corpus = corpus_option_given(in.options);
     if (options_complete(&a->options, err) && inference_open(&in, a->operands[0], err) &&
-        (!for_corpus || !in.model.info.task ||
+        (!for_corpus || !inference_has_task(&in) ||
          error_set(err, "--%s is for a corpus, and does not apply to a fine-tuned model: leave it out", for_corpus)))
-        scores =
-            (in.model.info.task ? evaluate_task : evaluate_pretrained)(&in, option(in.options, OPT_ANSWERS)->text, err);
+        scores = (inference_has_task(&in) ? evaluate_task
+                                          : evaluate_pretrained)(&in, option(in.options, OPT_ANSWERS)->text, err);
     inference_close(&in);
     if (!scores)
         return err->status;

@@ -11,10 +11,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Caps the task's default sequence length at the model's number of positions. */
-static void fit_length(struct options *o, struct run_config *config, int64_t positions)
+/* The default sequence length is an adopted model's own, or else the task's. It is capped at the model's positions. */
+static void fit_length(struct options *o, struct run_config *config, const json_t *adopted, int64_t positions)
 {
-    option_set_count(o, OPT_SEQ_LEN, max64(MIN_SEQ_LEN, min64(option(o, OPT_SEQ_LEN)->count, positions)));
+    int64_t length = adopted ? json_integer_value(json_object_get(adopted, "seq_len")) : option(o, OPT_SEQ_LEN)->count;
+    option_set_count(o, OPT_SEQ_LEN, max64(MIN_SEQ_LEN, min64(length, positions)));
     resolve_store(config, o);
 }
 
@@ -28,8 +29,8 @@ static bool check_options(const struct options *o, struct error *err)
            error_set(err, "--epochs and --steps set the same thing: give only one");
 }
 
-static bool resolve(const struct task *task, struct job *job, struct model_info *model, struct train_state *state,
-                    struct arguments *a, struct error *err)
+static bool resolve(const struct task *task, struct task_data *data, struct job *job, struct model_info *model,
+                    struct train_state *state, struct arguments *a, struct error *err)
 {
     struct options *o = &a->options;
     if (state->step == 0 && !option_is_set(o, OPT_FROM))
@@ -39,8 +40,11 @@ static bool resolve(const struct task *task, struct job *job, struct model_info 
         task_apply_defaults(task, o);
     if (!resolve_run(a, job, model, state, err) || !check_options(o, err))
         return false;
+    const struct pretrained_model *from = &job->resume_point.pretrained;
+    if (state->step == 0 && task->adopt && !task->adopt(&from->info, &data->adopted_head, &data->adopted_settings, err))
+        return error_context(err, "%s", from->path);
     if (has_default_length)
-        fit_length(o, &job->config, model->config.positions);
+        fit_length(o, &job->config, data->adopted_settings, model->config.positions);
     return true;
 }
 
@@ -78,7 +82,7 @@ static enum status finetune(struct job *job, struct model_info *model, struct tr
     struct task_data data = {0};
     struct task_results results = {&data, job, o, state, clock_now_s()};
     char *old_metric = string_copy(stored_metric(job));
-    bool is_resolved = resolve(task, job, model, state, a, err);
+    bool is_resolved = resolve(task, &data, job, model, state, a, err);
     data.changes_metric = state->step > 0 && strcmp(old_metric, stored_metric(job)) != 0;
     free(old_metric);
     if (!is_resolved)
@@ -117,7 +121,7 @@ static enum status run(struct arguments *a, const struct world *world, struct er
 const struct command finetune_command = {
     .name = "finetune",
     .id = FINETUNE,
-    .usage = "squad|record|classify|tag [RECIPE] [options] --from MODEL --train FILE --dev FILE --out RUN",
+    .usage = "squad|record|classify|tag|embed [RECIPE] [options] --from MODEL --train FILE --dev FILE --out RUN",
     .summary = "Fine-tune a model on a task, or resume such a run, and keep the checkpoint that scores best on --dev",
     .example = "bertmill finetune squad --from runs/large --train train-v1.1.json --dev dev-v1.1.json --out runs/squad",
     .operand = "a task",

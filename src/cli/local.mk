@@ -6,6 +6,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/command.c %D%/command.h \
     %D%/describe.c %D%/describe.h \
     %D%/doctor.c \
+    %D%/embed.c \
     %D%/evaluate.c \
     %D%/export.c \
     %D%/extend.c \
@@ -23,6 +24,7 @@ noinst_LIBRARIES += %D%/libcli.a
     %D%/tokenize.c \
     %D%/training.c %D%/training.h \
     %D%/vocab.c \
+    %D%/output/out_file.c %D%/output/out_file.h \
     %D%/output/result.c %D%/output/result.h \
     %D%/output/help.c %D%/output/help.h \
     %D%/output/inspect_corpus.c %D%/output/inspect_corpus.h \

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/output/out_file.h"
 #include "config/inference_options.h"
 
 #include <errno.h>
@@ -20,22 +21,8 @@ static bool print_all(FILE *file, const void *context)
 static bool check_out(const struct arguments *a, struct error *err)
 {
     const char *path = option_given(&a->options, OPT_PREDICT_OUT);
-    if (!path)
-        return true;
-    const char *input = a->operands[a->operand_count - 1];
-    char *partial = file_partial_name(path);
-    bool is_input =
-        (path_exists(path) && path_same(path, input)) || (path_exists(partial) && path_same(partial, input));
-    free(partial);
-    if (is_input || !*path || strcmp(path, "-") == 0 || text_ends_with(text_of(path), "/") ||
-        (path_exists(path) && !path_is_file(path)))
-        return error_set(err, "--out %s must be a plain file, and not the input: choose another", path);
-    if (path_exists(path) && !option_is_on(&a->options, OPT_OVERWRITE))
-        return error_set(err, "%s is there already: choose another --out, or add --overwrite", path);
-    char *folder = path_parent(path);
-    bool ok = folder_create(folder, err);
-    free(folder);
-    return ok;
+    return !path ||
+           out_file_check(path, a->operands[a->operand_count - 1], option_is_on(&a->options, OPT_OVERWRITE), err);
 }
 
 /* --out is checked again, since another process may have created it during the predictions. */

@@ -16,14 +16,29 @@ static size_t shared_folder_bytes(const struct dev_files *d)
     return bytes;
 }
 
+static const char *base_name(const char *path)
+{
+    return strrchr(path, '/') + 1;
+}
+
+static bool have_distinct_names(const struct dev_files *d)
+{
+    for (int i = 0; i < d->count; i++)
+        for (int earlier = 0; earlier < i; earlier++)
+            if (strcmp(base_name(d->paths[earlier]), base_name(d->paths[i])) == 0)
+                return false;
+    return true;
+}
+
 static bool name_files(struct dev_files *d, struct error *err)
 {
     size_t shared = shared_folder_bytes(d);
+    bool are_distinct = have_distinct_names(d);
     d->names = json_array();
     for (int i = 0; i < d->count; i++) {
         struct buffer name = {0};
         buffer_append(&name, "", 0);
-        utf8_drop_invalid(text_of(d->paths[i] + shared), &name);
+        utf8_drop_invalid(text_of(are_distinct ? base_name(d->paths[i]) : d->paths[i] + shared), &name);
         json_array_append_new(d->names, json_string(name.data));
         buffer_free(&name);
         for (int earlier = 0; earlier < i; earlier++)

@@ -9,7 +9,7 @@ struct dev_files {
     char **paths;
     struct task_set *sets;
     struct evaluator *evaluators;
-    json_t *names; /* an array of the paths without the folder that they share */
+    json_t *names; /* an array of the files' names or, if two of those are equal, of their paths from a shared folder */
 };
 
 /* Lists the files without reading them. Call dev_files_close even after a failure. */

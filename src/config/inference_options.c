@@ -5,6 +5,7 @@
 #include "config/devices.h"
 #include "config/job_options.h"
 #include "dist/watchdog.h"
+#include "hub/sentence_transformers.h"
 #include "io/utf8.h"
 
 #include <math.h>
@@ -29,6 +30,7 @@ void inference_close(struct inference *in)
     evaluator_close(&in->evaluator);
     task_close(&in->set);
     tokenizer_free(in->tokenizer);
+    json_decref(in->adopted_settings);
     pretrained_close(&in->model);
 }
 
@@ -54,10 +56,19 @@ static bool take_texts(struct task_request *request, const struct options *o, st
     return true;
 }
 
+bool inference_has_task(const struct inference *in)
+{
+    const struct pretrained_model *m = &in->model;
+    return m->info.task || option_given(in->options, OPT_POOLING) ||
+           (sentence_transformers_describes(&m->info) && !m->contents.has[PART_MLM_HEAD]);
+}
+
 /* Returns NULL on failure. */
 static const struct task *find_task(const struct inference *in, struct error *err)
 {
     const char *name = model_task_name(&in->model.info);
+    if (!name && inference_has_task(in))
+        return &embed_task;
     if (!name)
         return inference_check_mlm_head(in, err) ? &fill_mask_task : NULL;
     if (!task_find(name))
@@ -103,19 +114,27 @@ static bool run(struct inference *in, struct evaluation_data data, struct error 
     return ok;
 }
 
+bool inference_make_request(struct inference *in, const struct task *task, struct task_request *r, struct error *err)
+{
+    struct model_info model = in->model.info;
+    if (task->adopt && !task->adopt(&in->model.info, &model.config.head, &in->adopted_settings, err))
+        return error_context(err, "%s", in->model.path);
+    model.task = task->adopt ? in->adopted_settings : model.task;
+    if (!task_request_from(r, task, in->options, &model, in->tokenizer, err))
+        return false;
+    r->seq_len = choose_seq_len(in->options, &model, task);
+    return job_check_length(r->seq_len, &model.config, in->model.path, 0, err);
+}
+
 bool inference_run_file(struct inference *in, enum purpose purpose, const char *path, struct error *err)
 {
-    const struct model_info *model = &in->model.info;
     const struct task *task = find_task(in, err);
     struct task_request request;
-    if (!task || !task_request_from(&request, task, in->options, model, in->tokenizer, err) ||
-        !take_texts(&request, in->options, err))
+    if (!task || !inference_make_request(in, task, &request, err) || !take_texts(&request, in->options, err))
         return false;
-    request.seq_len = choose_seq_len(in->options, model, task);
     request.purpose = purpose;
     request.path = path;
-    if (!job_check_length(request.seq_len, &model->config, in->model.path, 0, err) ||
-        !task_read_on_all(&in->set, task, &request, in->world, err))
+    if (!task_read_on_all(&in->set, task, &request, in->world, err))
         return false;
     in->evaluator = task_evaluator(&in->set);
     struct evaluation_data data = {

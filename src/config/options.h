@@ -24,6 +24,7 @@ enum option_trait {
     EXTEND = 1 << 15,
     REPORT = 1 << 16,
     MERGE = 1 << 17,
+    EMBED = 1 << 18,
 
     TRAINING = PRETRAIN | FINETUNE,
     INFERENCE = EVALUATE | PREDICT,

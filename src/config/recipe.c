@@ -144,7 +144,8 @@ char *recipe_text(const struct options *o)
         if (!option_is_set(o, id) || option_table[id].traits & NOT_STORED)
             continue;
         char *value = option_text(o, id);
-        const char *quote = strpbrk(value, "#;") ? "\"" : "";
+        const char *quote =
+            strpbrk(value, "#;") || text_trim(text_of(value)).bytes < (int64_t)strlen(value) ? "\"" : "";
         buffer_printf(&text, "%-16s = %s%s%s\n", option_table[id].name, quote, value, quote);
         free(value);
     }

@@ -9,7 +9,8 @@
 static bool is_of_the_model(int id)
 {
     return id == OPT_MODEL || id == OPT_NORM || id == OPT_INIT || id == OPT_FROM || id == OPT_PROBLEM ||
-           id == OPT_GENERATOR_SIZE;
+           id == OPT_GENERATOR_SIZE || id == OPT_POOLING || id == OPT_NORMALIZE || id == OPT_TEMPERATURE ||
+           id == OPT_MATRYOSHKA || id == OPT_QUERY_PREFIX || id == OPT_DOCUMENT_PREFIX;
 }
 
 static bool read_allowed(const struct options *o, bool allowed[OPTION_COUNT], struct error *err)

@@ -51,7 +51,10 @@ static bool read_sets(struct task_data *d, const struct task *task, const struct
     r.seq_len = option(o, OPT_SEQ_LEN)->count;
     model_set_task_seq_len(model, r.seq_len);
     const struct model_info *pretrained = &job->resume_point.pretrained.info;
-    if (!resumes && has_same_task(model, pretrained)) {
+    if (!resumes && task->adopt) {
+        r.pretrained_head = d->adopted_head;
+        r.pretrained_settings = d->adopted_settings;
+    } else if (!resumes && has_same_task(model, pretrained)) {
         r.pretrained_head = pretrained->config.head;
         r.pretrained_settings = pretrained->task;
     }
@@ -111,12 +114,14 @@ static bool make_stage(struct task_data *d, struct job *job, const struct option
                        struct train_state *state, struct error *err)
 {
     int64_t max_steps = option_table[OPT_TASK_STEPS].type.max;
-    double epoch_steps = (double)d->train.examples.count / (double)option(o, OPT_BATCH)->count;
+    double epoch_steps = (double)examples_samples(&d->train.examples) / (double)option(o, OPT_BATCH)->count;
     double steps = option_given(o, OPT_TASK_STEPS) ? (double)option(o, OPT_TASK_STEPS)->count
                                                    : ceil(option(o, OPT_EPOCHS)->real * epoch_steps - 1e-9);
     if (!option_given(o, OPT_TASK_STEPS) && state->stages[0].position != state->step * option(o, OPT_BATCH)->count)
         return error_set(err, "--batch has changed, so --epochs no longer gives the run's length: add --steps, and "
                               "list steps in --allow-change");
+    if (d->train.examples.largest_group == 2 && option(o, OPT_BATCH)->count == 1)
+        return error_set(err, "--batch 1 leaves a pair nothing to be compared with: raise it");
     if (steps > (double)max_steps)
         return error_set(err, "--epochs %s makes over %s steps", option(o, OPT_EPOCHS)->text,
                          format_count(max_steps).text);
@@ -165,4 +170,5 @@ void task_data_close(struct task_data *d)
     dev_files_close(&d->dev);
     task_close(&d->train);
     tokenizer_free(d->tokenizer);
+    json_decref(d->adopted_settings);
 }

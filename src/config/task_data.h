@@ -9,8 +9,12 @@ struct task_data {
     struct tokenizer *tokenizer;
     struct task_set train;
     struct dev_files dev;
-    bool changes_metric; /* the caller sets this if a resumed run is given another --metric */
     double reading_s;
+
+    /* The caller sets these. */
+    bool changes_metric;      /* a resumed run is given another --metric */
+    struct head adopted_head; /* what a new run's task has made of the pretrained model, if the task adopts models */
+    json_t *adopted_settings; /* owned */
 };
 
 /*

@@ -28,7 +28,24 @@ static enum row_set end_of_sets(const struct sample_rules *rules)
 static int64_t target_floats(const struct sample_rules *rules, struct sizes sizes)
 {
     const struct examples *e = rules->examples;
-    return e && head_is_of_a_task(e->head) ? rows_in_set(head_rows(e->head), sizes) * e->head.outputs : 0;
+    return e && head_is_of_a_task(e->head) && !head_gives_vectors(e->head)
+               ? rows_in_set(head_rows(e->head), sizes) * e->head.outputs
+               : 0;
+}
+
+/* Returns one of the sample's sequences, as a sample with a key of its own. */
+static struct sample sequence_of(const struct sample_rules *rules, const struct sample *sample, int64_t index)
+{
+    if (!sample->texts)
+        return packing_sequence(sample, index);
+    const struct examples *e = rules->examples;
+    return (struct sample){random_at(sample->key, (uint64_t)index), .example = sample->example + index,
+                           .length = example_length(e, &e->items[sample->example + index])};
+}
+
+static int64_t largest_group(const struct sample_rules *rules)
+{
+    return rules->examples ? max64(1, rules->examples->largest_group) : 1;
 }
 
 /* Returns an upper bound on each size of one sample. */
@@ -36,8 +53,8 @@ static struct sizes largest_sample(const struct sample_rules *rules)
 {
     const struct examples *e = rules->examples;
     int64_t globals = e ? example_globals(e, &(struct example){.first.length = e->longest_first}) : 0;
-    int64_t sequences = rules->separates_documents ? rules->seq_len / MIN_DOCUMENT_SEQUENCE : 1;
-    return (struct sizes){sequences, rules->seq_len, sample_max_targets(rules), globals};
+    int64_t sequences = rules->separates_documents ? rules->seq_len / MIN_DOCUMENT_SEQUENCE : largest_group(rules);
+    return (struct sizes){sequences, sample_max_length(rules), sample_max_targets(rules), globals};
 }
 
 int64_t batch_rank_samples(const struct batch_layout *layout)
@@ -52,14 +69,14 @@ int64_t batch_max_micro_batches(const struct batch_layout *layout)
 
 struct capacity batch_capacity(const struct sample_rules *rules, const struct batch_layout *layout)
 {
-    int64_t full = min64(layout->micro_batch, batch_rank_samples(layout)), tokens = full * rules->seq_len;
+    int64_t full = min64(layout->micro_batch, batch_rank_samples(layout)), tokens = full * sample_max_length(rules);
     /*
      * Each sequence rounds its number of targets up and adds a [CLS] row, so many short ones need more rows than a few
      * long ones. This leaves room for most mixtures.
      */
     int64_t targets = full * (sample_max_targets(rules) + 1);
     struct capacity c = {.longest = rules->seq_len};
-    c.sequences = min64(batch_rank_samples(layout), max64(full, tokens / 16));
+    c.sequences = min64(batch_rank_samples(layout) * largest_group(rules), max64(full, tokens / 16));
     /* Any `full` samples must fit, even if they hold nothing but documents of one token. */
     c.sequences = max64(c.sequences, full * largest_sample(rules).sequences);
     int64_t globals = min64(tokens, c.sequences * largest_sample(rules).globals);
@@ -68,11 +85,11 @@ struct capacity batch_capacity(const struct sample_rules *rules, const struct ba
     return c;
 }
 
-static int64_t sum_of_squares(const struct sample *sample)
+static int64_t sum_of_squares(const struct sample *sample, const struct sample_rules *rules)
 {
     int64_t squares = 0;
     for (int64_t i = 0; i < sample_sequences(sample); i++) {
-        int64_t length = packing_sequence(sample, i).length;
+        int64_t length = sequence_of(rules, sample, i).length;
         squares += length * length;
     }
     return squares;
@@ -86,7 +103,7 @@ static int32_t balanced_length(const struct sample *sample, const struct sample_
 {
     if (!sample->document_starts)
         return sample->length;
-    int64_t keys = ceil_div(sum_of_squares(sample), rules->seq_len);
+    int64_t keys = ceil_div(sum_of_squares(sample, rules), rules->seq_len);
     require_intact(keys <= rules->seq_len);
     return (int32_t)keys;
 }
@@ -96,11 +113,11 @@ void batch_count(struct batch_counts *counts, const struct sample *sample, const
     counts->samples++;
     counts->tokens += sample->length;
     for (int64_t i = 0; i < sample_sequences(sample); i++) {
-        struct sample sequence = packing_sequence(sample, i);
+        struct sample sequence = sequence_of(rules, sample, i);
         for (enum row_set set = 0; set < end_of_sets(rules); set++)
             counts->rows[set] += rows_in_set(set, sample_sizes(&sequence));
     }
-    counts->squares += sum_of_squares(sample);
+    counts->squares += sum_of_squares(sample, rules);
     counts->targets[LOSS_MLM] += rules->examples ? 0 : sample->targets;
     counts->targets[LOSS_NSP] += rules->pairs != PAIRS_NONE;
     counts->targets[LOSS_TASK] += rules->examples ? example_loss_terms(rules->examples, sample->example) : 0;
@@ -134,7 +151,7 @@ void batch_open(struct batch *b, const struct sample_rules *rules, struct batch_
     *b = (struct batch){.layout = layout, .host = host, .device = device};
     b->feeds = memory_alloc(batch_max_micro_batches(&layout), sizeof *b->feeds);
     b->drawn = memory_alloc(batch_rank_samples(&layout), sizeof *b->drawn);
-    balance_open(&b->balance, layout.rank, layout.ranks, batch_rank_samples(&layout), rules->seq_len);
+    balance_open(&b->balance, layout.rank, layout.ranks, batch_rank_samples(&layout), sample_max_length(rules));
 }
 
 void batch_close(struct batch *b)
@@ -166,7 +183,7 @@ static bool add_if_fits(struct feed *feed, const struct capacity *capacity, stru
         if (feed->rows[set].count + rows_in_set(set, sample_sizes(sample)) > capacity->rows[set])
             return false;
     for (int64_t i = 0; i < sample_sequences(sample); i++) {
-        struct sample sequence = packing_sequence(sample, i);
+        struct sample sequence = sequence_of(rules, sample, i);
         add_sequence(feed, rules, &sequence);
     }
     return true;
@@ -274,7 +291,7 @@ static void put_sample(const struct batch *b, const struct feed *feed, struct mi
 {
     const struct sampler *s = mixer_select(m, sample->source);
     for (int64_t index = first; index < first + sample_sequences(sample); index++) {
-        struct sample sequence = packing_sequence(sample, index - first);
+        struct sample sequence = sequence_of(&m->rules, sample, index - first);
         struct sequence q = begin_sequence(b, feed, &m->rules, index, &sequence);
         write_sequence(&q, s, &sequence);
         struct sizes before = {index, q.first_row[ROWS_TOKENS], .targets = q.first_row[ROWS_MASKED]};

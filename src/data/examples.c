@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 struct examples examples_begin(const struct tokenizer *t, int64_t token_types, bool are_pairs)
 {
@@ -25,6 +26,7 @@ void examples_free(struct examples *e)
     free(e->items);
     free(e->targets);
     free(e->tags);
+    free(e->groups);
     free(e->first_targets);
     *e = (struct examples){0};
 }
@@ -52,6 +54,29 @@ void examples_add_tag(struct examples *e, struct example_tag tag)
     e->tags = memory_reserve(e->tags, &e->tag_capacity, e->tag_count + 1, sizeof tag);
     e->tags[e->tag_count++] = tag;
     e->items[e->count - 1].targets++;
+}
+
+int32_t example_group_length(const struct examples *e, const struct example_group *g)
+{
+    int64_t length = 0;
+    for (const struct example *x = e->items + g->first; x < e->items + g->first + g->texts; x++)
+        length += example_length(e, x);
+    require(length <= INT32_MAX);
+    return (int32_t)length;
+}
+
+void examples_add_group(struct examples *e, struct example_group group)
+{
+    e->groups = memory_reserve(e->groups, &e->group_capacity, e->group_count + 1, sizeof group);
+    e->groups[e->group_count++] = group;
+    e->largest_group = (int32_t)max64(e->largest_group, group.texts);
+    e->longest_group = (int32_t)max64(e->longest_group, example_group_length(e, &group));
+}
+
+uint64_t example_hash(const struct examples *e, int64_t index)
+{
+    struct token_range text = e->items[index].first;
+    return text.length == 0 ? 1 : XXH3_64bits(e->tokens.items + text.start, (size_t)text.length * sizeof(int32_t)) | 1;
 }
 
 static int32_t *put_text(const struct examples *e, struct token_range text, int32_t *at)

@@ -20,6 +20,24 @@ struct example_tag {
     int32_t label; /* NO_LABEL if the right one is not known. No such tag may be trained on */
 };
 
+/* Consecutive examples that make one training sample of an embedding model: an anchor, its partner, and hard negatives.
+ */
+struct example_group {
+    int64_t first;
+    int32_t texts;
+    float score; /* of a scored pair */
+};
+
+enum { MAX_VECTOR_SIZES = 16 };
+
+/* An embedding model's loss is the sum of one term for each size, over that many leading dimensions (Matryoshka). */
+struct vector_loss {
+    double temperature;
+    bool is_scored; /* the loss is CoSENT, and not that of in-batch negatives */
+    int32_t sizes[MAX_VECTOR_SIZES];
+    int size_count;
+};
+
 struct examples {
     struct head head;
     struct special_ids special;
@@ -41,6 +59,12 @@ struct examples {
     int64_t target_capacity, first_capacity;
     struct example_tag *tags;
     int64_t tag_count, tag_capacity;
+
+    /* If there are groups, each of them is a sample. Otherwise each example is. */
+    struct example_group *groups;
+    int64_t group_count, group_capacity;
+    int32_t largest_group, longest_group; /* in texts, and in tokens */
+    struct vector_loss vector_loss;
 };
 
 /* Returns an empty set of examples. */
@@ -53,10 +77,28 @@ void examples_add(struct examples *e, struct example example);
 void examples_add_target(struct examples *e, struct example_target target);
 void examples_add_tag(struct examples *e, struct example_tag tag);
 
+/* The group's examples must have been added. */
+void examples_add_group(struct examples *e, struct example_group group);
+
+static inline int64_t examples_samples(const struct examples *e)
+{
+    return e->groups ? e->group_count : e->count;
+}
+
+/* Returns a hash of the tokens of an example's first text. It is never 0. */
+uint64_t example_hash(const struct examples *e, int64_t index);
+
 /* Returns the number of special tokens in each sequence. */
 static inline int32_t examples_special_tokens(const struct examples *e)
 {
     return e->are_pairs ? 3 + (e->pair.opener >= 0) : 2;
+}
+
+/* Returns the example of a single text, which is truncated to fit. */
+static inline struct example example_of_text(const struct examples *e, struct token_range text, int64_t seq_len)
+{
+    int64_t room = seq_len - examples_special_tokens(e);
+    return (struct example){.first = {text.start, text.length < room ? text.length : (int32_t)room}};
 }
 
 static inline int32_t example_length(const struct examples *e, const struct example *x)
@@ -76,6 +118,8 @@ static inline int32_t example_second_start(const struct examples *e, const struc
     return examples_special_tokens(e) - 1 + x->first.length;
 }
 
+int32_t example_group_length(const struct examples *e, const struct example_group *g);
+
 /* Writes an example's sequence to ids[length] and types[length], and its targets' places to positions[targets]. */
 void example_write(const struct examples *e, int64_t index, int32_t *ids, int32_t *types, int32_t *positions);
 
@@ -88,5 +132,5 @@ static inline int64_t example_head_rows(const struct examples *e, const struct e
 /* Returns how many terms the example adds to the loss, which is their mean. A label that the model lacks adds none. */
 int64_t example_loss_terms(const struct examples *e, int64_t index);
 
-/* Writes an example's dense targets[the head's rows, outputs]. It must not be called for HEAD_WORDS. */
+/* Writes an example's dense targets[the head's rows, outputs]. HEAD_WORDS and embeddings have none. */
 void example_write_targets(const struct examples *e, int64_t index, float *targets);

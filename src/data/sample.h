@@ -35,6 +35,13 @@ struct sample_rules {
     bool replaces; /* ELECTRA: a generator fills the masks, and every token is a target */
 };
 
+/* Returns the most tokens that a sample has. That is the length of a sequence, unless samples are groups of texts. */
+static inline int64_t sample_max_length(const struct sample_rules *rules)
+{
+    return rules->examples && rules->examples->longest_group > rules->seq_len ? rules->examples->longest_group
+                                                                              : rules->seq_len;
+}
+
 /* A range of tokens in the corpus. */
 struct segment {
     int64_t start, length;
@@ -54,15 +61,17 @@ struct sample {
     int32_t length;  /* with every [CLS] and [SEP] */
     int32_t targets, globals;
     int32_t source;  /* the index of its corpus in the mixture */
-    int64_t example; /* for a task: the index of the example */
+    int64_t example; /* for a task: the index of the example, or of the first in its group */
+    int64_t group;   /* for an embedding model: the index of its group of examples */
+    int32_t texts;   /* the examples in that group, each of which is a sequence; otherwise 0 */
     /* Under document attention, the corpus's offsets from the first document of `first` on. Otherwise NULL. */
     const int64_t *document_starts;
 };
 
-/* Returns how many sequences the model sees in the sample. packing_sequence returns each of them. */
+/* Returns how many sequences the model sees in the sample. */
 static inline int64_t sample_sequences(const struct sample *s)
 {
-    return s->document_starts ? s->first.joins + 1 : 1;
+    return s->document_starts ? s->first.joins + 1 : s->texts ? s->texts : 1;
 }
 
 static inline struct sizes sample_sizes(const struct sample *s)

@@ -258,8 +258,14 @@ static void take_masked(const struct sampler *s, int64_t index, struct sample *s
 static struct sample take_example(const struct sampler *s, int64_t position, struct sample sample)
 {
     const struct examples *e = s->rules.examples;
-    uint64_t order = random_at(random_named(s->key, "epochs"), (uint64_t)(position / e->count));
-    sample.example = s->shuffles_examples ? random_permute(order, position % e->count, e->count) : position % e->count;
+    int64_t count = examples_samples(e);
+    uint64_t order = random_at(random_named(s->key, "epochs"), (uint64_t)(position / count));
+    sample.example = s->shuffles_examples ? random_permute(order, position % count, count) : position % count;
+    if (e->groups) {
+        const struct example_group *g = &e->groups[sample.example];
+        return (struct sample){sample.key, .length = example_group_length(e, g), .example = g->first,
+                               .group = sample.example, .texts = g->texts};
+    }
     sample.length = example_length(e, &e->items[sample.example]);
     sample.targets = e->items[sample.example].targets;
     sample.globals = example_globals(e, &e->items[sample.example]);

@@ -33,7 +33,7 @@ void sampler_close(struct sampler *s);
 
 static inline int64_t sampler_epoch_samples(const struct sampler *s)
 {
-    return s->rules.examples ? s->rules.examples->count : s->order.epoch_samples;
+    return s->rules.examples ? examples_samples(s->rules.examples) : s->order.epoch_samples;
 }
 
 /* Returns the sample at a position of the stream. This takes the same time at any position. */

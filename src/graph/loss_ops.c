@@ -151,3 +151,19 @@ struct value op_task_loss(struct graph *g, struct value logits, struct predictor
     graph_add_node(g, n);
     return n.outputs[0];
 }
+
+/* A loss that is computed outside the graph */
+
+static void run_outside_loss(const struct runner *r, const struct node *n, enum direction direction)
+{
+    if (direction == BACKWARD)
+        r->device->backend->convert(r->device, runner_gradient(r, n->inputs[0]), r->feed->targets,
+                                    r->feed->rows[n->row_set].count * cols_of(r, n->inputs[0]));
+}
+
+struct value op_outside_loss(struct graph *g, struct value x)
+{
+    static const struct op op = {"outside_loss", .run = run_outside_loss, .cannot_add = true, .is_loss = true};
+    graph_add_node(g, node_on(g, &op, x));
+    return x;
+}

@@ -123,3 +123,9 @@ struct predictor {
     struct value targets; /* optional: in place of the feed's */
 };
 struct value op_task_loss(struct graph *g, struct value logits, struct predictor predictor);
+
+/*
+ * Ends a graph whose loss the caller computes from x, which it returns. That value lasts until the backward pass, which
+ * takes feed->targets as its gradient.
+ */
+struct value op_outside_loss(struct graph *g, struct value x);

@@ -1,5 +1,6 @@
 #include "graph/runner.h"
 
+#include "backend/transfer.h"
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -63,6 +64,11 @@ void runner_visit(const struct runner *r, const struct visit *v)
     }
 }
 
+void runner_use_scratch(const struct runner *r)
+{
+    r->device->backend->use_scratch(r->device, r->arena, r->plan.scratch_bytes);
+}
+
 static void run_forward_pass(struct runner *r, const struct feed *feed, bool is_training)
 {
     const struct capacity *room = &r->plan.capacity;
@@ -72,7 +78,7 @@ static void run_forward_pass(struct runner *r, const struct feed *feed, bool is_
     }
     r->feed = feed;
     r->is_training = is_training;
-    r->device->backend->use_scratch(r->device, r->arena, r->plan.scratch_bytes);
+    runner_use_scratch(r);
     for (int64_t i = 0; i < r->graph->node_count; i++) {
         if (r->gate.await)
             r->gate.await(r->gate.context, r->settled_from[i + 1]);
@@ -106,6 +112,13 @@ void runner_take_totals(const struct runner *r, struct loss_totals totals[MAX_LO
 {
     r->device->backend->download(r->device, totals, r->totals, TOTALS_BYTES);
     r->device->backend->zero(r->device, r->totals, TOTALS_BYTES);
+}
+
+void runner_download(const struct runner *r, struct value v, float *to)
+{
+    struct value_info info = graph_value(r->graph, v);
+    device_download_floats(r->device, to, runner_value(r, v), r->feed->rows[info.row_set].count * info.cols,
+                           info.statistic ? PRECISION_FP32 : r->device->precision);
 }
 
 static void *in_arena(const struct runner *r, int64_t offset)

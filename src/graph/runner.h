@@ -53,6 +53,12 @@ void runner_backward(const struct runner *r, const struct gradient_watcher *watc
 /* Runs one op, forward or backward. */
 void runner_visit(const struct runner *r, const struct visit *v);
 
+/* Gives the device the runner's scratch area, for a kernel outside the graph. A forward pass does so by itself. */
+void runner_use_scratch(const struct runner *r);
+
+/* Waits for the last forward pass, and copies all the rows of one of its outputs to the host, as floats. */
+void runner_download(const struct runner *r, struct value v, float *to);
+
 /* Downloads the loss totals and resets them to 0. They are valid after the device's wait(). */
 void runner_take_totals(const struct runner *r, struct loss_totals totals[MAX_LOSSES]);
 

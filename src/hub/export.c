@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "graph/weights.h"
 #include "hub/inherited.h"
+#include "hub/sentence_transformers.h"
 #include "io/json.h"
 #include "io/safetensors.h"
 #include "model/config_json.h"
@@ -87,8 +88,10 @@ static bool write_config(struct exporter *e, const char *folder, struct error *e
     struct model_config exported = info->config;
     exported.generator = (struct generator_config){0};
     exported.omits_types = false;
+    if (head_gives_vectors(exported.head))
+        exported.head = (struct head){0};
     json_object_update_new(e->config, model_config_json(&exported));
-    if (info->task)
+    if (exported.head.kind != HEAD_NONE)
         head_config_write_task(info->task, e->config);
     json_t *sampling = pretrained_sampling_options(e->pretrained);
     if (!info->task && json_object_size(sampling) > 0)
@@ -139,7 +142,8 @@ bool export_model(const struct pretrained_model *pretrained, const char *folder,
     decline_mistral_fix(tokenizer_files.settings, &info->config);
     bool ok = load(&e, cpu, err) && write_config(&e, folder, err) && write_weights(&e, folder, err) &&
               tokenizer_export(e.tokenizer, folder, tokenizer_files, err) &&
-              inherited_write_files(info->inherited, &info->config, task_length, folder, err);
+              inherited_write_files(info->inherited, &info->config, task_length, folder, err) &&
+              (!head_gives_vectors(info->config.head) || sentence_transformers_write(info, folder, err));
     json_decref(tokenizer_files.settings);
     json_decref(e.config);
     cpu->backend->free(cpu, e.weights);

@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "io/base64.h"
 #include "io/json.h"
+#include "io/utf8.h"
 #include "model/config_json.h"
 
 #include <dirent.h>
@@ -219,6 +220,23 @@ static bool write_file(const char *folder, const char *name, const char *base64,
     free(parent);
     free(path);
     return ok;
+}
+
+bool inherited_has_file(const json_t *inherited, const struct model_config *model, const char *name)
+{
+    return has_same_head(inherited, model) && json_object_get(json_object_get(inherited, "files"), name);
+}
+
+json_t *inherited_parse_file(const json_t *inherited, const char *name, struct error *err)
+{
+    struct buffer bytes = {0};
+    buffer_append(&bytes, "", 0);
+    bool ok = base64_decode(json_string_at(json_object_get(inherited, "files"), name, "?"), &bytes) ||
+              error_set(err, "the model's copy of %.100s is damaged", name);
+    struct text text = utf8_without_bom((struct text){bytes.data, bytes.length});
+    json_t *json = ok ? json_parse(text.data, text.bytes, err) : NULL;
+    buffer_free(&bytes);
+    return json;
 }
 
 bool inherited_write_files(const json_t *inherited, const struct model_config *model, int64_t task_length,

@@ -24,6 +24,12 @@ void inherited_add_config(const json_t *inherited, const struct model_config *mo
  */
 json_t *inherited_tokenizer_settings(const json_t *inherited, const struct model_config *model, int64_t task_length);
 
+/* Whether a file of this name is inherited, and is still valid for `model`. */
+bool inherited_has_file(const json_t *inherited, const struct model_config *model, const char *name);
+
+/* Parses an inherited JSON file. Returns a new reference, or NULL on failure. */
+json_t *inherited_parse_file(const json_t *inherited, const char *name, struct error *err);
+
 /* Writes the inherited files that are still valid for `model` into an export's staging folder. */
 bool inherited_write_files(const json_t *inherited, const struct model_config *model, int64_t task_length,
                            const char *folder, struct error *err);

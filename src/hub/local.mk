@@ -8,4 +8,5 @@ libbertmill_a_SOURCES += \
     %D%/model_file.c %D%/model_file.h \
     %D%/pretrained.c %D%/pretrained.h \
     %D%/resize.c %D%/resize.h \
+    %D%/sentence_transformers.c %D%/sentence_transformers.h \
     %D%/resume_point.c %D%/resume_point.h

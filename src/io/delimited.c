@@ -110,6 +110,11 @@ int64_t delimited_split(const char *text, enum separator separator, int64_t byte
     return is_plain ? 0 : broken_line;
 }
 
+bool delimited_names_separator(struct text first_line)
+{
+    return first_line.bytes == 5 && text_starts_with(first_line, "sep=");
+}
+
 bool delimited_read(struct buffer *text, struct input *in, struct error *err)
 {
     buffer_append(text, "", 0);
@@ -117,7 +122,7 @@ bool delimited_read(struct buffer *text, struct input *in, struct error *err)
     bool ok = true;
     while ((ok = input_line(in, &line, err)) && line.data) {
         watchdog_progress();
-        if (text->length > 0 || line.bytes != 5 || !text_starts_with(line, "sep="))
+        if (text->length > 0 || !delimited_names_separator(line))
             buffer_append(text, line.data, line.bytes);
         buffer_append(text, "\n", 1);
     }

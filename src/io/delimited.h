@@ -8,10 +8,10 @@
 
 enum separator { SEPARATOR_AUTO, SEPARATOR_TAB, SEPARATOR_COMMA, SEPARATOR_SEMICOLON, SEPARATOR_PIPE, SEPARATOR_NONE };
 
-/*
- * Appends the whole file to `text`, which can then be split in several ways. A first line such as "sep=;", which Excel
- * writes, is replaced by a blank one.
- */
+/* Whether a file's first line is one such as "sep=;", which Excel writes. It counts as a blank line. */
+bool delimited_names_separator(struct text first_line);
+
+/* Appends the whole file to `text`, which can then be split in several ways. */
 bool delimited_read(struct buffer *text, struct input *in, struct error *err);
 
 /*

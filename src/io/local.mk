@@ -12,6 +12,7 @@ libbertmill_a_SOURCES += \
     %D%/json.c %D%/json.h \
     %D%/json_long_string.c %D%/json_long_string.h \
     %D%/lockstep.c %D%/lockstep.h \
+    %D%/npy.c %D%/npy.h \
     %D%/protobuf.c %D%/protobuf.h \
     %D%/records.c %D%/records.h \
     %D%/safetensors.c %D%/safetensors.h \

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #define TASK_KEY "bertmill_task"
+#define VECTORS_KEY "bertmill_vectors" /* only in a checkpoint. An export has the files of sentence-transformers */
 #define POOLING_KEY "classifier_pooling"
 #define FOR_SPANS "ForQuestionAnswering"
 #define FOR_CLASSES "ForSequenceClassification"
@@ -68,6 +69,9 @@ bool head_config_parse(struct model_config *c, const json_t *json, struct error 
     struct text architecture = text_of(name ? name : "");
     if (text_ends_with(architecture, FOR_SPANS))
         c->head = (struct head){HEAD_SPANS, SPAN_OUTPUTS};
+    const char *vectors = json_string_value(json_object_get(json, VECTORS_KEY));
+    if (vectors)
+        c->head = (struct head){strcmp(vectors, "mean") == 0 ? HEAD_MEAN_VECTOR : HEAD_FIRST_VECTOR, c->hidden};
     return (!text_ends_with(architecture, FOR_CLASSES) || parse_classes(&c->head, json, err)) &&
            (!text_ends_with(architecture, FOR_TAGS) || parse_outputs(&c->head, HEAD_TAGS, json, err)) &&
            parse_pooling(c, json, err) &&
@@ -80,7 +84,9 @@ void head_config_write(const struct model_config *c, json_t *json)
     const struct family *f = family_of(c);
     if (f->may_pool_mean)
         json_object_set_new(json, POOLING_KEY, json_string(c->pools_mean ? "mean" : "cls"));
-    if (!head_is_of_a_task(c->head))
+    if (head_gives_vectors(c->head))
+        json_object_set_new(json, VECTORS_KEY, json_string(c->head.kind == HEAD_MEAN_VECTOR ? "mean" : "cls"));
+    if (!head_is_of_a_task(c->head) || head_gives_vectors(c->head))
         return;
     bool has_spans = c->head.kind == HEAD_SPANS, has_tags = c->head.kind == HEAD_TAGS;
     int stem = (int)(strlen(f->architectures.base) - strlen("Model"));

@@ -169,6 +169,17 @@ static struct head_features class_head(struct graph *g, const struct model_confi
     return task_output(g, c, class_features(g, c, x), family_of(c)->class_head.output, c->class_dropout);
 }
 
+/* The pooler is not used, but transformers' class for a bare encoder expects it in an export. */
+static struct value embedding_vectors(struct graph *g, const struct model_config *c,
+                                      const struct embeddings *embeddings)
+{
+    bool pools_mean = c->head.kind == HEAD_MEAN_VECTOR;
+    struct encoder e = encoder_describe(g, c, embeddings, (struct value){0}, pools_mean ? READS_ALL : READS_NEEDED);
+    if (family_of(c)->pooler)
+        pooler_add(g, c);
+    return op_outside_loss(g, pools_mean ? op_mean(g, e.hidden, ROWS_FIRST) : first_tokens(g, e));
+}
+
 static enum reading reading_of(const struct model_config *c)
 {
     if (head_rows(c->head) == ROWS_MASKED)
@@ -189,6 +200,8 @@ struct model_outputs model_describe(struct graph *g, const struct model_config *
     struct embeddings embeddings = embeddings_add(g, c);
     if (c->head.kind == HEAD_NONE)
         return model_has_generator(c) ? replaced_tokens(g, c, &embeddings) : mlm_pretraining(g, c, &embeddings, nsp);
+    if (head_gives_vectors(c->head))
+        return (struct model_outputs){.scores = embedding_vectors(g, c, &embeddings)};
     struct encoder e = encoder_describe(g, c, &embeddings, (struct value){0}, reading_of(c));
     struct head_features head = c->head.kind == HEAD_WORDS   ? mlm_head(g, c, family_of(c), e)
                                 : c->head.kind == HEAD_SPANS ? span_head(g, c, e)

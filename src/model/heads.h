@@ -7,7 +7,7 @@
 
 struct model_outputs {
     struct value logits[LOSS_COUNT]; /* of the pretraining losses: see struct classified; {0} if unused */
-    struct value scores;             /* of a task's head or of a discriminator: see op_task_loss */
+    struct value scores;             /* of a task's head or a discriminator, from op_task_loss; or embeddings */
     struct value sampled_ids;        /* the token ids that a discriminator reads */
 };
 

@@ -80,8 +80,10 @@ enum head_kind {
     HEAD_SINGLE_LABEL, /* for each sequence, a score for each output */
     HEAD_MULTI_LABEL,
     HEAD_REGRESSION,
-    HEAD_TAGS,  /* for the first token of each word, a score for each tag */
-    HEAD_WORDS, /* the MLM head, run for its scores by fill-mask; never stored in a model */
+    HEAD_TAGS,         /* for the first token of each word, a score for each tag */
+    HEAD_MEAN_VECTOR,  /* for each sequence, an embedding: the mean of its tokens. The head has no weights */
+    HEAD_FIRST_VECTOR, /* the same from its first token */
+    HEAD_WORDS,        /* the MLM head, run for its scores by fill-mask; never stored in a model */
 };
 
 struct head {
@@ -96,10 +98,15 @@ static inline bool head_is_of_a_task(struct head h)
     return h.kind != HEAD_NONE && h.kind != HEAD_WORDS;
 }
 
-/* Whether a Longformer has global attention under this head. As in transformers, a tagger has none. */
+static inline bool head_gives_vectors(struct head h)
+{
+    return h.kind == HEAD_MEAN_VECTOR || h.kind == HEAD_FIRST_VECTOR;
+}
+
+/* Whether a Longformer has global attention under this head. As in transformers, taggers and embeddings have none. */
 static inline bool head_has_global_tokens(struct head h)
 {
-    return head_is_of_a_task(h) && h.kind != HEAD_TAGS;
+    return head_is_of_a_task(h) && h.kind != HEAD_TAGS && !head_gives_vectors(h);
 }
 
 /* Returns the set of rows that the head gives scores for. */
@@ -111,5 +118,5 @@ static inline enum row_set head_rows(struct head h)
 /* Returns how many terms one sequence adds to the loss, under any head but a tagger's. */
 static inline int64_t head_loss_terms(struct head h)
 {
-    return h.kind == HEAD_SINGLE_LABEL ? 1 : h.outputs;
+    return h.kind == HEAD_SINGLE_LABEL || head_gives_vectors(h) ? 1 : h.outputs;
 }

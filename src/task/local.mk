@@ -1,6 +1,7 @@
 libbertmill_a_SOURCES += \
     %D%/answers.c %D%/answers.h \
     %D%/confusion.h \
+    %D%/correlation.c %D%/correlation.h \
     %D%/files.c %D%/files.h \
     %D%/questions.c %D%/questions.h \
     %D%/task.c %D%/task.h \
@@ -12,6 +13,11 @@ libbertmill_a_SOURCES += \
     %D%/classify/labels.c %D%/classify/labels.h \
     %D%/classify/problem.c %D%/classify/problem.h \
     %D%/classify/unlabelled.c %D%/classify/unlabelled.h \
+    %D%/embed/embed.c \
+    %D%/embed/embedder.c %D%/embed/embedder.h \
+    %D%/embed/pair_columns.c %D%/embed/pair_columns.h \
+    %D%/embed/pair_scores.c %D%/embed/pair_scores.h \
+    %D%/embed/vector_file.c %D%/embed/vector_file.h \
     %D%/fill_mask/fill_mask.c \
     %D%/record/record.c \
     %D%/record/record_file.c %D%/record/record_file.h \
@@ -25,6 +31,7 @@ libbertmill_a_SOURCES += \
     %D%/table/separator.c \
     %D%/table/settings.c %D%/table/settings.h \
     %D%/table/table.c %D%/table/table.h \
+    %D%/table/text_stream.c %D%/table/text_stream.h \
     %D%/tag/conll.c %D%/tag/conll.h \
     %D%/tag/conll_rows.c %D%/tag/conll_rows.h \
     %D%/tag/sentences.c %D%/tag/sentences.h \

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "checkpoint/model_info.h"
 #include "io/delimited.h"
 #include "task/text_queue.h"
 #include "train/evaluator.h"
@@ -21,12 +22,22 @@ struct table_options {
     enum choice merges_labels;  /* whether spellings such as "Good" and "good" are one label */
 };
 
+/* The options of an embedding model. Fields that are 0 or NULL leave the model's own setting. */
+struct embedding_options {
+    enum head_kind pooling;
+    enum choice normalizes;
+    double temperature;
+    const char *matryoshka;  /* comma-separated sizes */
+    const char *prefixes[2]; /* of queries and of documents */
+};
+
 struct task_request {
     enum purpose purpose;
     const char *path, *encoding;
     const char *texts[2]; /* the texts of a single example, instead of a file */
     struct table_options table;
-    bool is_dev_file;                  /* of finetune, whose options describe the training file first of all */
+    bool is_dev_file; /* of finetune, whose options describe the training file first of all */
+    struct embedding_options embedding;
     const char *tag_names;             /* comma-separated names for the tags 0, 1 and so on, or NULL */
     const char *prediction_field;      /* the column of the tags in a file of predictions, or NULL */
     int64_t stride, max_answer_length; /* 0 unless they are given */
@@ -80,6 +91,11 @@ struct task {
     /* The sequence length for a model that does not say at which length it was fine-tuned. 0 means the default. */
     int64_t inference_seq_len;
 
+    /*
+     * For a task whose head has no weights, so that any model can do it: gives the model's head and a new object of its
+     * settings, with a "seq_len". It may be NULL.
+     */
+    bool (*adopt)(const struct model_info *model, struct head *head, json_t **settings, struct error *err);
     /*
      * Parses the input, begins the set's examples, and for a new model stores the settings. It passes every text that
      * needs tokens to text_queue_add. `close` follows even after a failure.

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const struct task *const tasks[] = {&squad_task, &record_task, &classify_task, &tag_task, NULL};
+const struct task *const tasks[] = {&squad_task, &record_task, &classify_task, &tag_task, &embed_task, NULL};
 
 const struct task *task_find(const char *name)
 {

@@ -3,7 +3,7 @@
 
 #include "task/task.h"
 
-extern const struct task squad_task, record_task, classify_task, tag_task;
+extern const struct task squad_task, record_task, classify_task, tag_task, embed_task;
 
 /* The tasks that a model can be fine-tuned on, and then NULL. */
 extern const struct task *const tasks[];

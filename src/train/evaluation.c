@@ -1,5 +1,6 @@
 #include "train/evaluation.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Up to this many corpora are each evaluated as they would be alone. More of them share the samples of this many. */
@@ -124,6 +125,9 @@ struct evaluation_result evaluation_run(struct evaluation *e, struct executor *x
     for (int i = 0; i < count; i++)
         e->corpus_scores[i] = scores_of_corpus(e, i, totals[i]);
     free(totals);
+    /* An embedding model's graph computes no loss that would show it to have diverged. */
+    if (e->data.evaluator && !evaluator_is_finite(e->data.evaluator))
+        e->corpus_scores->loss = NAN;
     return (struct evaluation_result){
         count > 1 ? scores_of_mixture(e->corpus_scores, e->data.mixture) : *e->corpus_scores, requests};
 }

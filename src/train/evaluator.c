@@ -1,5 +1,6 @@
 #include "train/evaluator.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,9 +45,7 @@ void evaluator_take_micro_batch(const struct evaluator *e, const struct runner *
     struct value_info info = graph_value(r->graph, scores);
     const struct rows *rows = &r->feed->rows[info.row_set];
     float *all = memory_alloc(rows->count * info.cols, sizeof *all);
-    r->device->backend->download(r->device, all, runner_value(r, scores),
-                                 rows->count * info.cols * (int64_t)sizeof *all);
-    r->device->backend->wait(r->device);
+    runner_download(r, scores, all);
     const float *next = all;
     for (const struct sample *s = samples; s < samples + rows->sequences; s++) {
         e->postprocess(e->context, s->example, next, evaluator_result(e, s->example));
@@ -61,6 +60,14 @@ void evaluator_gather(const struct evaluator *e, const struct world *world)
     enum { MAX_WORDS = 1 << 24 };
     for (int64_t done = 0; done < result_words(e); done += MAX_WORDS)
         world_xor(world, (uint64_t *)(void *)e->results + done, (int)min64(MAX_WORDS, result_words(e) - done));
+}
+
+bool evaluator_is_finite(const struct evaluator *e)
+{
+    for (int64_t i = 0; i < first_result(e->examples, e->examples->count) * e->result_floats; i++)
+        if (!isfinite(e->results[i]))
+            return false;
+    return true;
 }
 
 void evaluator_keep_as_best(struct evaluator *e, int64_t step)

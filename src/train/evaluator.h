@@ -17,7 +17,8 @@ struct evaluator {
     void (*postprocess)(const void *context, int64_t example, const float *scores, float *result);
     /*
      * Computes the task's metrics, on rank 0, as a new JSON object. By default, the first metric decides which
-     * evaluation is the best. It may also tune the task's settings.
+     * evaluation is the best. It may also tune the task's settings. It gives a "loss" only if the model's graph
+     * computes none.
      */
     json_t *(*assess)(void *context, const float *results);
     const char *name; /* of the examples' file, where a job has several */
@@ -45,6 +46,7 @@ void evaluator_take_micro_batch(const struct evaluator *e, const struct runner *
                                 const struct sample *samples);
 void evaluator_gather(const struct evaluator *e, const struct world *world);
 
+bool evaluator_is_finite(const struct evaluator *e);
 void evaluator_keep_as_best(struct evaluator *e, int64_t step);
 
 /* Whether a lower value of this score is the better one. */

@@ -2,6 +2,10 @@ libbertmill_a_SOURCES += \
     %D%/autotune.c %D%/autotune.h \
     %D%/benchmark.c %D%/benchmark.h \
     %D%/data_sheet.c %D%/data_sheet.h \
+    %D%/embedding/batch_vectors.c %D%/embedding/batch_vectors.h \
+    %D%/embedding/cosent.c %D%/embedding/cosent.h \
+    %D%/embedding/gradient_cache.c %D%/embedding/gradient_cache.h \
+    %D%/embedding/in_batch_negatives.c %D%/embedding/in_batch_negatives.h \
     %D%/evaluation.c %D%/evaluation.h \
     %D%/evaluator.c %D%/evaluator.h \
     %D%/executor.c %D%/executor.h \

@@ -1,6 +1,7 @@
 #include "train/micro_batch.h"
 
 #include "base/log.h"
+#include "train/embedding/gradient_cache.h"
 
 #include <inttypes.h>
 
@@ -46,7 +47,8 @@ bool micro_batch_bytes(const struct sizing *s, struct micro_batch_size size, int
     struct plan plan;
     bool ok = plan_make(&plan, s->graph, s->device, batch_capacity(s->rules, &layout),
                         s->is_forward_only ? KEEP_NOTHING : micro_batch_policy(size), err);
-    *bytes = plan.arena_bytes + BATCH_BUFFERS * batch_max_bytes(s->rules, &layout);
+    *bytes = plan.arena_bytes + BATCH_BUFFERS * batch_max_bytes(s->rules, &layout) +
+             gradient_cache_bytes(s->rules, &layout, s->device);
     plan_free(&plan);
     return ok;
 }
@@ -55,7 +57,7 @@ static bool fits(const struct sizing *s, struct micro_batch_size size, int64_t r
 {
     struct error ignored;
     int64_t bytes = 0;
-    return size.sequences * s->rules->seq_len <= MAX_MICRO_BATCH_TOKENS &&
+    return size.sequences * sample_max_length(s->rules) <= MAX_MICRO_BATCH_TOKENS &&
            micro_batch_bytes(s, size, &bytes, &ignored) && bytes <= room_bytes;
 }
 
@@ -87,7 +89,7 @@ static int64_t largest_within(const struct sizing *s, int64_t max, bool recomput
 
 static int64_t automatic_size(const struct sizing *s, bool recomputes)
 {
-    int64_t enough = min64(rank_samples(s), s->device->max_useful_tokens / s->rules->seq_len);
+    int64_t enough = min64(rank_samples(s), s->device->max_useful_tokens / sample_max_length(s->rules));
     int64_t largest = world_min(s->world, largest_within(s, enough, recomputes));
     /* Returns the smallest size that needs no more micro-batches than `largest` does, which evens out their sizes. */
     return ceil_div(rank_samples(s), ceil_div(rank_samples(s), largest));
@@ -115,7 +117,7 @@ static const char *advice(const struct sizing *s, struct micro_batch_size size)
 
 static bool check_fit(const struct sizing *s, struct micro_batch_size size, struct error *err)
 {
-    int64_t bytes = 0, seq_len = s->rules->seq_len;
+    int64_t bytes = 0, seq_len = sample_max_length(s->rules);
     if (size.sequences * seq_len > MAX_MICRO_BATCH_TOKENS)
         return error_set(err,
                          "a micro-batch of %" PRId64

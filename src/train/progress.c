@@ -208,7 +208,7 @@ static void print_line(const struct progress *p, const struct trainer *t, double
 {
     const struct job *job = t->job;
     const struct progress_totals *s = &p->totals;
-    double fill = (double)s->tokens / (double)(s->samples * job->stages[t->stage].rules.seq_len);
+    double fill = (double)s->tokens / (double)(s->samples * sample_max_length(&job->stages[t->stage].rules));
     char batch[48] = "", examples[48] = "", mfu[48] = "", parts[96] = "";
     double steps = s->finite_steps ? (double)s->finite_steps : NAN;
     if (job->stages[t->stage].rules.replaces)
@@ -345,8 +345,11 @@ static void print_task_scores(const struct trainer *t, double loss, json_t *scor
     const struct evaluator *all = t->job->evaluators;
     json_t *files = json_object_get(scores, DEV_FILES_KEY);
     print_file_scores(t, files ? all->name : "--dev", loss, scores, t->state->best.step == t->state->step);
-    for (const struct evaluator *e = all + 1; files && e < all + t->job->evaluator_count; e++)
-        print_file_scores(t, e->name, e->loss, json_object_get(files, e->name), false);
+    for (const struct evaluator *e = all + 1; files && e < all + t->job->evaluator_count; e++) {
+        json_t *own = json_object_get(files, e->name);
+        print_file_scores(
+            t, e->name, json_object_get(own, "loss") ? json_real_value(json_object_get(own, "loss")) : NAN, own, false);
+    }
 }
 
 void progress_print_evaluation(struct trainer *t, const struct scores *s, json_t *task_scores)

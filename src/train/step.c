@@ -35,7 +35,9 @@ static bool accumulate_gradients(struct trainer *t, const struct batch *batch)
     static const float flag = NAN;
     struct device *d = t->job->device;
     struct gradient_watcher watcher = gradient_allreduce_watcher(&t->allreduce);
-    bool complete = run_micro_batches(&t->executor, batch, &watcher);
+    bool complete = t->gradient_cache.device
+                        ? gradient_cache_run(&t->gradient_cache, &t->executor, batch, t->head_scores, &watcher)
+                        : run_micro_batches(&t->executor, batch, &watcher);
     if (!complete)
         d->backend->upload(d, t->weights.grads + optimizer_first_offset(&t->graph.params), &flag, sizeof flag);
     executor_mark_phase(&t->executor, "reduce-scatter");
@@ -80,6 +82,7 @@ static unsigned update_weights(struct trainer *t, const struct batch *batch, str
     runner_take_totals(&t->executor.runner, totals->losses);
     executor_mark_phase(&t->executor, "waiting for the device");
     await_device(d);
+    totals->losses[LOSS_TASK].loss += t->gradient_cache.host_loss;
     result->update_s = clock_now_s() - update_start_s;
     totals->comm_wait_s += d->backend->collectives_waited_s(d);
     return complete ? 0 : REQUEST_ABANDON;

@@ -25,7 +25,8 @@ void task_evaluation_keep_as_best(const struct job *job, int64_t step)
 static json_t *assess(const struct evaluator *e, enum which_results which)
 {
     json_t *scores = e->assess(e->context, which == BEST_RESULTS ? e->best_results : e->results);
-    json_object_set_new(scores, "loss", json_real(which == BEST_RESULTS ? e->best_loss : e->loss));
+    if (!json_object_get(scores, "loss"))
+        json_object_set_new(scores, "loss", json_real(which == BEST_RESULTS ? e->best_loss : e->loss));
     return scores;
 }
 

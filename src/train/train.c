@@ -133,6 +133,8 @@ static bool evaluate(struct loop *l, unsigned *requests, struct error *err)
     if (!has_held_out_samples(l))
         return true;
     json_t *task_scores = l->job->evaluators && isfinite(result.scores.loss) ? score_task(l, start_s) : NULL;
+    if (task_scores)
+        result.scores.loss = json_number_value(json_object_get(task_scores, "loss"));
     metrics_write_evaluation(&l->writer.metrics, &l->trainer, &result.scores, task_scores);
     progress_print_evaluation(&l->trainer, &result.scores, task_scores);
     json_decref(task_scores);

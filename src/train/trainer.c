@@ -290,6 +290,7 @@ static void close_stage(struct trainer *t)
     gradient_allreduce_finish_gather(&t->allreduce);
     loader_close(t->loader);
     evaluation_close(&t->evaluation);
+    gradient_cache_close(&t->gradient_cache);
     read_ahead_close(t->read_ahead);
     t->loader = NULL;
     t->read_ahead = NULL;
@@ -320,7 +321,7 @@ static bool open_training(struct trainer *t, const struct stage *stage, struct b
         t->read_ahead = read_ahead_open(stream_range_of(t, t->stage), stream_range_of(t, t->stage + 1));
     t->loader = loader_open(
         (struct loader_request){&t->mixer, layout, t->job->device, true, t->read_ahead, t->job->world}, err);
-    return t->loader;
+    return t->loader && gradient_cache_open(&t->gradient_cache, &stage->rules, &layout, t->job->device, err);
 }
 
 /* `evaluator` is NULL in pretraining. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "optim/gradient_allreduce.h"
+#include "train/embedding/gradient_cache.h"
 #include "train/evaluation.h"
 #include "train/health.h"
 #include "train/saver.h"
@@ -30,8 +31,9 @@ struct trainer {
     struct mixer mixer;
     struct read_ahead *read_ahead;
     struct loader *loader;
-    struct evaluation evaluation; /* not open if the stage has no held-out samples */
-    double unigram_loss;          /* the corpora's unigram baseline, on rank 0; 0 until it is needed */
+    struct gradient_cache gradient_cache; /* open only for an embedding model */
+    struct evaluation evaluation;         /* not open if the stage has no held-out samples */
+    double unigram_loss;                  /* the corpora's unigram baseline, on rank 0; 0 until it is needed */
 };
 
 /*

@@ -15,6 +15,7 @@ EXTRA_DIST += \
     %D%/manual_inputs.py \
     %D%/test_data.py \
     %D%/test_electra.py \
+    %D%/test_embedding.py \
     %D%/test_export.py \
     %D%/test_funnel.py \
     %D%/test_glue.py \

@@ -6,7 +6,7 @@ check_LIBRARIES += %D%/libprogram.a
 PROGRAM_TESTS = %D%/agreement.test %D%/sharding.test %D%/resume.test %D%/folder.test %D%/refusals.test \
     %D%/stopping.test %D%/going_back.test %D%/cuda.test %D%/precisions.test %D%/doctor.test \
     %D%/scaling.test %D%/planning.test %D%/data.test %D%/from.test %D%/families.test %D%/finetune.test \
-    %D%/dev_scores.test \
+    %D%/dev_scores.test %D%/embedding.test \
     %D%/long.test %D%/electra.test %D%/funnel.test %D%/terminal.test %D%/report.test %D%/model_card.test \
     %D%/schedules.test %D%/forks.test %D%/stacking.test \
     %D%/reference.test %D%/compatibility.test %D%/resources.test %D%/autotune.test %D%/mixtures.test
@@ -60,6 +60,8 @@ $(PROGRAM_TESTS:.test=.log): $(TEST_TOOLS)
 %C%_cuda_test_LDADD = %D%/libprogram.a $(CUDA_BACKEND_LIBS) $(TEST_LIBS)
 %C%_dev_scores_test_SOURCES = %D%/dev_scores.c
 %C%_dev_scores_test_LDADD = $(%C%_finetune_test_LDADD)
+%C%_embedding_test_SOURCES = %D%/embedding.c
+%C%_embedding_test_LDADD = $(%C%_finetune_test_LDADD)
 %C%_finetune_test_SOURCES = %D%/finetune.c
 %C%_finetune_test_LDADD = $(%C%_cuda_test_LDADD)
 %C%_sharding_test_SOURCES = %D%/sharding.c

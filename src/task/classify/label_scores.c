@@ -1,8 +1,8 @@
 #include "task/classify/label_scores.h"
 
 #include "task/confusion.h"
+#include "task/correlation.h"
 #include "task/table/names.h"
-#include "task/threshold.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -50,18 +50,6 @@ double outcomes_best_threshold(const struct outcomes *o)
            cut = -threshold_find(items, o->rows * outputs, micro_f1, &actual);
     free(items);
     return fmin(fmax(cut, 0), 1);
-}
-
-/* Sorts the items, and replaces each key by its rank from 1. Equal keys all get the mean of their ranks. */
-static void rank_in_place(struct ranked *items, int64_t count)
-{
-    ranked_sort(items, count);
-    for (int64_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && items[end].key == items[first].key)
-            end++;
-        for (int64_t i = first; i < end; i++)
-            items[i].key = (double)(first + end + 1) / 2;
-    }
 }
 
 /* The probability that a positive row scores above a negative one. The label must have both kinds of row. */
@@ -200,39 +188,6 @@ json_t *outcomes_score_labels(const struct outcomes *o)
 
 /* Regression */
 
-/* Sums of products of deviations from the mean, where x is an item's key and y is its value. */
-struct moments {
-    double xx, yy, xy;
-};
-
-static struct moments moments_of(const struct ranked *pairs, int64_t count)
-{
-    struct ranked mean = {0};
-    for (int64_t i = 0; i < count; i++)
-        mean = (struct ranked){mean.key + pairs[i].key, mean.value + pairs[i].value};
-    struct moments m = {0};
-    for (int64_t i = 0; i < count; i++) {
-        double x = pairs[i].key - mean.key / (double)count, y = pairs[i].value - mean.value / (double)count;
-        m = (struct moments){m.xx + x * x, m.yy + y * y, m.xy + x * y};
-    }
-    return m;
-}
-
-static double correlation(struct moments m)
-{
-    return percent(m.xy, sqrt(m.xx * m.yy));
-}
-
-static double rank_correlation(struct ranked *pairs, int64_t count)
-{
-    for (int side = 0; side < 2; side++) {
-        rank_in_place(pairs, count);
-        for (int64_t i = 0; i < count; i++)
-            pairs[i] = (struct ranked){pairs[i].value, pairs[i].key};
-    }
-    return correlation(moments_of(pairs, count));
-}
-
 /* With several outputs, each metric is averaged over the outputs. */
 json_t *outcomes_score_values(const struct outcomes *o)
 {
@@ -247,7 +202,7 @@ json_t *outcomes_score_values(const struct outcomes *o)
         struct moments m = moments_of(pairs, o->rows);
         spread += m.yy;
         own_spread += m.xx;
-        pearson += correlation(m) / (double)outputs;
+        pearson += correlation_of(m) / (double)outputs;
         spearman += rank_correlation(pairs, o->rows) / (double)outputs;
     }
     free(pairs);

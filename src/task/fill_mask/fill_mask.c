@@ -30,8 +30,7 @@ static void add_text(struct task_set *s, const struct task_request *r, const cha
 static bool add_row(struct task_set *s, const struct task_request *r, struct error *err)
 {
     struct token_range whole = text_queue_take(s->texts, NULL);
-    struct example example = {
-        .first = {whole.start, (int32_t)min64(whole.length, r->seq_len - examples_special_tokens(&s->examples))}};
+    struct example example = example_of_text(&s->examples, whole, r->seq_len);
     for (int32_t i = 0; i < whole.length; i++) {
         if (s->examples.tokens.items[whole.start + i] != s->examples.special.mask)
             continue;

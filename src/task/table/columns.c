@@ -259,11 +259,16 @@ static bool check_cells(struct table *t, struct column_list list, bool are_label
     return true;
 }
 
-bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
+void columns_open(struct columns *c, const struct table *t)
 {
     c->texts.items = memory_alloc(t->names.size, sizeof(int32_t));
     c->labels.items = memory_alloc(t->names.size, sizeof(int32_t));
     c->id.items = memory_alloc(t->names.size, sizeof(int32_t));
+}
+
+bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
+{
+    columns_open(c, t);
     struct column_picker w = {c, t, r, memory_alloc(t->names.size, sizeof(bool)), .err = err};
     bool ok = t->names.size > 0 ? choose(&w) : error_set(err, "%s has no columns", t->name);
     free(w.is_taken);

@@ -9,7 +9,7 @@ struct column_list {
 };
 
 struct columns {
-    struct column_list texts, labels, id; /* 1 or 2 texts, any number of labels, at most 1 id */
+    struct column_list texts, labels, id; /* a classifier has 1 or 2 texts, and there is at most 1 id */
     bool are_phrases;                     /* most cells of the first text column have several words */
 };
 
@@ -23,7 +23,10 @@ bool columns_read_table(struct columns *c, struct table *t, const struct task_re
                         struct table_settings settings, struct error *err);
 void columns_free(struct columns *c);
 
-/* Does the same for a table that has already been read. */
+/* Makes three empty lists with room for all the columns, for a task that picks them by rules of its own. */
+void columns_open(struct columns *c, const struct table *t);
+
+/* Does what columns_read_table does for a table that has already been read. */
 bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err);
 
 /* Returns a new string that describes the file's format and columns, for the log. */

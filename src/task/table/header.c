@@ -37,16 +37,17 @@ static bool is_among_numbers(const struct table *t, int64_t row, int32_t column)
 /* A row with words is data if one of its values recurs, or if it has both a phrase and a number. */
 static bool is_data(const struct table *t, int64_t row)
 {
-    bool has_word = false, has_recurring = false, has_phrase = false, has_number = false;
+    bool has_word = false, has_recurring = false, has_number = false;
+    int phrases = 0;
     for (int32_t column = 0; column < t->grid.rows[row].width; column++) {
         struct text value = table_value(t, row, column);
         bool is_number = value_is_decimal(value, &(double){0});
         has_number |= is_number && is_among_numbers(t, row, column);
         has_word |= !is_number && value.bytes > 0;
-        has_phrase |= value_is_phrase(value);
+        phrases += value_is_phrase(value) && phrases < 2;
         has_recurring = has_recurring || recurs(t, row, column);
     }
-    return has_word && (has_recurring || (has_phrase && has_number));
+    return has_word && (has_recurring || (phrases > 0 && has_number) || (phrases > 1 && t->settings.further_names));
 }
 
 int table_count_known_names(const struct table *t, int64_t row, const struct task_request *r)
@@ -62,9 +63,10 @@ int table_count_known_names(const struct table *t, int64_t row, const struct tas
         /*
          * In an option, a number is a position. But the training file may have had numbers as names, as pandas writes.
          */
-        bool is_known = name.bytes > 0 && !value_is_number(name, &(double){0})
-                            ? is_stored || is_given || names_contain(usual, name)
-                            : is_stored && row == 0 && !is_data(t, 0);
+        bool is_known =
+            name.bytes > 0 && !value_is_number(name, &(double){0})
+                ? is_stored || is_given || names_contain(usual, name) || names_contain(t->settings.further_names, name)
+                : is_stored && row == 0 && !is_data(t, 0);
         count += is_known && !recurs(t, row, column);
     }
     return count;

@@ -11,6 +11,11 @@ struct table_settings {
     const json_t *text_fields, *label_fields, *id_fields; /* arrays of the columns' names */
     int64_t unnamed_columns;                              /* the width of a file without a header; otherwise 0 */
     bool text_is_phrases;                                 /* most cells of the first text column had several words */
+    /*
+     * Column names that the task knows beside the usual ones, or NULL. With them, a row of two phrases is data. This is
+     * not stored.
+     */
+    const char *further_names;
 
     /* The options that finetune was given. The others are 0 or NULL. */
     enum separator separator;

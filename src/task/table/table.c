@@ -165,9 +165,8 @@ void table_set_json_cell(struct table *t, int64_t row, int32_t column, const jso
     buffer_free(&cell);
 }
 
-static bool take_record(void *table, json_t *record, int64_t line, struct error *err)
+bool table_add_record(struct table *t, json_t *record, int64_t line, struct error *err)
 {
-    struct table *t = table;
     if (!json_is_object(record))
         return error_set(err, "it is not an object");
     for (void *at = json_object_iter(record); at; at = json_object_iter_next(record, at)) {
@@ -186,6 +185,11 @@ static bool take_record(void *table, json_t *record, int64_t line, struct error 
                             json_object_get(record, vocab_token(&t->names, column).data));
     }
     return true;
+}
+
+static bool take_record(void *table, json_t *record, int64_t line, struct error *err)
+{
+    return table_add_record(table, record, line, err);
 }
 
 static void take_texts(struct table *t, const char *const texts[2])

@@ -89,6 +89,9 @@ void column_stats_free(struct column_stats *s);
 /* Returns 0 for "0" or "false", 1 for "1" or "true", and -1 for any other value. */
 int value_as_switch(struct text value);
 
+/* Adds a JSON object as a row, and its new keys as columns. */
+bool table_add_record(struct table *t, json_t *record, int64_t line, struct error *err);
+
 /* Sets a cell to a JSON value. The cell is absent if it cannot hold the value. */
 void table_set_json_cell(struct table *t, int64_t row, int32_t column, const json_t *value);
 

@@ -1,0 +1,90 @@
+/* Finds the anchors, partners, hard negatives and scores in an embedding model's files. */
+#include "task/sets.h"
+
+#include <stdlib.h>
+
+#define ROW(separator, more) "the old mill" separator "a long river" more "\n"
+#define ROWS(separator, one, two) ROW(separator, one) "the wind is" separator "wet stone" two "\n"
+
+static const struct {
+    const char *file, *expected; /* each pair's number of texts, with its score if it has one, or a part of the error */
+    struct table_options options;
+} files[] = {
+    {ROWS("\t", "", ""), .expected = "2|2|"},
+    {"anchor,positive\n" ROWS(",", "", ""), .expected = "2|2|"},
+    {"Query;Passage;Negative\n" ROWS(";", ";the day", ";"), .expected = "3|2|"},
+    {ROWS("\t", "\tthe day\tthe night", "\tone day\tone night"), .expected = "4|4|"},
+    {ROWS(",", ",4.5", ",0"), .expected = "2=4.5|2=0|"},
+    {"sentence1;sentence2;score\n" ROWS(";", ";4,5", ";1"), .expected = "2=4.5|2=1|"},
+    {"pair_ID\tsentence_A\tsentence_B\trelatedness_score\tentailment_judgment\n7\t" ROW("\t", "\t3\tNEUTRAL") "9\t" ROW(
+         "\t", "\t5\tENTAILMENT"),
+     .expected = "2=3|2=5|"},
+    {"question1,question2,is_duplicate\n" ROWS(",", ",1", ",0"), .expected = "2=1|2=0|"},
+    {"sentence1,sentence2,score\n" ROWS(",", ",1", ",0"), "2|2|", .options.label_fields = "none"},
+    {"{\"query\": \"a\", \"pos\": [\"b\", \"c\"], \"neg\": [\"d\"], \"neg_scores\": [1]}\n{\"query\": \"e\", \"pos\": "
+     "[\"f\"], \"neg\": []}\n",
+     .expected = "3|3|2|"},
+    {"{\"title\": \"a\", \"body\": \"b\", \"id\": 1}\n", .expected = "2|"},
+    {"{\"title\": \"a b\", \"body\": \"b c\", \"source\": \"c d\"}\n",
+     .expected = "give --text-field with the anchor's"},
+    {"{\"title\": \"a b\", \"body\": \"b c\", \"source\": \"c d\"}\n", "2|", .options.text_fields = "title,body"},
+    {"premise,hypothesis,label\n" ROWS(",", ",0", ",2"), .expected = "have classes, and not scores"},
+    {"sentence1,sentence2,gold_label\n" ROWS(",", ",neutral", ",entailment"),
+     .expected = "have classes, and not scores"},
+    {ROWS("\t", "\tneutral", "\tentailment"), .expected = "holds neither texts nor scores"},
+    {"anchor,positive,negative,score\n" ROWS(",", ",x,1", ",y,0"), .expected = "both scores and hard negatives"},
+    {"anchor,positive,score\n" ROWS(",", ",1", ",1"), .expected = "the same score for every pair"},
+    {"anchor,positive,score\n" ROWS(",", ",1", ",2") "a,b,\n", .expected = "line 4: its score is not a number"},
+    {"anchor,positive\n" ROWS(",", "", "") "a, \n", .expected = "line 4: one of its first two texts is empty"},
+    {"{\"anchor\": \"a\", \"positive\": null}\n", .expected = "line 1: one of its first two texts is missing"},
+    {"anchor,positive\n" ROWS(",", "", ""), "names a column that it lacks", .options.text_fields = "a,b"},
+};
+
+START_TEST(a_file_is_read_or_refused_with_the_cause)
+{
+    struct task_request r = request_for(scratch_file("file", files[_i].file), NULL);
+    json_t *pretrained = json_pack("{s{}}", "prompts");
+    r.table = files[_i].options;
+    r.pretrained_head = (struct head){HEAD_MEAN_VECTOR, 8};
+    r.pretrained_settings = pretrained;
+    struct task_set s;
+    struct error err;
+    struct buffer found = {0};
+    if (!task_read(&s, &embed_task, &r, &err))
+        buffer_printf(&found, "%s", err.message);
+    for (const struct example_group *g = s.examples.groups; g < s.examples.groups + s.examples.group_count; g++)
+        buffer_printf(&found, s.examples.vector_loss.is_scored ? "%d=%g|" : "%d|", g->texts, g->score);
+    if (text_ends_with(text_of(files[_i].expected), "|"))
+        ck_assert_str_eq(found.data, files[_i].expected);
+    else
+        assert_contains(found.data, files[_i].expected);
+    buffer_free(&found);
+    task_close(&s);
+    json_decref(pretrained);
+}
+END_TEST
+
+START_TEST(a_model_that_gives_every_text_one_vector_finds_no_partner)
+{
+    struct task_request r = request_for(scratch_file("file", ROWS("\t", "", "")), NULL);
+    r.purpose = FOR_SCORING;
+    r.head = (struct head){HEAD_MEAN_VECTOR, 2};
+    struct task_set s;
+    struct error err;
+    assert_ok(task_read(&s, &embed_task, &r, &err), &err);
+    json_t *scores = embed_task.score(&s, (float[]){1, 0, 1, 0, 1, 0, 1, 0});
+    ck_assert_double_eq(score_in(scores, "accuracy_at_1"), 0);
+    ck_assert_double_eq(score_in(scores, "mrr"), 50);
+    json_decref(scores);
+    task_close(&s);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("pairs");
+    TCase *c = test_case(suite, "pairs");
+    tcase_add_loop_test(c, a_file_is_read_or_refused_with_the_cause, 0, COUNT_OF(files));
+    tcase_add_test(c, a_model_that_gives_every_text_one_vector_finds_no_partner);
+    return suite;
+}
