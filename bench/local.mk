@@ -8,6 +8,8 @@ EXTRA_DIST += \
     %D%/data.py \
     %D%/electra_funnel.py \
     %D%/electra_peer.py \
+    %D%/embedding.py \
+    %D%/embedding_peer.py \
     %D%/finetune.py \
     %D%/finetune_peer.py \
     %D%/forecast.py \
