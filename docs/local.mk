@@ -6,6 +6,7 @@ dist_manual_DATA = \
     %D%/data.md \
     %D%/doctor.md \
     %D%/electra-and-funnel.md \
+    %D%/embeddings.md \
     %D%/extending.md \
     %D%/finetuning.md \
     %D%/formats.md \

@@ -86,6 +86,11 @@ def write_tasks(folder):
     for name in ("train", "dev", "test"):
         (folder / f"{name}.conll").write_text("Ada B-PER\nLovelace I-PER\nlived O\nin O\nLondon B-LOC\n\n" * 32)
     (folder / "news.txt").write_text("The mill is in London.\nMonks built it.\n")
+    (folder / "passages.txt").write_text("The mill is in London.\nMonks built it.\n")
+    pairs = [{"query": f"Who built mill {i}?", "positive": f"Monks built mill {i}."} for i in range(32)]
+    for name in ("pairs", "dev-pairs"):
+        (folder / f"{name}.jsonl").write_text("".join(json.dumps(pair) + "\n" for pair in pairs))
+    (folder / "scored.csv").write_text("A man sings.,A man is singing.,4.8\nA man sings.,The river is long.,0.2\n")
     glue_files.write_tsv(folder / "glue_data")
     for name in ("a", "b"):
         (folder / f"{name}.csv").write_text("text,label\n" + "the river is long,water\na stone is small,ground\n" * 4)

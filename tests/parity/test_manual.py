@@ -37,6 +37,8 @@ SMALLER = {
     r"--array=1-5": "--array=1-2",
     r"(slurm/glue .*--out \S+)( --tasks \S+)?": r"\1 --tasks mnli --rates 2e-5 --seeds 1,2",
     r"--steps \d+": "--steps 2 --batch 2",
+    r"--batch 16384": "--batch 32",
+    r"1024,256,64|(?<=--dimensions )256": "8",
     r":4000": ":4",
     r"--decay 5B": "--decay 0.001M",
     r":9500 --decay 500M": ":6 --decay 0.001M",
