@@ -12,9 +12,9 @@ using RankingExchanges = Exchange<float>[2];
 
 struct ScoreRow {
     const float *products;
-    const uint64_t *keys;
+    const ranking_key *keys;
     int32_t label;
-    uint64_t right;
+    ranking_key right;
     float scale;
 
     __device__ ScoreRow(const ranking_args &a, int64_t row)
@@ -25,7 +25,8 @@ struct ScoreRow {
 
     __device__ float operator[](int64_t candidate) const
     {
-        return ranking_includes(keys, candidate, label, right) ? products[candidate] * scale : -INFINITY;
+        return candidate == label || ranking_is_negative(keys[candidate], right) ? products[candidate] * scale
+                                                                                 : -INFINITY;
     }
 };
 
@@ -53,7 +54,7 @@ template <typename T> static __global__ void __launch_bounds__(RANKING_THREADS) 
     float log_sum_exp = a.log_sum_exp[blockIdx.x];
     T *dscores = as<T>(a.dscores) + blockIdx.x * a.count;
     for (int64_t c = threadIdx.x; c < a.count; c += RANKING_THREADS)
-        dscores[c] = (T)(expf(scores[c] - log_sum_exp) - (c == scores.label ? 1.0F : 0.0F));
+        dscores[c] = (T)(RANKING_GRADIENT_SCALE * (expf(scores[c] - log_sum_exp) - (c == scores.label ? 1.0F : 0.0F)));
 }
 
 template <typename T> static void score_gradients(Gpu *gpu, const ranking_args &a)

@@ -4,37 +4,43 @@
 
 #include "backend/ops.h"
 
-/* The key of a candidate that is only padding. */
-enum { NO_CANDIDATE = 0 };
+/* What tells a candidate from an anchor's right answers. Padding has {0}. */
+struct ranking_key {
+    uint64_t text; /* equal for copies of one text, and never 0 */
+    uint64_t row;  /* equal for the partners that one row of the file lists; 0 for a hard negative */
+};
+
+/* Probabilities among a million candidates would underflow in fp16 without it. Twice this still fits. */
+#define RANKING_GRADIENT_SCALE 16384.0F
 
 /*
  * Each anchor's scores are its dot products with the candidates, divided by the temperature. The loss is their
  * cross-entropy with the anchor's label. The scores are in fp32, because they reach 100 at a low temperature, where the
  * step of bf16 is 0.5.
  *
- * The backward kernel gives the gradients of the summed loss times the temperature. Those are at most of the order of 1
- * for unit vectors, so that fp16 needs no loss scale.
+ * The backward kernel gives the gradients of the summed loss times the temperature and RANKING_GRADIENT_SCALE. For
+ * unit vectors, those of the scores and the anchors are at most twice that scale, so the run's loss scale is not used.
  */
 struct ranking_args {
     struct rows rows;
     int64_t cols, count; /* the number of candidates is a multiple of WIDTH_MULTIPLE */
     float temperature;
-    const void *anchors;      /* [R, C]; kept */
-    struct weight candidates; /* [count, C]; only `working` and `grad` are used */
-    const uint64_t *keys;     /* [count]; equal for copies of one text */
-    const int32_t *labels;    /* [R] */
-    float *products;          /* [R, count], with room for rows as a matrix has; kept */
-    float *log_sum_exp;       /* [R]; kept */
+    const void *anchors;            /* [R, C]; kept */
+    struct weight candidates;       /* [count, C]; only `working` and `grad` are used */
+    const struct ranking_key *keys; /* [count] */
+    const int32_t *labels;          /* [R] */
+    float *products;                /* [R, count], with room for rows as a matrix has; kept */
+    float *log_sum_exp;             /* [R]; kept */
     struct loss_totals *totals;
     /* backward */
     void *dscores; /* [R, count]; scratch */
     struct gradient danchors;
 };
 
-/* A copy of the right answer is no negative. `right` is the label's key. */
-HOST_DEVICE static inline bool ranking_includes(const uint64_t *keys, int64_t candidate, int32_t label, uint64_t right)
+/* Neither a copy of the right answer nor another right answer is a negative. `right` is the label's key. */
+HOST_DEVICE static inline bool ranking_is_negative(struct ranking_key key, struct ranking_key right)
 {
-    return candidate == label || (keys[candidate] != right && keys[candidate] != NO_CANDIDATE);
+    return (key.text != 0) & (key.text != right.text) & (key.row != right.row);
 }
 
 /* The GEMM of the products, as a linear op whose weight is the candidates. */

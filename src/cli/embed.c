@@ -50,7 +50,8 @@ static bool embed_file(struct inference *in, const char *path, struct error *err
     input.purpose = FOR_PREDICTING;
     input.path = path;
     input.head = embedder_head(&input, input.head);
-    struct vector_file_request r = {&input, .out = option(o, OPT_VECTORS_OUT)->text};
+    struct vector_file_request r = {&input, .out = option(o, OPT_VECTORS_OUT)->text,
+                                    .may_replace = option_is_on(o, OPT_OVERWRITE)};
     if (!choose_prefix(&r, o, err) || !choose_sizes(&r, o, err))
         return false;
     log_info("%s pooling, %snormalized, up to %s tokens, with the prefix \"%s\"",

@@ -67,7 +67,7 @@ bool inference_has_task(const struct inference *in)
 static const struct task *find_task(const struct inference *in, struct error *err)
 {
     const char *name = model_task_name(&in->model.info);
-    if (!name && inference_has_task(in))
+    if (option_given(in->options, OPT_POOLING) || (!name && inference_has_task(in)))
         return &embed_task;
     if (!name)
         return inference_check_mlm_head(in, err) ? &fill_mask_task : NULL;

@@ -8,10 +8,10 @@ static void score_row(const struct ranking_args *a, int64_t r)
 {
     float *row = a->products + r * a->count, scale = 1 / a->temperature;
     int32_t label = a->labels[r];
-    uint64_t right = a->keys[label];
+    struct ranking_key right = a->keys[label];
 #pragma omp simd
     for (int64_t c = 0; c < a->count; c++)
-        row[c] = ranking_includes(a->keys, c, label, right) ? row[c] * scale : -INFINITY;
+        row[c] = c == label || ranking_is_negative(a->keys[c], right) ? row[c] * scale : -INFINITY;
 }
 
 INLINE vec scores(const struct ranking_args *a, int64_t r, int64_t c)
@@ -67,8 +67,8 @@ void KERNEL(ranking_backward)(struct device *d, const struct ranking_args *a)
     for (int64_t r = 0; r < a->rows.count; r++) {
         float *dscores = (float *)a->dscores + r * a->count;
         for (int64_t c = 0; c < a->count; c += LANES)
-            row_store(dscores, c, a->count, vec_exp(scores(a, r, c) - a->log_sum_exp[r]));
-        dscores[a->labels[r]] -= 1;
+            row_store(dscores, c, a->count, vec_exp(scores(a, r, c) - a->log_sum_exp[r]) * RANKING_GRADIENT_SCALE);
+        dscores[a->labels[r]] -= RANKING_GRADIENT_SCALE;
     }
     struct linear_args gemm = gemm_of(a);
     KERNEL(linear_backward)(d, &gemm);

@@ -73,6 +73,22 @@ void examples_add_group(struct examples *e, struct example_group group)
     e->longest_group = (int32_t)max64(e->longest_group, example_group_length(e, &group));
 }
 
+int64_t examples_most_texts(const struct examples *e, int64_t groups, int64_t batch)
+{
+    int64_t epochs = ceil_div(batch, e->group_count) + 1,
+            texts = 0; /* a batch has a group once for each that it touches */
+    int64_t *of_size = memory_alloc(e->largest_group + 1, sizeof *of_size);
+    for (int64_t i = 0; i < e->group_count; i++)
+        of_size[e->groups[i].texts] += epochs;
+    for (int64_t size = e->largest_group; size > 0; size--) {
+        int64_t taken = min64(groups, of_size[size]);
+        texts += taken * size;
+        groups -= taken;
+    }
+    free(of_size);
+    return texts;
+}
+
 uint64_t example_hash(const struct examples *e, int64_t index)
 {
     struct token_range text = e->items[index].first;

@@ -20,12 +20,12 @@ struct example_tag {
     int32_t label; /* NO_LABEL if the right one is not known. No such tag may be trained on */
 };
 
-/* Consecutive examples that make one training sample of an embedding model: an anchor, its partner, and hard negatives.
- */
+/* The consecutive examples of one training sample of an embedding model: an anchor, its partner, and hard negatives. */
 struct example_group {
     int64_t first;
     int32_t texts;
     float score; /* of a scored pair */
+    int64_t row; /* of the file. A row that lists several partners gives a group for each */
 };
 
 enum { MAX_VECTOR_SIZES = 16 };
@@ -84,6 +84,9 @@ static inline int64_t examples_samples(const struct examples *e)
 {
     return e->groups ? e->group_count : e->count;
 }
+
+/* Returns the most texts that any `groups` samples from one batch of `batch` samples can have. */
+int64_t examples_most_texts(const struct examples *e, int64_t groups, int64_t batch);
 
 /* Returns a hash of the tokens of an example's first text. It is never 0. */
 uint64_t example_hash(const struct examples *e, int64_t index);

@@ -312,6 +312,23 @@ void world_broadcast_string(const struct world *w, int root, char **text)
     world_broadcast(w, root, *text, bytes);
 }
 
+void world_scatter(const struct world *w, const char *all, const int *bytes, struct buffer *own)
+{
+    int own_bytes = w->rank == 0 ? bytes[0] : 0, *starts = memory_alloc(w->rank == 0 ? w->size : 1, sizeof *starts);
+    for (int rank = 1; w->rank == 0 && rank < w->size; rank++)
+        starts[rank] = starts[rank - 1] + bytes[rank - 1];
+    if (w->size > 1)
+        WAIT(MPI_Scatter(bytes, 1, MPI_INT, &own_bytes, 1, MPI_INT, 0, w->mpi->all));
+    own->length = own_bytes;
+    own->data = memory_reserve(own->data, &own->capacity, own->length + 1, 1);
+    if (w->size > 1)
+        WAIT(MPI_Scatterv(all, bytes, starts, MPI_BYTE, own->data, own_bytes, MPI_BYTE, 0, w->mpi->all));
+    else if (own_bytes > 0)
+        memcpy(own->data, all, (size_t)own_bytes);
+    own->data[own->length] = '\0';
+    free(starts);
+}
+
 void world_gather(const struct world *w, const void *mine, void *all, int bytes)
 {
     if (w->size > 1)

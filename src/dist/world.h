@@ -85,6 +85,12 @@ int64_t world_max(const struct world *w, int64_t value);
 /* Collective. An exclusive prefix sum (scan), in place: each count becomes its sum over the ranks before this one. */
 void world_prefix_sum(const struct world *w, int64_t *counts, int count);
 
+/*
+ * Collective. A scatter: `own` is replaced by this rank's part of rank 0's `all`, which has the parts in turn, of
+ * bytes[size] each, and less than 2 GiB in all. Only rank 0's `all` and `bytes` are read.
+ */
+void world_scatter(const struct world *w, const char *all, const int *bytes, struct buffer *own);
+
 /* Collective. An all-gather: all[size][bytes] gets the `mine` of each rank. */
 void world_gather(const struct world *w, const void *mine, void *all, int bytes);
 

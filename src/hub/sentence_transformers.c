@@ -102,6 +102,7 @@ static bool read_model(struct reading *r, json_t *config, struct error *err)
         return error_set(err, "its \"default_prompt_name\" is \"%.40s\", which is not among its prompts", usual);
     if (usual)
         json_object_set_new(r->settings, "default_prompt", json_string(usual));
+    json_object_set_new(r->settings, "similarity", json_string(json_string_at(config, "similarity_fn_name", "cosine")));
     const char *type = json_string_at(config, "model_type", "SentenceTransformer");
     if (strcmp(type, "SentenceTransformer") != 0)
         return error_set(err, "it describes a %.40s, and not a model of dense embeddings", type);

@@ -19,7 +19,7 @@ const char *separator_name(enum separator separator)
 struct splitter {
     const char *at;
     char delimiter;
-    int64_t line;
+    int64_t line, rows; /* `rows` also counts those of empty cells, which are left out */
     struct buffer cell;
 };
 
@@ -60,7 +60,11 @@ static bool split_row(struct splitter *s, bool quotes, struct grid *g)
         grid_add_cell(g, cell);
     } while (*s->at++ != '\n');
     s->line++;
-    g->row_count -= s->delimiter != '\n' && !is_empty_text && grid_count_filled(g, g->row_count - 1, 0) == 0;
+    struct grid_row *row = &g->rows[g->row_count - 1];
+    bool is_blank = s->delimiter != '\n' && !is_empty_text && grid_count_filled(g, g->row_count - 1, 0) == 0;
+    row->number = s->rows;
+    s->rows += !is_blank || row->width > 1;
+    g->row_count -= is_blank;
     return true;
 }
 
@@ -110,7 +114,8 @@ int64_t delimited_split(const char *text, enum separator separator, int64_t byte
     return is_plain ? 0 : broken_line;
 }
 
-bool delimited_names_separator(struct text first_line)
+/* Excel writes a first line such as "sep=;". It counts as a blank line. */
+static bool names_separator(struct text first_line)
 {
     return first_line.bytes == 5 && text_starts_with(first_line, "sep=");
 }
@@ -122,9 +127,50 @@ bool delimited_read(struct buffer *text, struct input *in, struct error *err)
     bool ok = true;
     while ((ok = input_line(in, &line, err)) && line.data) {
         watchdog_progress();
-        if (text->length > 0 || !delimited_names_separator(line))
+        if (text->length > 0 || !names_separator(line))
             buffer_append(text, line.data, line.bytes);
         buffer_append(text, "\n", 1);
     }
     return ok;
+}
+
+/* Follows the quotes of one line, and returns whether it ends within a quoted cell. Only a cell's start opens one. */
+static bool ends_in_quote(struct text line, const char *delimiters, bool is_in_quote)
+{
+    bool may_open = !is_in_quote;
+    for (const char *at = line.data; at < line.data + line.bytes; at++) {
+        if (*at == '"' && (is_in_quote || may_open)) {
+            may_open = is_in_quote; /* two quotes in a row close the cell and open it again */
+            is_in_quote = !is_in_quote;
+        } else if (*at != ' ') {
+            may_open = !is_in_quote && strchr(delimiters, *at);
+        }
+    }
+    return is_in_quote;
+}
+
+bool delimited_read_block(struct buffer *text, struct input *in, enum separator separator, int64_t *lines,
+                          struct error *err)
+{
+    enum { MAX_BLOCKS_IN_A_QUOTE = 64 };
+    const char *delimiters = separator == SEPARATOR_AUTO ? "\t,;|" : (char[]){separators[separator].delimiter, '\0'};
+    buffer_append(text, "", 0);
+    bool is_in_quote = false, is_blank = false;
+    while (text->length < INPUT_HEAD_BYTES || is_blank ||
+           (is_in_quote && text->length < (int64_t)MAX_BLOCKS_IN_A_QUOTE * INPUT_HEAD_BYTES)) {
+        struct text line;
+        if (!input_line(in, &line, err))
+            return false;
+        if (!line.data)
+            break;
+        int64_t start = text->length;
+        if ((*lines)++ > 0 || !names_separator(line))
+            buffer_append(text, line.data, line.bytes);
+        is_blank = text_trim(text_after((struct text){text->data + start, text->length - start},
+                                        (int64_t)strspn(text->data + start, "\t,;| \"")))
+                       .bytes == 0;
+        is_in_quote = separator != SEPARATOR_NONE && ends_in_quote(line, delimiters, is_in_quote);
+        buffer_append(text, "\n", 1);
+    }
+    return true;
 }

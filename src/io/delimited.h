@@ -8,16 +8,21 @@
 
 enum separator { SEPARATOR_AUTO, SEPARATOR_TAB, SEPARATOR_COMMA, SEPARATOR_SEMICOLON, SEPARATOR_PIPE, SEPARATOR_NONE };
 
-/* Whether a file's first line is one such as "sep=;", which Excel writes. It counts as a blank line. */
-bool delimited_names_separator(struct text first_line);
-
 /* Appends the whole file to `text`, which can then be split in several ways. */
 bool delimited_read(struct buffer *text, struct input *in, struct error *err);
 
 /*
+ * Appends whole lines, about INPUT_HEAD_BYTES of them, and adds their number to *lines. A block does not end within a
+ * quoted cell, nor after a blank row, which would be taken for one at the end of the file.
+ */
+bool delimited_read_block(struct buffer *text, struct input *in, enum separator separator, int64_t *lines,
+                          struct error *err);
+
+/*
  * Replaces the grid with the rows that start within the first `bytes` of the text, leaving out blank rows. With
  * SEPARATOR_NONE, every line up to the last that is not blank is a row, exactly as written. Returns 0 on success. If a
- * row's quotes are broken, it returns that row's line, and the grid then shows only how wide the first rows are.
+ * row's quotes are broken, it returns that row's line, and the grid then shows only how wide the first rows are. A
+ * row's `number` counts the rows before it, including those of several empty cells, but not blank lines.
  */
 int64_t delimited_split(const char *text, enum separator separator, int64_t bytes, struct grid *g);
 

@@ -13,6 +13,8 @@ libbertmill_a_SOURCES += \
     %D%/classify/labels.c %D%/classify/labels.h \
     %D%/classify/problem.c %D%/classify/problem.h \
     %D%/classify/unlabelled.c %D%/classify/unlabelled.h \
+    %D%/embed/column_summary.c \
+    %D%/embed/column_summary.h \
     %D%/embed/embed.c \
     %D%/embed/embedder.c %D%/embed/embedder.h \
     %D%/embed/pair_columns.c %D%/embed/pair_columns.h \
@@ -23,6 +25,8 @@ libbertmill_a_SOURCES += \
     %D%/record/record_file.c %D%/record/record_file.h \
     %D%/squad/squad.c \
     %D%/squad/squad_file.c %D%/squad/squad_file.h \
+    %D%/table/block_texts.c \
+    %D%/table/block_texts.h \
     %D%/table/columns.c %D%/table/columns.h \
     %D%/table/header.c \
     %D%/table/label_cells.c %D%/table/label_cells.h \

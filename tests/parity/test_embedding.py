@@ -179,6 +179,28 @@ def evaluate(model, path):
     return json.loads(program.run([BERTMILL, "evaluate", model, "--data", path, "--device", "cpu", "--json"]))
 
 
+def test_the_partners_that_a_row_lists_are_not_each_others_negatives(tmp_path):
+    model, anchors, partners = make_model(tmp_path / "model").double(), make_texts(0)[::3], make_texts(1)
+    rows = write_columns(tmp_path / "rows", query=anchors, pos=[partners[i : i + 3] for i in range(0, PAIRS, 3)])
+    row = torch.arange(PAIRS) // 3
+    scores = 20 * torch.cosine_similarity(vectors_of(model, anchors)[row, None], vectors_of(model, partners), dim=2)
+    scores = scores.masked_fill((row[:, None] == row) & ~torch.eye(PAIRS, dtype=torch.bool), -torch.inf)
+    assert_gradients_match(model, torch.nn.functional.cross_entropy(scores, torch.arange(PAIRS)), rows, tmp_path)
+    ranks = (scores >= scores.diagonal()[:, None]).sum(1)
+    assert evaluate(tmp_path / "model", rows)["mrr"] == pytest.approx(100 * (1 / ranks).mean().item())
+
+
+def test_a_run_without_prefixes_drops_the_default_prompt_and_other_similarities_are_refused(tmp_path):
+    folder, texts = tmp_path / "model", write_texts(tmp_path)
+    model = make_model(folder, prompts={"topic": "the water "}, default_prompt_name="topic", similarity_fn_name="dot")
+    rows = write_columns(tmp_path / "rows", anchor=make_texts(0), positive=make_texts(1))
+    with pytest.raises(program.CommandError, match='"similarity_fn_name" is "dot"'):
+        evaluate(folder, rows)
+    finetune(folder, rows, tmp_path / "run", lr=0, query_prefix="none", document_prefix="none")
+    assert_same_vectors(embed(tmp_path / "run", texts), model.encode(TEXTS, prompt=""))
+    assert evaluate(tmp_path / "run", rows)["loss"] == json.loads((tmp_path / "run/results.json").read_text())["loss"]
+
+
 def test_scores_are_those_of_the_librarys_vectors(tmp_path):
     model, first, second = make_model(tmp_path / "model"), make_texts(0), make_texts(1)
     second[4] = second[3]

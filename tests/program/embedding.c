@@ -151,6 +151,7 @@ START_TEST(bad_input_is_refused_and_leaves_no_file)
     static const char *const commands[][2] = {
         {"embed base texts --out texts", "not the input"},
         {"embed base texts --out plain", "is there already"},
+        {"embed base set --out set/train.txt --overwrite", "may be part of the input"},
         {"embed base empty --out v.npy", "has no rows"},
         {"embed base late --out v.npy", "line 40001: its \"text\" is missing"},
         {"embed base texts --dimensions 65 --out v.npy", "vectors have 64"},
@@ -165,6 +166,7 @@ START_TEST(bad_input_is_refused_and_leaves_no_file)
     assert_status(
         0,
         ": >empty; { yes '{\"text\": \"the wind is on the water\"}' | head -n 40000; echo '{\"text\": null}'; } >late");
+    assert_status(0, "mkdir set && cp texts set/train.txt");
     for (int i = 0; i < COUNT_OF(commands); i++)
         assert_refused(commands[i][1], "bertmill %s", commands[i][0]);
     assert_status(0, "! ls | grep -q v.npy");

@@ -1,6 +1,6 @@
 # Tests of reading and scoring tasks, with no model.
 TASK_TESTS = %D%/tables.test %D%/scores.test %D%/passages.test %D%/ranks.test %D%/parquet.test %D%/tagging.test \
-    %D%/pairs.test
+    %D%/pairs.test %D%/text_stream.test
 check_PROGRAMS += $(TASK_TESTS)
 TESTS += $(TASK_TESTS)
 TASK_SHARED = %D%/sets.c %D%/sets.h
@@ -17,6 +17,8 @@ TASK_SHARED = %D%/sets.c %D%/sets.h
 %C%_tagging_test_LDADD = $(TEST_LIBS)
 %C%_pairs_test_SOURCES = %D%/pairs.c $(TASK_SHARED)
 %C%_pairs_test_LDADD = $(TEST_LIBS)
+%C%_text_stream_test_SOURCES = %D%/text_stream.c $(TASK_SHARED)
+%C%_text_stream_test_LDADD = $(TEST_LIBS)
 %C%_ranks_test_SOURCES = %D%/ranks.c
 %C%_ranks_test_LDADD = tests/program/libprogram.a $(TEST_LIBS)
 

@@ -28,16 +28,34 @@ static const struct {
     {"{\"title\": \"a b\", \"body\": \"b c\", \"source\": \"c d\"}\n",
      .expected = "give --text-field with the anchor's"},
     {"{\"title\": \"a b\", \"body\": \"b c\", \"source\": \"c d\"}\n", "2|", .options.text_fields = "title,body"},
-    {"premise,hypothesis,label\n" ROWS(",", ",0", ",2"), .expected = "have classes, and not scores"},
+    {"premise,hypothesis,label\n" ROWS(",", ",0", ",2"), .expected = "holds classes, and not scores"},
     {"sentence1,sentence2,gold_label\n" ROWS(",", ",neutral", ",entailment"),
-     .expected = "have classes, and not scores"},
+     .expected = "holds classes, and not scores"},
     {ROWS("\t", "\tneutral", "\tentailment"), .expected = "holds neither texts nor scores"},
     {"anchor,positive,negative,score\n" ROWS(",", ",x,1", ",y,0"), .expected = "both scores and hard negatives"},
     {"anchor,positive,score\n" ROWS(",", ",1", ",1"), .expected = "the same score for every pair"},
     {"anchor,positive,score\n" ROWS(",", ",1", ",2") "a,b,\n", .expected = "line 4: its score is not a number"},
-    {"anchor,positive\n" ROWS(",", "", "") "a, \n", .expected = "line 4: one of its first two texts is empty"},
-    {"{\"anchor\": \"a\", \"positive\": null}\n", .expected = "line 1: one of its first two texts is missing"},
+    {"anchor,positive\n" ROWS(",", "", "") "a, \n", .expected = "line 4: its \"positive\" is empty"},
+    {"{\"anchor\": \"a\", \"positive\": null}\n", .expected = "line 1: its \"positive\" is missing"},
     {"anchor,positive\n" ROWS(",", "", ""), "names a column that it lacks", .options.text_fields = "a,b"},
+    {"question1,question2,duplicate\n" ROWS(",", ",1", ",0"), .expected = "\"duplicate\" may say which pairs belong"},
+    {"query,passage,verdict\n" ROWS(",", ",yes", ",no"), .expected = "\"verdict\" may say which pairs belong"},
+    {"query,passage,verdict\n" ROWS(",", ",True", ",False"), "2=1|2=0|", .options.label_fields = "verdict"},
+    {"query,passage,verdict\n" ROWS(",", ",yes", ",no"), "holds classes", .options.label_fields = "verdict"},
+    {"query,passage,passage_id,source\n" ROWS(",", ",7,web", ",9,web"), .expected = "2|2|"},
+    {"query,positive,year\n" ROWS(",", ",2020", ",2021"), .expected = "2|2|"},
+    {"{\"query\": \"a b\", \"documents\": [\"b c\", \"c d\"], \"scores\": [9, 0]}\n",
+     .expected = "\"scores\" may say which pairs belong"},
+    {"7\t" ROW("\t", "") "7\t" ROW("\t", "") "9\t" ROW("\t", ""), .expected = "may hold scores or ids"},
+    {"1\t" ROW("\t", "") "0\t" ROW("\t", ""), .expected = "2=1|2=0|"},
+    {ROWS(",", ",4.5,", ",0,"), .expected = "2=4.5|2=0|"},
+    {"sent0,sent1,hard_neg\n" ROWS(",", ",x", ",y"), .expected = "3|3|"},
+    {"query,pos,neg1,neg_2\n" ROWS(",", ",x,y", ",y,z"), .expected = "4|4|"},
+    {"query,pos,neg\n" ROWS(",", ",\"['x', 'y']\"", ",[]"), .expected = "lists that were written as text"},
+    {"{\"query\": 1, \"positive\": 2}\n", .expected = "holds numbers, which may be ids"},
+    {"{\"query\": \"a\", \"pos\": \"b\", \"neg\": []}\n{\"query\": \"a\", \"pos\": \"b\", \"neg\": [{\"text\": "
+     "\"c\"}]}\n",
+     .expected = "line 2: its \"neg\" is neither a text nor a list of texts"},
 };
 
 START_TEST(a_file_is_read_or_refused_with_the_cause)
@@ -80,11 +98,24 @@ START_TEST(a_model_that_gives_every_text_one_vector_finds_no_partner)
 }
 END_TEST
 
+START_TEST(one_long_row_does_not_set_the_room_for_all)
+{
+    struct example_group groups[100];
+    for (int i = 0; i < COUNT_OF(groups); i++)
+        groups[i] = (struct example_group){.texts = i == 7 ? 200 : 3};
+    struct examples e = {.groups = groups, .group_count = COUNT_OF(groups), .largest_group = 200};
+    ck_assert_int_eq(examples_most_texts(&e, 1, 64), 200);
+    ck_assert_int_eq(examples_most_texts(&e, 64, 64), 2 * 200 + 62 * 3); /* a batch may span two epochs */
+    ck_assert_int_eq(examples_most_texts(&e, 64, 250), 4 * 200 + 60 * 3);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("pairs");
     TCase *c = test_case(suite, "pairs");
     tcase_add_loop_test(c, a_file_is_read_or_refused_with_the_cause, 0, COUNT_OF(files));
     tcase_add_test(c, a_model_that_gives_every_text_one_vector_finds_no_partner);
+    tcase_add_test(c, one_long_row_does_not_set_the_room_for_all);
     return suite;
 }

@@ -7,10 +7,14 @@ enum { ANCHORS, CANDIDATES, PRODUCTS, LOG_SUM_EXP, DSCORES, LOSS };
 
 static const float temperature = 0.0625F;
 
-/* The case has `outputs` candidates, of which those from `classes` on are padding. Every third is the same text. */
-static uint64_t key_of(const struct op_case *c, int64_t candidate)
+/*
+ * The case has `outputs` candidates, of which those from `classes` on are padding. Every third is the same text, and
+ * each two neighbours are partners from one row.
+ */
+static struct ranking_key key_of(const struct op_case *c, int64_t candidate)
 {
-    return candidate >= c->classes ? NO_CANDIDATE : candidate % 3 == 1 ? 1 : (uint64_t)candidate << 32 | 2;
+    struct ranking_key key = {candidate % 3 == 1 ? 1 : (uint64_t)candidate << 32 | 2, (uint64_t)candidate / 2 + 1};
+    return candidate < c->classes ? key : (struct ranking_key){0};
 }
 
 static void describe(struct problem *p)
@@ -23,7 +27,7 @@ static void describe(struct problem *p)
     problem_declare(p, LOG_SUM_EXP, (struct operand){"log-sum-exp", STATISTIC, R, 1, .kept = true, .exact = true});
     problem_declare(p, DSCORES, (struct operand){"dscores", INTERMEDIATE, R, .cols = N});
     problem_declare(p, LOSS, (struct operand){"totals", TOTALS, 1, 2, .exact = true});
-    p->operands[LOSS].gradient.data[0] = temperature;
+    p->operands[LOSS].gradient.data[0] = temperature * RANKING_GRADIENT_SCALE;
     p->operands[LOSS].gradient.data[1] = 0;
     p->indices[0] = memory_alloc(R, sizeof *p->indices[0]);
     for (int64_t r = 0; r < R; r++)
@@ -44,7 +48,7 @@ static void reference(const struct problem *p)
         int32_t label = p->indices[0][r];
         double right = score(p, r, label), odds_against = 1, best = right;
         for (int64_t c = 0; c < p->c->classes; c++) {
-            if (key_of(p->c, c) == key_of(p->c, label))
+            if (key_of(p->c, c).text == key_of(p->c, label).text || c / 2 == label / 2)
                 continue;
             double other = score(p, r, c);
             odds_against += exp(other - right);
@@ -59,7 +63,7 @@ static void reference(const struct problem *p)
 static void call(const struct trial *t, enum direction direction)
 {
     const struct op_case *c = t->problem->c;
-    uint64_t *keys = memory_alloc(c->outputs, sizeof *keys);
+    struct ranking_key *keys = memory_alloc(c->outputs, sizeof *keys);
     for (int64_t i = 0; i < c->outputs; i++)
         keys[i] = key_of(c, i);
     struct pool pool = {.device = t->device};

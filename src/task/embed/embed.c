@@ -12,8 +12,7 @@ struct pairs {
     struct table table; /* it is freed once a training set has its examples */
     struct columns columns;
     struct example_group *items; /* `first` counts the texts before the pair */
-    int64_t *rows;               /* of each pair in the table */
-    int64_t capacity, row_capacity, texts;
+    int64_t capacity, texts;
 };
 
 /* Reading */
@@ -58,10 +57,8 @@ static void add_pair(struct pair_reader *p, int64_t row, struct text partner, do
     struct task_set *s = p->set;
     struct pairs *own = s->own;
     own->items = memory_reserve(own->items, &own->capacity, s->count + 1, sizeof *own->items);
-    own->rows = memory_reserve(own->rows, &own->row_capacity, s->count + 1, sizeof *own->rows);
-    own->rows[s->count] = row;
-    own->items[s->count++] = (struct example_group){own->texts, 0, (float)score};
-    s->fingerprint = XXH3_64bits_withSeed(&score, sizeof score, s->fingerprint);
+    own->items[s->count++] = (struct example_group){own->texts, 0, (float)score, row};
+    s->fingerprint = XXH3_64bits_withSeed(&score, sizeof score, s->fingerprint + (uint64_t)row);
     add_text(p, TEXT_QUERY, text_of(text_cell(own, row, 0)));
     add_text(p, TEXT_DOCUMENT, partner);
     for (int32_t which = 2; which < own->columns.texts.count; which++) {
@@ -72,23 +69,39 @@ static void add_pair(struct pair_reader *p, int64_t row, struct text partner, do
     }
 }
 
+static bool read_score(struct text value, double *score)
+{
+    *score = value_as_switch(value);
+    return *score >= 0 || value_is_decimal(value, score);
+}
+
+static bool refuse_text(const struct pairs *own, int32_t which, const char *problem, struct error *err)
+{
+    return error_set(err, "its \"%.40s\" %s", vocab_token(&own->table.names, own->columns.texts.items[which]).data,
+                     problem);
+}
+
 /* A row with a list of partners gives one pair for each. */
 static bool add_row(struct pair_reader *p, const struct task_request *r, int64_t row, struct error *err)
 {
     const struct pairs *own = p->set->own;
-    const char *anchor = text_cell(own, row, 0), *partners = text_cell(own, row, 1);
     double score = 0;
-    bool is_scored = own->columns.labels.count > 0;
-    if (is_scored && !value_is_decimal(table_value(&own->table, row, own->columns.labels.items[0]), &score))
+    bool is_scored = own->columns.labels.count > 0, is_predicting = r->purpose == FOR_PREDICTING;
+    if (is_scored && !read_score(table_value(&own->table, row, own->columns.labels.items[0]), &score))
         return error_set(err, "its score is not a number: correct or remove the row");
-    if (!anchor || *anchor == *NULL_CELL || *anchor == *LIST_ITEM || !partners || *partners == *NULL_CELL ||
-        (*partners == *LIST_ITEM && (is_scored || r->purpose == FOR_PREDICTING)))
-        return error_set(err, "one of its first two texts is missing, or is not a text: correct or remove the row");
-    for (struct text partner; (partner = take_text(&partners)).data;) {
-        if (r->purpose != FOR_PREDICTING && (text_trim(partner).bytes == 0 || text_trim(text_of(anchor)).bytes == 0))
-            return error_set(err, "one of its first two texts is empty: correct or remove the row");
-        add_pair(p, row, partner, score);
+    for (int32_t which = 0; which < 2; which++) {
+        const char *cell = text_cell(own, row, which);
+        if (!cell || *cell == *NULL_CELL)
+            return refuse_text(own, which, "is missing: correct or remove the row", err);
+        if (*cell == *LIST_ITEM && (which == 0 || is_scored || is_predicting))
+            return refuse_text(own, which, "is a list, where one text is needed: write a row for each pair", err);
+        for (struct text text; !is_predicting && (text = take_text(&cell)).data;)
+            if (text_trim(text).bytes == 0)
+                return refuse_text(own, which, "is empty: correct or remove the row", err);
     }
+    const char *partners = text_cell(own, row, 1);
+    for (struct text partner; (partner = take_text(&partners)).data;)
+        add_pair(p, row, partner, score);
     return true;
 }
 
@@ -119,7 +132,8 @@ static bool read_set(struct task_set *s, const struct task_request *r, struct er
 {
     struct pairs *own = s->own = memory_alloc(1, sizeof *own);
     bool is_new = r->head.outputs == 0;
-    if ((is_new && !embedder_store_settings(r, err)) || !pair_columns_read_table(&own->columns, &own->table, r, err))
+    if (!(is_new ? embedder_store_settings : embedder_check_similarity)(r, err) ||
+        !pair_columns_read_table(&own->columns, &own->table, r, err))
         return false;
     s->examples = examples_begin(r->tokenizer, r->token_types, false);
     s->examples.head = embedder_head(r, is_new ? r->pretrained_head : r->head);
@@ -171,7 +185,6 @@ static void close_set(struct task_set *s)
     columns_free(&own->columns);
     table_free(&own->table);
     free(own->items);
-    free(own->rows);
     free(own);
 }
 
@@ -202,7 +215,7 @@ static json_t *predict(const struct task_set *s, const float *results, int64_t i
 {
     const struct pairs *own = s->own;
     struct pair_results r = results_of(s, results);
-    return json_pack("{so so}", "id", columns_id(&own->columns, &own->table, own->rows[item]), "similarity",
+    return json_pack("{so so}", "id", columns_id(&own->columns, &own->table, own->items[item].row), "similarity",
                      task_real((float)pair_cosine(&r, item, r.size)));
 }
 

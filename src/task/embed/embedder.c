@@ -1,5 +1,6 @@
 #include "task/embed/embedder.h"
 
+#include "base/log.h"
 #include "io/json.h"
 #include "io/utf8.h"
 #include "task/table/names.h"
@@ -10,7 +11,7 @@
 
 #define DEFAULT_TEMPERATURE 0.05
 
-/* The names under which sentence-transformers looks for the prompt of each role, in its order. */
+/* The names that published models give to the prompt of each role, in the order of preference. */
 static const char *const prompt_names[] = {[TEXT_QUERY] = "query", [TEXT_DOCUMENT] = "document,passage,corpus"};
 
 struct head embedder_head(const struct task_request *r, struct head own)
@@ -91,6 +92,16 @@ bool embedder_check(const struct task_request *r, const char *prefix, struct err
                           "texts that have a prefix");
 }
 
+bool embedder_check_similarity(const struct task_request *r, struct error *err)
+{
+    const char *name = json_string_at(r->settings, "similarity", "cosine");
+    return strcmp(name, "cosine") == 0 || (strcmp(name, "dot") == 0 && json_flag_at(r->settings, "normalize", false)) ||
+           error_set(err,
+                     "the model's \"similarity_fn_name\" is \"%.40s\", and bertmill compares vectors only by their "
+                     "cosine: set it to \"cosine\", or compare the vectors of bertmill embed yourself",
+                     name);
+}
+
 static bool store_sizes(json_t *settings, const char *list, int64_t width, struct error *err)
 {
     json_t *sizes = json_array();
@@ -109,18 +120,28 @@ static bool store_sizes(json_t *settings, const char *list, int64_t width, struc
     return true;
 }
 
+/*
+ * The prefixes of training become the prompts "query" and "document". If the user has chosen one, the model's default
+ * prompt no longer describes how it was trained.
+ */
 static void store_prompts(const struct task_request *r)
 {
     json_t *prompts = json_deep_copy(json_object_get(r->pretrained_settings, "prompts"));
     json_object_set_new(r->settings, "prompts", prompts);
+    json_t *prefixes[] = {json_string(embedder_prefix(r, TEXT_QUERY)), json_string(embedder_prefix(r, TEXT_DOCUMENT))};
     for (enum text_role role = TEXT_QUERY; role <= TEXT_DOCUMENT; role++) {
-        const char *given = given_prefix(r, role);
-        for (struct text rest = text_of(prompt_names[role]), first = rest; given && rest.bytes > 0;) {
+        bool is_given = given_prefix(r, role);
+        json_t *prefix = prefixes[role];
+        for (struct text rest = text_of(prompt_names[role]), first = rest;
+             (is_given || json_string_length(prefix)) && rest.bytes > 0;) {
             struct text name = names_take(&rest);
-            if (name.data == first.data || json_object_getn(prompts, name.data, (size_t)name.bytes))
-                json_object_setn_new(prompts, name.data, (size_t)name.bytes, json_string(given));
+            if (name.data == first.data || (is_given && json_object_getn(prompts, name.data, (size_t)name.bytes)))
+                json_object_setn(prompts, name.data, (size_t)name.bytes, prefix);
         }
+        json_decref(prefix);
     }
+    if (given_prefix(r, TEXT_QUERY) || given_prefix(r, TEXT_DOCUMENT))
+        json_object_del(r->settings, "default_prompt");
 }
 
 /* A model that had no settings gets unit vectors, since it is trained on their cosines. */
@@ -132,6 +153,9 @@ bool embedder_store_settings(const struct task_request *r, struct error *err)
         if (json_object_get(r->pretrained_settings, kept_keys[i]))
             json_object_set(r->settings, kept_keys[i], json_object_get(r->pretrained_settings, kept_keys[i]));
     store_prompts(r);
+    if (!o->matryoshka && json_object_get(r->pretrained_settings, "matryoshka"))
+        log_warning(
+            "the model was trained with --matryoshka, and this run is not, so its shorter vectors may get worse");
     bool normalizes =
         o->normalizes ? o->normalizes == CHOICE_YES : json_flag_at(r->pretrained_settings, "normalize", true);
     json_object_update_new(r->settings, json_pack("{sb sf}", "normalize", normalizes, "temperature",

@@ -17,6 +17,9 @@ bool embedder_find_prompt(const json_t *settings, const char *name, const char *
 /* Refuses a setting of the model that would change the vectors of texts with this prefix, and that bertmill lacks. */
 bool embedder_check(const struct task_request *r, const char *prefix, struct error *err);
 
+/* Refuses to score a model that compares its vectors in another way than by their cosine. */
+bool embedder_check_similarity(const struct task_request *r, struct error *err);
+
 /* Stores a new model's settings: those of its pretrained model, changed by the options. */
 bool embedder_store_settings(const struct task_request *r, struct error *err);
 

@@ -1,5 +1,7 @@
 #include "task/embed/pair_columns.h"
 
+#include "base/log.h"
+#include "task/embed/column_summary.h"
 #include "task/table/names.h"
 
 #include <stdlib.h>
@@ -7,7 +9,8 @@
 /* The first and the second column of a pair, in turn. */
 #define RETRIEVAL_PAIR_NAMES \
     "anchor,positive,query,positive,query,pos,query,positives,query,answer,question,context,question," \
-    "positive," PAIR_NAMES
+    "positive,query,positive_passage,query,positive_passages,question,positive_ctxs,sent0,sent1," PAIR_NAMES \
+    ",query,text,question,text"
 #define SCORE_NAMES \
     "score,similarity,similarity_score,relatedness,relatedness_score,label,labels,gold_label,is_duplicate,quality"
 #define CLASS_NAMES "entailment_judgment,entailment,class,category"
@@ -81,32 +84,25 @@ static bool take_named(const struct pair_picker *p, struct column_list *list, co
     return true;
 }
 
-/* Inference */
+/* Texts */
 
-enum column_kind { COLUMN_OTHER, COLUMN_PHRASES, COLUMN_NUMBERS, COLUMN_ROW_NUMBERS };
-
-static bool find_kind(const struct pair_picker *p, int32_t column, enum column_kind *kind)
+static const char *name_of(const struct pair_picker *p, int32_t column)
 {
-    if (!table_load_column(p->t, column, false, p->err))
-        return false;
-    int64_t phrases = 0;
-    for (int64_t row = 0; row < p->t->grid.row_count; row++) {
-        struct text value = table_value(p->t, row, column);
-        phrases += value_is_phrase(text_after(value, text_starts_with(value, LIST_ITEM)));
-    }
-    struct column_stats s = table_column_stats(p->t, column, NULL);
-    column_stats_free(&s);
-    *kind = s.cells > 0 && 2 * phrases > s.cells                        ? COLUMN_PHRASES
-            : s.cells == 0 || 2 * s.words > s.distinct                  ? COLUMN_OTHER
-            : s.fractions == 0 && s.distinct == s.cells && s.cells > 10 ? COLUMN_ROW_NUMBERS
-                                                                        : COLUMN_NUMBERS;
-    return true;
+    return vocab_token(&p->t->names, column).data;
+}
+
+static bool refuse_column(const struct pair_picker *p, int32_t column, const char *problem, const char *remedy)
+{
+    return error_set(p->err, "%s: its column \"%.40s\" %s: %s", p->t->name, name_of(p, column), problem, remedy);
 }
 
 static bool is_name_of_negatives(const char *name)
 {
-    return strcasestr(name, "neg") && !strcasestr(name, "score") && !strcasestr(name, "_id") &&
-           (strcasestr(name, "negative") || names_contain("neg,negs,hard_neg", text_of(name)));
+    struct text unnumbered = text_of(name);
+    while (unnumbered.bytes > 0 && strchr("_0123456789", name[unnumbered.bytes - 1]))
+        unnumbered.bytes--;
+    return !strcasestr(name, "score") && !strcasestr(name, "_id") &&
+           (strcasestr(name, "negative") || names_contain("neg,negs,hard_neg,hard_negs", unnumbered));
 }
 
 static void take_texts_by_name(const struct pair_picker *p)
@@ -132,12 +128,12 @@ static bool take_texts_by_order(const struct pair_picker *p)
     for (int32_t column = 0; column < p->t->names.size; column++)
         left += !is_taken(p->c, column);
     for (int32_t column = 0; column < p->t->names.size; column++) {
-        enum column_kind kind = COLUMN_OTHER;
+        struct column_summary s;
         if (is_taken(p->c, column))
             continue;
-        if (!find_kind(p, column, &kind))
+        if (!column_summarize(p->t, column, &s, p->err))
             return false;
-        if (kind == COLUMN_PHRASES || (kind == COLUMN_OTHER && left == 2))
+        if (s.kind == COLUMN_PHRASES || (left == 2 && (s.kind == COLUMN_WORDS || s.kind == COLUMN_CLASSES)))
             take(texts, column);
     }
     return texts->count == 2 || (texts->count > 2 && !p->t->has_header) ||
@@ -145,29 +141,90 @@ static bool take_texts_by_order(const struct pair_picker *p)
                   "give --text-field with the anchor's, the partner's and those of any hard negatives");
 }
 
+/* Scores */
+
+#define SCORES_OR_NONE "give --label-field with the column of the scores, or none if all the pairs belong together"
+
 /* A column of classes, such as entailment and contradiction, means that not every pair belongs together. */
+static bool check_scores(const struct pair_picker *p, int32_t column, bool is_given)
+{
+    struct column_summary s;
+    if (!column_summarize(p->t, column, &s, p->err))
+        return false;
+    if (s.kind == COLUMN_NUMBER_LISTS)
+        return refuse_column(p, column, "holds lists", "write a row for each pair, with one score");
+    bool is_of_inference = !is_given && names_contain("premise", text_of(name_of(p, p->c->texts.items[0])));
+    bool has_words = s.kind == COLUMN_PHRASES || s.kind == COLUMN_CLASSES || s.kind == COLUMN_WORDS;
+    return !(has_words || is_of_inference || json_array_size(table_class_names(p->t, column)) > 2) ||
+           refuse_column(p, column, "holds classes, and not scores, so some pairs may not belong together",
+                         "keep only the rows whose pairs do, and then give --label-field none");
+}
+
+/* Whole numbers may be ids, unless they are as small as grades and come after the texts, or are just 0 and 1. */
+static bool take_unnamed_scores(const struct pair_picker *p)
+{
+    enum { MAX_GRADE = 10 };
+    for (int32_t column = 0; column < p->t->names.size; column++) {
+        struct column_summary s;
+        if (is_taken(p->c, column))
+            continue;
+        if (!column_summarize(p->t, column, &s, p->err))
+            return false;
+        bool is_after_texts = column > p->c->texts.items[1];
+        if (s.kind == COLUMN_NUMBERS && s.largest_integer > (is_after_texts ? MAX_GRADE : 1))
+            return refuse_column(p, column, "may hold scores or ids", "name it in --label-field or in --id-field");
+        if (s.kind == COLUMN_NUMBERS)
+            take(&p->c->labels, column);
+        if ((s.kind == COLUMN_CLASSES || s.kind == COLUMN_WORDS) && is_after_texts)
+            return refuse_column(p, column, "holds neither texts nor scores", SCORES_OR_NONE);
+    }
+    return p->c->labels.count <= 1 || refuse(p, "several columns may hold its scores", SCORES_OR_NONE);
+}
+
+static bool is_name_of_ids(const char *name)
+{
+    return !*name || names_contain(ID_NAMES ",qid,pid,docid", text_of(name)) || strcasestr(name, "_id");
+}
+
+/* A column of numbers or classes under an unknown name may be what tells the matching pairs from the others. */
+static bool check_other_columns(const struct pair_picker *p)
+{
+    const char *partner = name_of(p, p->c->texts.items[1]);
+    bool all_belong =
+        p->c->texts.count > 2 || strcasestr(partner, "positive") || names_contain("pos", text_of(partner));
+    for (int32_t column = 0; !all_belong && column < p->t->names.size; column++) {
+        struct column_summary s;
+        if (is_taken(p->c, column) || is_name_of_ids(name_of(p, column)))
+            continue;
+        if (!column_summarize(p->t, column, &s, p->err))
+            return false;
+        if (s.kind == COLUMN_NUMBER_LISTS || (s.distinct > 1 && (s.kind == COLUMN_NUMBERS || s.kind == COLUMN_CLASSES)))
+            return refuse_column(p, column, "may say which pairs belong together", SCORES_OR_NONE);
+    }
+    return true;
+}
+
 static bool take_scores(const struct pair_picker *p)
 {
-    static const char remedy[] = "give --label-field with a column of scores, or none if all the pairs belong together";
-    const struct table *t = p->t;
-    int32_t named = t->has_header ? find_first_of(p, SCORE_NAMES "," CLASS_NAMES) : NO_COLUMN;
-    for (int32_t column = 0; column < t->names.size; column++) {
-        enum column_kind kind = COLUMN_OTHER;
-        if (is_taken(p->c, column) || (t->has_header && column != named))
-            continue;
-        if (!find_kind(p, column, &kind))
-            return false;
-        bool is_of_inference = names_equal(vocab_token(&t->names, p->c->texts.items[0]), text_of("premise")) ||
-                               json_array_size(table_class_names(t, column)) > 2;
-        if (column == named && (kind == COLUMN_PHRASES || kind == COLUMN_OTHER || is_of_inference))
-            return refuse(p, "its pairs have classes, and not scores, so some may not belong together", remedy);
-        if (column == named || kind == COLUMN_NUMBERS)
-            take(&p->c->labels, column);
-        else if (kind == COLUMN_OTHER && column > p->c->texts.items[1])
-            return refuse(p, "a column after the texts holds neither texts nor scores", remedy);
-    }
-    return p->c->labels.count <= 1 || refuse(p, "several columns may hold its scores", remedy);
+    if (!p->t->has_header)
+        return take_unnamed_scores(p);
+    int32_t named = find_first_of(p, SCORE_NAMES "," CLASS_NAMES);
+    take(&p->c->labels, named);
+    return named == NO_COLUMN ? check_other_columns(p) : check_scores(p, named, false);
 }
+
+/* With --label-field none, a dev file still gives its scores if it has any. */
+static void take_any_scores(const struct pair_picker *p)
+{
+    struct error doubt;
+    if (take_scores(&(struct pair_picker){p->c, p->t, &doubt}))
+        return;
+    p->c->labels.count = 0;
+    log_warning("--label-field none applies to --dev too, so all its pairs count as belonging together. Without it: %s",
+                doubt.message);
+}
+
+/* The choice */
 
 /*
  * finetune's options describe its training file. A dev file is often of another kind, so they apply to it only if it
@@ -198,16 +255,38 @@ static bool choose(const struct pair_picker *p, const struct task_request *r)
         c->texts.count = 2;
         return true;
     }
-    /* With --label-field none, a dev file still gives its scores if it has any. */
-    struct error ignored;
-    if (c->labels.count == 0 && has_no_scores && r->is_dev_file &&
-        !take_scores(&(struct pair_picker){c, p->t, &ignored}))
-        c->labels.count = 0;
-    if (c->labels.count == 0 && !has_no_scores && !take_scores(p))
+    if (c->labels.count > 0 ? !check_scores(p, c->labels.items[0], true) : !has_no_scores && !take_scores(p))
         return false;
+    if (has_no_scores && r->is_dev_file)
+        take_any_scores(p);
     return c->labels.count == 0 || c->texts.count == 2 ||
            refuse(p, "it has both scores and hard negatives",
                   "give --label-field none, or two columns as --text-field");
+}
+
+/* Refuses a column whose cells are not the texts themselves. */
+static bool check_texts(const struct pair_picker *p, const struct task_request *r)
+{
+    for (int32_t i = 0; r->path && i < p->c->texts.count; i++) {
+        int32_t column = p->c->texts.items[i];
+        struct column_summary s;
+        if (!column_summarize(p->t, column, &s, p->err))
+            return false;
+        if (column < MAX_KEYS && p->t->unreadable_rows[column] > 0) {
+            error_format(p->err, STATUS_BAD_INPUT,
+                         "its \"%.40s\" is neither a text nor a list of texts: write each text as a plain string",
+                         name_of(p, column));
+            return table_error_at_row(p->t, p->t->unreadable_rows[column] - 1, p->err);
+        }
+        if (s.is_lists_as_text)
+            return refuse_column(p, column, "holds lists that were written as text",
+                                 "save the table as JSON Lines or Parquet, which keep lists");
+        if (!r->table.text_fields &&
+            (s.kind == COLUMN_NUMBERS || s.kind == COLUMN_NUMBER_LISTS || s.kind == COLUMN_ROW_NUMBERS))
+            return refuse_column(p, column, "holds numbers, which may be ids",
+                                 "replace them by their texts, or name the columns in --text-field");
+    }
+    return true;
 }
 
 static bool load_columns(struct table *t, struct column_list list, struct error *err)
@@ -220,7 +299,8 @@ static bool load_columns(struct table *t, struct column_list list, struct error 
 
 bool pair_columns_read_table(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
 {
-    struct table_settings settings = {.texts = 2, .further_names = "anchor,positive,negative,pos,neg,similarity"};
+    struct table_settings settings = {.texts = 2,
+                                      .further_names = "anchor,positive,negative,pos,neg,similarity,sent0,sent1"};
     if (!r->path && !r->texts[1])
         return error_set(err, "predict gives the similarity of two texts: add --second-text, or use bertmill embed for "
                               "the vector of one");
@@ -232,6 +312,7 @@ bool pair_columns_read_table(struct columns *c, struct table *t, const struct ta
                          "%s has only one column, and a pair of texts needs two. For the vectors of single texts, "
                          "use bertmill embed",
                          t->name);
-    return choose(&(struct pair_picker){c, t, err}, r) && load_columns(t, c->texts, err) &&
-           load_columns(t, c->labels, err) && load_columns(t, c->id, err);
+    struct pair_picker p = {c, t, err};
+    return choose(&p, r) && load_columns(t, c->texts, err) && check_texts(&p, r) && load_columns(t, c->labels, err) &&
+           load_columns(t, c->id, err);
 }

@@ -86,6 +86,15 @@ static void add_anchor(struct retrieval_sums *sums, const float *cosines, int32_
     sums->loss += (top - cosines[partner]) / temperature + log(exps);
 }
 
+/* The other partners that the pair's row lists are right too, so they are no rivals. Their pairs are its neighbours. */
+static void drop_other_partners(float *cosines, const struct pair_results *r, const struct candidates *c, int64_t pair)
+{
+    for (int64_t step = -1; step <= 1; step += 2)
+        for (int64_t i = pair + step; i >= 0 && i < r->count && r->pairs[i].row == r->pairs[pair].row; i += step)
+            if (c->partners[i] != c->partners[pair])
+                cosines[c->partners[i]] = -INFINITY;
+}
+
 static json_t *score_retrieval(const struct pair_results *r, int64_t size)
 {
     enum { CHUNK_ROWS = 128 };
@@ -100,9 +109,11 @@ static json_t *score_retrieval(const struct pair_results *r, int64_t size)
             unit_vector(anchors + row * size, vector_of(r, r->pairs[first + row].first), size);
         cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, rows, c.count, (int)size, 1, anchors, (int)size, c.units,
                     (int)size, 0, cosines, c.count);
-        for (int row = 0; row < rows; row++)
-            add_anchor(&sums, cosines + (int64_t)row * c.count, c.count, c.partners[first + row],
-                       r->texts->vector_loss.temperature);
+        for (int row = 0; row < rows; row++) {
+            float *own = cosines + (int64_t)row * c.count;
+            drop_other_partners(own, r, &c, first + row);
+            add_anchor(&sums, own, c.count, c.partners[first + row], r->texts->vector_loss.temperature);
+        }
     }
     free(cosines);
     free(anchors);

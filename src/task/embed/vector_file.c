@@ -18,7 +18,7 @@
 enum { ROUND_MICRO_BATCHES = 8, BYTES_PER_TOKEN = 4 };
 
 /* A text counts as at least this many bytes, and as no more than the model can read of it. */
-enum { MIN_TEXT_BYTES = 16, MAX_ROUND_BYTES = 1 << 28 };
+enum { MIN_TEXT_BYTES = 16, MAX_ROUND_BYTES = 1 << 30 };
 
 struct writer {
     const struct vector_file_request *r;
@@ -26,11 +26,13 @@ struct writer {
     struct text_stream *stream; /* on rank 0 */
     struct loaded_model *model;
     char *partial;
+    bool keeps_partial; /* it is complete, but could not be renamed */
     int descriptor;
-    struct buffer round; /* its texts, each followed by a NUL */
+    struct buffer round; /* on rank 0: its texts, each followed by a NUL */
+    struct buffer share; /* this rank's part of those */
     int64_t round_weight;
-    int64_t rows;              /* of all the ranks, before this round */
-    int64_t tokens, cut_texts; /* of this rank */
+    int64_t rows;                           /* of all the ranks, before this round */
+    int64_t tokens, cut_texts, empty_texts; /* of this rank */
 };
 
 static int64_t weight_of(const struct writer *w, int64_t bytes)
@@ -46,10 +48,27 @@ static bool read_round(struct writer *w, struct error *err)
             return false;
         if (!text.data)
             break;
+        if (text.bytes >= MAX_ROUND_BYTES)
+            return error_set(err, "%s has a text of more than 1 GiB: split or remove it", request_name(w->r->input));
         buffer_append(&w->round, text.data, text.bytes + 1);
         weight += weight_of(w, text.bytes);
     }
     return true;
+}
+
+/* Gives each rank consecutive texts, of about the same weight. */
+static void split_round(const struct writer *w, int *bytes)
+{
+    int64_t total = 0, before = 0;
+    for (int64_t at = 0, length = 0; at < w->round.length; at += length + 1) {
+        length = (int64_t)strlen(w->round.data + at);
+        total += weight_of(w, length);
+    }
+    for (int64_t at = 0, length = 0; at < w->round.length; at += length + 1) {
+        length = (int64_t)strlen(w->round.data + at);
+        bytes[before * w->world->size / max64(total, 1)] += (int)length + 1;
+        before += weight_of(w, length);
+    }
 }
 
 struct share {
@@ -57,20 +76,19 @@ struct share {
     int64_t first, count, all; /* counted in the round's texts */
 };
 
-/* The ranks take consecutive texts, of about the same weight each. */
-static struct share find_share(const struct writer *w)
+/* Collective. */
+static struct share receive_share(struct writer *w)
 {
-    const char *end = w->round.data + w->round.length;
-    int64_t total = 0, before = 0;
-    for (const char *at = w->round.data; at < end; at += strlen(at) + 1)
-        total += weight_of(w, (int64_t)strlen(at));
-    struct share s = {0};
-    for (const char *at = w->round.data; at < end; at += strlen(at) + 1, s.all++) {
-        int64_t owner = before * w->world->size / max64(total, 1);
-        s.first += owner < w->world->rank;
-        s.texts = owner == w->world->rank && s.count++ == 0 ? at : s.texts;
-        before += weight_of(w, (int64_t)strlen(at));
-    }
+    int *bytes = memory_alloc(w->world->rank == 0 ? w->world->size : 1, sizeof *bytes);
+    split_round(w, bytes);
+    world_scatter(w->world, w->round.data, bytes, &w->share);
+    free(bytes);
+    struct share s = {.texts = w->share.data};
+    for (const char *at = s.texts; at < s.texts + w->share.length; at += strlen(at) + 1)
+        s.count++;
+    s.first = s.all = s.count;
+    world_prefix_sum(w->world, &s.first, 1);
+    world_sum_counts(w->world, &s.all, 1);
     return s;
 }
 
@@ -96,6 +114,7 @@ static struct examples tokenize_share(struct writer *w, struct share s)
         struct example x = example_of_text(&e, whole, input->seq_len);
         examples_add(&e, x);
         e.tokens.count = start + x.first.length;
+        w->empty_texts += text_trim(text_of(at)).bytes == 0;
         w->cut_texts += x.first.length < whole.length;
         w->tokens += example_length(&e, &x);
     }
@@ -139,10 +158,9 @@ static bool run_rounds(struct writer *w, struct error *err)
         w->round.length = 0;
         if (!world_agree(w->world, ok && (!is_reader || read_round(w, err)), err))
             return false;
-        world_broadcast_buffer(w->world, 0, &w->round);
-        if (w->round.length == 0)
+        struct share s = receive_share(w);
+        if (s.all == 0)
             return true;
-        struct share s = find_share(w);
         ok = s.count == 0 || embed_share(w, s, err);
         w->rows += s.all;
         watchdog_progress();
@@ -166,22 +184,31 @@ static bool open_file(struct writer *w, struct error *err)
         err);
 }
 
-/* Collective. The header goes last, so a partial file that is left behind does not load. */
-static bool commit_file(const struct writer *w, struct error *err)
+/* The header goes last, so a partial file that is left behind does not load. */
+static bool finish_file(struct writer *w, struct error *err)
+{
+    if (!npy_write_header(w->descriptor, w->rows, w->r->size))
+        return refuse_write(w, err);
+    w->keeps_partial = !w->r->may_replace && path_exists(w->r->out);
+    return w->keeps_partial
+               ? error_fail(err, "%s has appeared in the meantime, so the vectors stay in %s", w->r->out, w->partial)
+               : file_commit(w->partial, w->r->out, err);
+}
+
+/* Collective. */
+static bool commit_file(struct writer *w, struct error *err)
 {
     return world_agree(w->world, fsync(w->descriptor) == 0 || refuse_write(w, err), err) &&
-           world_agree(w->world,
-                       w->world->rank != 0 ||
-                           ((npy_write_header(w->descriptor, w->rows, w->r->size) || refuse_write(w, err)) &&
-                            file_commit(w->partial, w->r->out, err)),
-                       err);
+           world_agree(w->world, w->world->rank != 0 || finish_file(w, err), err);
 }
 
 /* Collective. */
 static void report(const struct writer *w, double seconds)
 {
-    int64_t counts[] = {w->tokens, w->cut_texts};
+    int64_t counts[] = {w->tokens, w->cut_texts, w->empty_texts};
     world_sum_counts(w->world, counts, COUNT_OF(counts));
+    if (counts[2] > 0)
+        log_warning("texts that are empty, and have a row all the same: %s", format_count(counts[2]).text);
     if (counts[1] > 0)
         log_info("texts that were cut to --seq-len %s: %s", format_count(w->r->input->seq_len).text,
                  format_count(counts[1]).text);
@@ -208,10 +235,11 @@ bool vector_file_write(const struct vector_file_request *r, struct inference_req
         report(&w, clock_now_s() - start_s);
     if (w.descriptor >= 0)
         close(w.descriptor);
-    if (!ok && w.partial && world->rank == 0)
+    if (!ok && w.partial && !w.keeps_partial && world->rank == 0)
         unlink(w.partial);
     free(w.partial);
     buffer_free(&w.round);
+    buffer_free(&w.share);
     inference_unload(w.model);
     text_stream_close(w.stream);
     examples_free(&none);

@@ -14,7 +14,7 @@ static bool refuse_ambiguous(const struct table *t, const char *ambiguity, enum 
                      separator_name(other));
 }
 
-static bool is_named_csv(const struct table *t)
+bool table_is_named_csv(const struct table *t)
 {
     const char *slash = strrchr(t->name, '/');
     return strcasestr(slash ? slash : t->name, ".csv");
@@ -49,12 +49,12 @@ static enum choice is_table(const struct table *t)
     int64_t spaced = 0;
     for (int64_t row = 0; row < t->grid.row_count; row++) {
         const char *second = grid_cell(&t->grid, row, 1);
-        spaced += !second || *second == ' ' || (!*second && !is_named_csv(t));
+        spaced += !second || *second == ' ' || (!*second && !table_is_named_csv(t));
     }
     if (2 * spaced <= t->grid.row_count)
-        return is_named_csv(t) ? CHOICE_YES : CHOICE_AUTO;
+        return table_is_named_csv(t) ? CHOICE_YES : CHOICE_AUTO;
     bool has_label = names_contain_json(t->settings.labels, table_value(t, 0, 1));
-    return is_named_csv(t) || has_label ? CHOICE_AUTO : CHOICE_NO;
+    return table_is_named_csv(t) || has_label ? CHOICE_AUTO : CHOICE_NO;
 }
 
 /* In a file of one column, quotes belong to the texts unless it is named .csv. Under a header, they are ambiguous. */
@@ -63,8 +63,8 @@ static bool choose_for_one_column(struct table *t, const char *text, const struc
     delimited_split(text, SEPARATOR_NONE, INPUT_HEAD_BYTES, &t->grid);
     bool has_header = t->grid.row_count > 0 && (r->table.header == CHOICE_YES || table_count_known_names(t, 0, r) > 0);
     bool has_quotes = text[0] == '"' || strstr(text, "\n\"");
-    t->separator = is_named_csv(t) && (has_header || has_quotes) ? SEPARATOR_COMMA : SEPARATOR_NONE;
-    return is_named_csv(t) || !has_header || !has_quotes ||
+    t->separator = table_is_named_csv(t) && (has_header || has_quotes) ? SEPARATOR_COMMA : SEPARATOR_NONE;
+    return table_is_named_csv(t) || !has_header || !has_quotes ||
            refuse_ambiguous(t, "its quotes may be those of CSV, or part of its texts", SEPARATOR_COMMA, SEPARATOR_NONE,
                             err);
 }

@@ -161,6 +161,8 @@ void table_set_json_cell(struct table *t, int64_t row, int32_t column, const jso
         buffer_append(&cell, LIST_ITEM, i > 0);
         is_there = !json_is_null(json_array_get(value, i)) && append_scalar(&cell, json_array_get(value, i));
     }
+    if (value && !is_there && column < MAX_KEYS && t->unreadable_rows[column] == 0)
+        t->unreadable_rows[column] = row + 1;
     grid_set_cell(&t->grid, row, column, (struct text){is_there ? cell.data : NULL, cell.length});
     buffer_free(&cell);
 }

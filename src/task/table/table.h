@@ -16,6 +16,8 @@ struct table {
     struct grid grid;         /* without titles and headers */
     struct vocab names;       /* of the columns; without a header, their numbers from 1 */
     bool is_quoted[MAX_KEYS]; /* by key: whether some JSON record has a string for it */
+    /* By key: 1 + the first row whose value is there but has no cell, as an object has none; otherwise 0. */
+    int64_t unreadable_rows[MAX_KEYS];
     bool has_header, is_json; /* Parquet counts as JSON, because its values have types too */
     enum separator separator;
     struct table_settings settings; /* of the model that the table is read for */
@@ -45,6 +47,8 @@ bool table_load_column(struct table *t, int32_t column, bool is_required, struct
 
 /* Returns the array of names into which the column's integers are indices, or NULL if the file has none for it. */
 const json_t *table_class_names(const struct table *t, int32_t column);
+
+bool table_is_named_csv(const struct table *t);
 
 /* Returns a cell without surrounding spaces. A missing cell is empty. */
 struct text table_value(const struct table *t, int64_t row, int32_t column);

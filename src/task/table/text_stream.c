@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "io/parquet/parquet.h"
 #include "io/records.h"
+#include "task/table/block_texts.h"
 #include "task/table/columns.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 #include <sys/stat.h>
 
 /* The file is read in blocks of about this size. The first is a table of its own, from which the layout is inferred. */
-enum { BLOCK_BYTES = INPUT_HEAD_BYTES, MAX_BLOCKS_IN_A_QUOTE = 64 };
+enum { BLOCK_BYTES = INPUT_HEAD_BYTES };
 
 struct text_stream {
     const struct task_request *request;
@@ -23,8 +24,10 @@ struct text_stream {
     int32_t given;      /* of those */
     int64_t total_bytes, block_start, block_end;
 
-    struct input *in; /* unless it is Parquet */
-    int64_t lines;    /* that have been read */
+    struct input *in;           /* unless it is Parquet */
+    int64_t lines;              /* that have been read */
+    bool lacks_text_key;        /* the first JSON record has no "text", and so another key was chosen */
+    struct block_reader blocks; /* if it is delimited */
 
     struct parquet *shard;
     int64_t next_shard, next_row, shard_start, shard_bytes;
@@ -53,82 +56,35 @@ static bool choose_column(struct text_stream *s, struct error *err)
     return true;
 }
 
-static void take_first_rows(struct text_stream *s)
-{
-    for (int64_t row = 0; row < s->first.grid.row_count; row++)
-        vocab_append(&s->texts, text_of(grid_cell(&s->first.grid, row, s->columns.texts.items[0])));
-    grid_free(&s->first.grid);
-}
-
 /* Lines */
 
-/*
- * Appends whole lines to `block`. It does not end after a blank line, which would be taken for the end of the file, nor
- * within a quoted cell.
- */
-static bool read_lines(struct text_stream *s, bool has_quotes, struct buffer *block, struct error *err)
+static bool read_lines(struct text_stream *s, enum separator separator, struct buffer *block, struct error *err)
 {
-    buffer_append(block, "", 0);
-    struct text line = {"", 0};
-    bool is_in_quote = false;
-    while (block->length < BLOCK_BYTES || text_trim(line).bytes == 0 ||
-           (is_in_quote && block->length < (int64_t)MAX_BLOCKS_IN_A_QUOTE * BLOCK_BYTES)) {
-        if (!input_line(s->in, &line, err))
-            return false;
-        if (!line.data)
-            break;
-        if (s->lines++ > 0 || !delimited_names_separator(line))
-            buffer_append(block, line.data, line.bytes);
-        buffer_append(block, "\n", 1);
-        for (int64_t i = 0; has_quotes && i < line.bytes; i++)
-            is_in_quote ^= line.data[i] == '"';
-    }
+    bool ok = delimited_read_block(block, s->in, separator, &s->lines, err);
     s->block_end = s->total_bytes ? min64(input_position(s->in), s->total_bytes) : s->block_end + block->length;
-    return true;
-}
-
-static bool repeats_header(const struct table *first, const struct grid *g, int64_t row)
-{
-    bool repeats = first->has_header && first->names.size > 1;
-    for (int32_t column = 0; repeats && column < first->names.size; column++)
-        repeats = grid_cell(g, row, column) &&
-                  text_equals(text_trim(text_of(grid_cell(g, row, column))), vocab_token(&first->names, column));
-    return repeats;
+    return ok;
 }
 
 static bool read_delimited_block(struct text_stream *s, struct error *err)
 {
     struct buffer block = {0};
-    struct grid g = {0};
-    int64_t lines_before = s->lines, bad_line = 0;
-    bool ok = read_lines(s, s->first.separator != SEPARATOR_NONE, &block, err);
-    bad_line = ok ? delimited_split(block.data, s->first.separator, INT64_MAX, &g) : 0;
-    for (int64_t row = 0; !bad_line && row < g.row_count; row++) {
-        const char *cell = grid_cell(&g, row, s->columns.texts.items[0]);
-        if (!cell || grid_count_filled(&g, row, s->first.names.size) > 0)
-            bad_line = g.rows[row].line;
-        else if (!repeats_header(&s->first, &g, row))
-            vocab_append(&s->texts, text_of(cell));
-    }
-    grid_free(&g);
+    int64_t lines_before = s->lines;
+    bool ok = read_lines(s, s->first.separator, &block, err) &&
+              block_take_texts(&s->blocks, block.data, lines_before, &s->texts, err);
     buffer_free(&block);
-    return ok &&
-           (!bad_line || error_set(err,
-                                   "%s, line %" PRId64 ": the row does not have the %d columns of the others, or has a "
-                                   "broken quote: correct it, or give --separator none for one text per line",
-                                   s->first.name, lines_before + bad_line, s->first.names.size));
+    return ok;
 }
 
 static bool open_delimited(struct text_stream *s, struct error *err)
 {
+    const struct task_request *r = s->request;
     struct buffer block = {0};
     s->read_block = read_delimited_block;
-    bool ok =
-        read_lines(s, s->request->table.separator != SEPARATOR_NONE, &block, err) &&
-        table_parse(&s->first, block.data, input_name(s->in), s->request, (struct table_settings){.texts = 1}, err) &&
-        choose_column(s, err);
-    if (ok)
-        take_first_rows(s);
+    bool ok = read_lines(s, r->table.separator, &block, err) &&
+              table_parse(&s->first, block.data, input_name(s->in), r, (struct table_settings){.texts = 1}, err) &&
+              choose_column(s, err) && block_reader_begin(&s->blocks, &s->first, s->columns.texts.items[0], r, err) &&
+              block_take_texts(&s->blocks, block.data, 0, &s->texts, err);
+    grid_free(&s->first.grid);
     buffer_free(&block);
     return ok;
 }
@@ -152,22 +108,35 @@ static bool take_record(struct text_stream *s, const json_t *record, struct erro
 static bool take_json(void *stream, json_t *record, int64_t line, struct error *err)
 {
     struct text_stream *s = stream;
+    json_t *object = json_is_string(record) ? json_pack("{sO}", "text", record) : json_incref(record);
+    bool ok = true;
     if (!s->first.name) {
         s->first = (struct table){input_name(s->in), .has_header = true, .is_json = true, .settings.texts = 1};
-        if (!table_add_record(&s->first, record, line, err) || !choose_column(s, err))
-            return false;
+        ok = table_add_record(&s->first, object, line, err) && choose_column(s, err);
+        s->lacks_text_key = !s->request->table.text_fields && !json_object_get(object, "text");
     }
-    return take_record(s, record, err);
+    if (ok && s->lacks_text_key && json_object_get(object, "text"))
+        ok = error_set(err, "it has a \"text\", which the first record lacks: give --text-field");
+    ok = ok && take_record(s, object, err);
+    json_decref(object);
+    return ok;
+}
+
+static json_t *parse_line(struct text line, struct error *err)
+{
+    json_t *string =
+        text_starts_with(line, "\"") ? json_loadb(line.data, (size_t)line.bytes, JSON_DECODE_ANY, NULL) : NULL;
+    return string ? string : json_parse_record(line.data, line.bytes, err);
 }
 
 static bool read_json_block(struct text_stream *s, struct error *err)
 {
     struct buffer block = {0};
     int64_t line = s->lines;
-    bool ok = read_lines(s, false, &block, err);
+    bool ok = read_lines(s, SEPARATOR_NONE, &block, err);
     for (struct text rest = {block.data, block.length}; ok && rest.bytes > 0;) {
         struct text text = text_trim(text_take_line(&rest));
-        json_t *record = text.bytes > 0 ? json_parse_record(text.data, text.bytes, err) : NULL;
+        json_t *record = text.bytes > 0 ? parse_line(text, err) : NULL;
         line++;
         ok = text.bytes == 0 || (record && take_json(s, record, line, err)) ||
              error_context(err, "%s, line %" PRId64, input_name(s->in), line);
@@ -181,6 +150,16 @@ static bool read_nothing(struct text_stream *s, struct error *err)
 {
     (void)s, (void)err;
     return true;
+}
+
+/* Besides records, a file may hold bare strings: as a list, or in a file named .json or .jsonl, on a line each. */
+static bool is_json(const struct input *in)
+{
+    struct text head = text_trim(input_head(in));
+    bool is_list = text_starts_with(head, "[");
+    const char *name = input_name(in), *slash = strrchr(name, '/');
+    return records_are_likely(in) || (text_starts_with(text_trim(text_after(head, is_list)), "\"") &&
+                                      (is_list || strcasestr(slash ? slash : name, ".json")));
 }
 
 static bool open_json(struct text_stream *s, struct error *err)
@@ -262,8 +241,7 @@ static bool open_files(struct text_stream *s, struct error *err)
         return read_parquet_block(s, err);
     }
     s->in = task_open_file(s->files.items[0], r->encoding, err);
-    return s->in &&
-           (r->table.separator == SEPARATOR_AUTO && records_are_likely(s->in) ? open_json : open_delimited)(s, err);
+    return s->in && (r->table.separator == SEPARATOR_AUTO && is_json(s->in) ? open_json : open_delimited)(s, err);
 }
 
 struct text_stream *text_stream_open(const struct task_request *r, struct error *err)

@@ -31,14 +31,16 @@ bool gradient_cache_open(struct gradient_cache *c, const struct sample_rules *ru
     if (!trains_vectors(rules))
         return true;
     const struct examples *e = rules->examples;
-    int64_t floats = batch_rank_samples(layout) * e->largest_group * e->head.outputs;
+    int64_t floats = examples_most_texts(e, batch_rank_samples(layout), layout->samples) * e->head.outputs;
     c->device = d;
     c->vectors = (struct batch_vectors){.examples = e, .width = e->head.outputs};
     c->vectors.values = memory_alloc(floats, sizeof(float));
     c->vectors.gradients = e->vector_loss.size_count > 1 ? memory_alloc(floats, sizeof(float)) : c->vectors.values;
     c->device_gradients = d->backend->alloc(d, micro_batch_vector_bytes(rules, layout));
     return (c->device_gradients && (e->vector_loss.is_scored || negatives_open(&c->negatives, rules, layout, d))) ||
-           error_set(err, "the vectors of a batch need %s on each rank, which is more than is free: lower --batch",
+           error_set(err,
+                     "the vectors of a batch need %s on each rank, which is more than is free: lower --batch, or keep "
+                     "fewer hard negatives in a row",
                      format_bytes(gradient_cache_bytes(rules, layout, d)).text);
 }
 

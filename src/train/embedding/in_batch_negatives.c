@@ -18,7 +18,8 @@ static struct negatives_sizes sizes_of(const struct sample_rules *rules, const s
 {
     enum { SCORES_PER_USEFUL_TOKEN = 512, MIN_CHUNK_ROWS = 32 };
     const struct examples *e = rules->examples;
-    int64_t anchors = batch_rank_samples(layout), slice = round_up(anchors * (e->largest_group - 1), WIDTH_MULTIPLE);
+    int64_t anchors = batch_rank_samples(layout);
+    int64_t slice = round_up(examples_most_texts(e, anchors, layout->samples) - anchors, WIDTH_MULTIPLE);
     int64_t rows = max64(MIN_CHUNK_ROWS, d->max_useful_tokens * SCORES_PER_USEFUL_TOKEN / (slice * layout->ranks));
     rows = min64(min64(rows, anchors), batch_capacity(rules, layout).rows[ROWS_TOKENS]);
     return (struct negatives_sizes){e->head.outputs, slice, slice * layout->ranks, rows};
@@ -126,13 +127,14 @@ void negatives_begin_batch(const struct in_batch_negatives *n, const struct batc
 {
     struct device *d = n->device;
     int64_t slice_bytes = n->sizes.slice * (int64_t)sizeof *n->own_keys;
-    uint64_t *key = memset(n->own_keys, NO_CANDIDATE, (size_t)slice_bytes);
+    struct ranking_key *key = memset(n->own_keys, 0, (size_t)slice_bytes);
     for (const struct sample *s = v->batch->drawn; s < v->batch->drawn + v->batch->own.samples; s++)
         for (int64_t text = 1; text < s->texts; text++)
-            *key++ = example_hash(v->examples, s->example + text);
+            *key++ = (struct ranking_key){example_hash(v->examples, s->example + text),
+                                          text == 1 ? (uint64_t)v->examples->groups[s->group].row + 1 : 0};
     world_gather(d->world, n->own_keys, n->keys_by_rank, (int)slice_bytes);
     for (int slice = 0; slice < d->world->size; slice++)
-        d->backend->upload(d, (uint64_t *)n->args.keys + slice * n->sizes.slice,
+        d->backend->upload(d, (struct ranking_key *)n->args.keys + slice * n->sizes.slice,
                            n->keys_by_rank + owner_of(d->world, slice) * n->sizes.slice, slice_bytes);
 }
 
@@ -217,7 +219,8 @@ void negatives_run(const struct in_batch_negatives *n, const struct batch_vector
                    const struct runner *r)
 {
     double temperature = v->examples->vector_loss.temperature;
-    struct size_term t = {n, v, part, n->args, 1 / (temperature * (double)v->batch->counts.samples)};
+    struct size_term t = {n, v, part, n->args,
+                          1 / (temperature * RANKING_GRADIENT_SCALE * (double)v->batch->counts.samples)};
     t.args.cols = round_up(part.size, WIDTH_MULTIPLE);
     t.args.temperature = (float)temperature;
     t.args.totals = r->totals + LOSS_TASK;

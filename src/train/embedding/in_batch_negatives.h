@@ -23,7 +23,7 @@ struct in_batch_negatives {
     char *memory;             /* on the device; `args` points into it */
     struct ranking_args args; /* for a whole chunk, at the full width */
     /* These are on the host. */
-    uint64_t *own_keys, *keys_by_rank;
+    struct ranking_key *own_keys, *keys_by_rank;
     float *staging;  /* [chunk_rows, width] */
     int32_t *labels; /* [chunk_rows] */
 };
@@ -36,8 +36,7 @@ bool negatives_open(struct in_batch_negatives *n, const struct sample_rules *rul
                     struct device *d);
 void negatives_close(struct in_batch_negatives *n);
 
-/* Collective. Tells every rank which candidates are copies of one text. Call it once for each batch, before the next.
- */
+/* Collective. Gives every rank the keys of all the candidates. Call it for each batch, before negatives_run. */
 void negatives_begin_batch(const struct in_batch_negatives *n, const struct batch_vectors *v);
 
 /*

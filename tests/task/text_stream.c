@@ -1,0 +1,88 @@
+/* Reads the texts for bertmill embed, of which none may be added or left out. */
+#include "task/table/text_stream.h"
+#include "task/sets.h"
+
+#include <stdlib.h>
+
+/* A file has `start`, and then `end`. If there is an `end`, the file is read again with a block of `filler` between
+ * them. */
+static const struct {
+    const char *name, *start, *filler, *end;
+    const char *expected; /* the texts, or a part of the error */
+} files[] = {
+    {"a.txt", "old mill\n", "x y\n", "\n\"long\" river\n\n", "old mill||\"long\" river|"},
+    {"a.csv", "id,text\n,\n1,old mill\n", "0,x y\n", ",\n\n,\n2,river\n,\n", "|old mill|||river|"},
+    {"a.csv", "title\nid,text\n1,5\" nail\n", "0,\"x\ny\"\n", "id,text\n2,\"a \"\"long\"\"\nriver\"\n",
+     "5\" nail|a \"long\"\nriver|"},
+    {"a.csv", "text\nold mill\n", "x y\n", "\"\"\ntext\n\n", "old mill||text|"},
+    {"a.csv", "text\nold mill\n", "x y\n", "\nlong river\n", "the blank line above it may or may not be a row"},
+    {"a.csv", "id,text\n1,old mill\n", "0,x y\n", "2,long, wide\n", "none for one text per line"},
+    {"a.txt", "question\nanswer\nmill\n", .expected = "give --header or --no-header"},
+    {"a.txt", "text\nold mill\nlong river\n", .expected = "old mill|long river|"},
+    {"a.csv", "product_name\nold mill\n", .expected = "give --header or --no-header"},
+    {"a.json", "[\"old mill\", \"river\"]", .expected = "old mill|river|"},
+    {"a", "[\n \"old mill\",\n \"river\"\n]\n", .expected = "old mill|river|"},
+    {"a.jsonl", "\"old mill\"\n", "\"x y\"\n", "\"a\\nriver\"\n", "old mill|a\nriver|"},
+    {"a.jsonl", "{\"title\": \"old mill\"}\n{\"title\": \"a\", \"text\": \"b\"}\n",
+     .expected = "which the first record lacks"},
+};
+
+/* Returns the texts other than the filler's, or the error. */
+static struct buffer read_texts(const char *name, const char *start, const char *filler, const char *end)
+{
+    struct buffer file = {0}, found = {0};
+    int64_t fillers = 0;
+    buffer_printf(&file, "%s", start);
+    for (; filler && file.length < INPUT_HEAD_BYTES * 3 / 2; fillers++)
+        buffer_printf(&file, "%s", filler);
+    buffer_printf(&file, "%s", end ? end : "");
+    struct task_request r = request_for(scratch_file(name, file.data), NULL);
+    r.purpose = FOR_PREDICTING;
+    struct error err;
+    struct text_stream *s = text_stream_open(&r, &err);
+    struct text text = {0};
+    bool ok = s;
+    while (ok && (ok = text_stream_next(s, &text, &err)) && text.data) {
+        if (text_starts_with(text, "x"))
+            fillers--;
+        else
+            buffer_printf(&found, "%s|", text.data);
+    }
+    ck_assert(!ok || fillers == 0);
+    if (!ok)
+        buffer_printf(&found, "%s", err.message);
+    text_stream_close(s);
+    buffer_free(&file);
+    return found;
+}
+
+START_TEST(a_file_is_read_alike_at_any_size_or_refused_with_the_cause)
+{
+    for (int is_large = 0; is_large <= (files[_i].end != NULL); is_large++) {
+        struct buffer found =
+            read_texts(files[_i].name, files[_i].start, is_large ? files[_i].filler : NULL, files[_i].end);
+        if (text_ends_with(text_of(files[_i].expected), "|"))
+            ck_assert_str_eq(found.data, files[_i].expected);
+        else
+            assert_contains(found.data, files[_i].expected);
+        buffer_free(&found);
+    }
+}
+END_TEST
+
+START_TEST(a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines)
+{
+    struct buffer found = read_texts("a.csv", "old mill\n", "x y\n", "\"long\nriver\"\n");
+    assert_contains(found.data, "give --separator comma or --separator none");
+    buffer_free(&found);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("text_stream");
+    TCase *c = test_case(suite, "text_stream");
+    tcase_add_loop_test(c, a_file_is_read_alike_at_any_size_or_refused_with_the_cause, 0, COUNT_OF(files));
+    tcase_add_test(c, a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines);
+    return suite;
+}
