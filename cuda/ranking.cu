@@ -30,7 +30,7 @@ struct ScoreRow {
     }
 };
 
-static __global__ void __launch_bounds__(RANKING_THREADS) ranking_loss_kernel(ranking_args a, RowLoss *losses)
+static __global__ void __launch_bounds__(RANKING_THREADS, 1) ranking_loss_kernel(ranking_args a, RowLoss *losses)
 {
     ScoreRow scores(a, blockIdx.x);
     RankingExchanges &exchanges = shared<RankingExchanges>();

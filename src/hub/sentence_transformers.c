@@ -13,7 +13,7 @@
 
 /* Reading */
 
-struct reading {
+struct folder_reading {
     const struct model_info *model;
     struct head head;
     json_t *settings;
@@ -52,7 +52,7 @@ static bool copy_count(json_t *settings, const char *name, const json_t *config,
     return json_integer_value(value) > 0 || error_set(err, "\"%s\" must be a positive whole number", key);
 }
 
-static bool read_encoder(struct reading *r, json_t *config, struct error *err)
+static bool read_encoder(struct folder_reading *r, json_t *config, struct error *err)
 {
     static const char allowed[] =
         "{\"max_seq_length\": null, \"do_lower_case\": null, \"unpad_inputs\": null,"
@@ -64,7 +64,7 @@ static bool read_encoder(struct reading *r, json_t *config, struct error *err)
 }
 
 /* Before version 6, each mode had a flag of its own. */
-static bool read_pooling(struct reading *r, json_t *config, struct error *err)
+static bool read_pooling(struct folder_reading *r, json_t *config, struct error *err)
 {
     const json_t *mode = json_object_get(config, "pooling_mode");
     mode = json_array_size(mode) == 1 ? json_array_get(mode, 0) : mode;
@@ -84,14 +84,14 @@ static bool read_pooling(struct reading *r, json_t *config, struct error *err)
         err);
 }
 
-static bool read_normalize(struct reading *r, json_t *config, struct error *err)
+static bool read_normalize(struct folder_reading *r, json_t *config, struct error *err)
 {
     json_object_set_new(r->settings, "normalize", json_true());
     return check_keys(
         config, "{\"module_input_name\": \"sentence_embedding\", \"module_output_name\": \"sentence_embedding\"}", err);
 }
 
-static bool read_model(struct reading *r, json_t *config, struct error *err)
+static bool read_model(struct folder_reading *r, json_t *config, struct error *err)
 {
     json_t *prompts = json_object_get(config, "prompts"), *own = json_object_get(r->settings, "prompts");
     for (void *at = json_object_iter(prompts); at; at = json_object_iter_next(prompts, at))
@@ -109,10 +109,10 @@ static bool read_model(struct reading *r, json_t *config, struct error *err)
     return copy_count(r->settings, "truncate_dim", config, "truncate_dim", err);
 }
 
-typedef bool config_reader(struct reading *r, json_t *config, struct error *err);
+typedef bool config_reader(struct folder_reading *r, json_t *config, struct error *err);
 
 /* A file that is absent counts as an empty object. */
-static bool read_config(struct reading *r, const char *name, config_reader *read, struct error *err)
+static bool read_config(struct folder_reading *r, const char *name, config_reader *read, struct error *err)
 {
     json_t *config = inherited_has_file(r->model->inherited, &r->model->config, name)
                          ? inherited_parse_file(r->model->inherited, name, err)
@@ -128,7 +128,7 @@ static bool is_of_class(const char *type, const char *name)
     return text_starts_with(text_of(type), "sentence_transformers.") && strcmp(strrchr(type, '.') + 1, name) == 0;
 }
 
-static bool read_module(struct reading *r, size_t index, const json_t *module, struct error *err)
+static bool read_module(struct folder_reading *r, size_t index, const json_t *module, struct error *err)
 {
     static const char *const classes[] = {"Transformer", "Pooling", "Normalize"};
     const char *type = json_string_at(module, "type", "");
@@ -147,7 +147,7 @@ static bool read_module(struct reading *r, size_t index, const json_t *module, s
     return ok;
 }
 
-static bool read_files(struct reading *r, struct error *err)
+static bool read_files(struct folder_reading *r, struct error *err)
 {
     static const char *const encoder_files[] = {"sentence_albert_config.json", "sentence_distilbert_config.json",
                                                 "sentence_roberta_config.json", ENCODER_FILE};
@@ -170,7 +170,7 @@ bool sentence_transformers_adopt(const struct model_info *model, struct head *he
         *settings = json_deep_copy(model->task);
         return true;
     }
-    struct reading r = {
+    struct folder_reading r = {
         model, {HEAD_MEAN_VECTOR, model->config.hidden}, json_pack("{ss s{}}", "name", EMBED_TASK_NAME, "prompts")};
     json_t *tokenizer = inherited_tokenizer_settings(model->inherited, &model->config, 0);
     json_object_set(r.settings, "seq_len", json_object_get(tokenizer, "model_max_length"));

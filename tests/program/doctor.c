@@ -57,7 +57,7 @@ START_TEST(a_cpu_passes_and_nothing_is_left_behind)
         shell("mkdir disk; env CLOCK_TICK_US=%d" PRELOADED "bertmill doctor --device cpu --dir disk --json", TICK_US);
     json_t *json = parse(&o);
     ck_assert_msg(o.status == 0 && json_is_true(json_object_get(json, "ok")), "%s", tail(o.err));
-    assert_check(json, o, "ops", "ok", "15 of 15 match float64");
+    assert_check(json, o, "ops", "ok", "16 of 16 match float64");
     assert_check(json, o, "training", "ok", "20 steps of AdamW");
     assert_check(json, o, "training", "ok", "20 steps of Muon");
     assert_check(json, o, "batch-size", "ok", "1,024 x 64 tokens in fp32: one micro-batch matches 64 small ones");
@@ -83,8 +83,8 @@ START_TEST(one_run_names_a_broken_op_a_shared_gpu_too_few_cores_and_a_bad_folder
     ck_assert_int_eq(count_checks(json, "ops", "failed", "in fp16: on rank 1 ("), 2);
     assert_check(json, o, "ops", "failed", "): attention (");
     assert_check(json, o, "ops", "failed", "): relative_attention (");
-    assert_check(json, o, "ops", "ok", "in fp16, 13 of 15 match the CPU");
-    assert_check(json, o, "ops", "ok", "in fp32, 15 of 15 match the CPU");
+    assert_check(json, o, "ops", "ok", "in fp16, 14 of 16 match the CPU");
+    assert_check(json, o, "ops", "ok", "in fp32, 16 of 16 match the CPU");
     assert_check(json, o, "ops", "skipped", "no bf16");
     assert_check(json, o, "likeness", "warning", "rank 1");
     assert_check(json, o, "cores", "failed", "--cpus-per-gpu");
@@ -100,7 +100,7 @@ START_TEST(two_sound_gpus_compute_and_sum_correctly)
 {
     struct outcome o = shell("ranks 2 bertmill-emulated doctor --json");
     json_t *json = parse(&o);
-    ck_assert_msg(count_checks(json, "ops", "ok", "15 of 15 match the CPU") == 3, "%s", tail(o.err));
+    ck_assert_msg(count_checks(json, "ops", "ok", "16 of 16 match the CPU") == 3, "%s", tail(o.err));
     assert_check(json, o, "training", "ok", "LAMB in bf16");
     assert_check(json, o, "training", "ok", "of AdamW in bf16");
     assert_check(json, o, "training", "ok", "StableAdamW in bf16");

@@ -39,16 +39,16 @@ static json_t *score_correlation(const struct pair_results *r, int64_t size)
 }
 
 /* The distinct texts among the partners and the hard negatives. */
-struct candidates {
+struct candidate_set {
     float *units; /* [count, size] */
     int32_t count;
     int32_t *partners; /* for each pair, the candidate that is its partner */
 };
 
-static struct candidates list_candidates(const struct pair_results *r, int64_t size)
+static struct candidate_set list_candidates(const struct pair_results *r, int64_t size)
 {
-    struct candidates c = {memory_alloc((r->texts->count - r->count) * size, sizeof(float)), 0,
-                           memory_alloc(r->count, sizeof *c.partners)};
+    struct candidate_set c = {memory_alloc((r->texts->count - r->count) * size, sizeof(float)), 0,
+                              memory_alloc(r->count, sizeof *c.partners)};
     struct vocab hashes = {0};
     for (int64_t i = 0; i < r->count; i++) {
         for (int64_t text = r->pairs[i].first + 1; text < r->pairs[i].first + r->pairs[i].texts; text++) {
@@ -87,7 +87,8 @@ static void add_anchor(struct retrieval_sums *sums, const float *cosines, int32_
 }
 
 /* The other partners that the pair's row lists are right too, so they are no rivals. Their pairs are its neighbours. */
-static void drop_other_partners(float *cosines, const struct pair_results *r, const struct candidates *c, int64_t pair)
+static void drop_other_partners(float *cosines, const struct pair_results *r, const struct candidate_set *c,
+                                int64_t pair)
 {
     for (int64_t step = -1; step <= 1; step += 2)
         for (int64_t i = pair + step; i >= 0 && i < r->count && r->pairs[i].row == r->pairs[pair].row; i += step)
@@ -98,7 +99,7 @@ static void drop_other_partners(float *cosines, const struct pair_results *r, co
 static json_t *score_retrieval(const struct pair_results *r, int64_t size)
 {
     enum { CHUNK_ROWS = 128 };
-    struct candidates c = list_candidates(r, size);
+    struct candidate_set c = list_candidates(r, size);
     float *anchors = memory_alloc(CHUNK_ROWS * size, sizeof *anchors),
           *cosines = memory_alloc(CHUNK_ROWS * (int64_t)c.count, sizeof *cosines);
     struct retrieval_sums sums = {0};

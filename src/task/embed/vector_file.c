@@ -20,7 +20,7 @@ enum { ROUND_MICRO_BATCHES = 8, BYTES_PER_TOKEN = 4 };
 /* A text counts as at least this many bytes, and as no more than the model can read of it. */
 enum { MIN_TEXT_BYTES = 16, MAX_ROUND_BYTES = 1 << 30 };
 
-struct writer {
+struct vector_writer {
     const struct vector_file_request *r;
     const struct world *world;
     struct text_stream *stream; /* on rank 0 */
@@ -35,12 +35,12 @@ struct writer {
     int64_t tokens, cut_texts, empty_texts; /* of this rank */
 };
 
-static int64_t weight_of(const struct writer *w, int64_t bytes)
+static int64_t weight_of(const struct vector_writer *w, int64_t bytes)
 {
     return MIN_TEXT_BYTES + min64(bytes, BYTES_PER_TOKEN * w->r->input->seq_len);
 }
 
-static bool read_round(struct writer *w, struct error *err)
+static bool read_round(struct vector_writer *w, struct error *err)
 {
     for (int64_t weight = 0; weight < w->round_weight && w->round.length < MAX_ROUND_BYTES;) {
         struct text text;
@@ -57,7 +57,7 @@ static bool read_round(struct writer *w, struct error *err)
 }
 
 /* Gives each rank consecutive texts, of about the same weight. */
-static void split_round(const struct writer *w, int *bytes)
+static void split_round(const struct vector_writer *w, int *bytes)
 {
     int64_t total = 0, before = 0;
     for (int64_t at = 0, length = 0; at < w->round.length; at += length + 1) {
@@ -77,7 +77,7 @@ struct share {
 };
 
 /* Collective. */
-static struct share receive_share(struct writer *w)
+static struct share receive_share(struct vector_writer *w)
 {
     int *bytes = memory_alloc(w->world->rank == 0 ? w->world->size : 1, sizeof *bytes);
     split_round(w, bytes);
@@ -99,7 +99,7 @@ static struct examples begin_examples(const struct task_request *input)
     return e;
 }
 
-static struct examples tokenize_share(struct writer *w, struct share s)
+static struct examples tokenize_share(struct vector_writer *w, struct share s)
 {
     const struct task_request *input = w->r->input;
     struct examples e = begin_examples(input);
@@ -131,12 +131,12 @@ static void finish_vector(const void *request, int64_t example, const float *vec
         result[i] = scale * vector[i];
 }
 
-static bool refuse_write(const struct writer *w, struct error *err)
+static bool refuse_write(const struct vector_writer *w, struct error *err)
 {
     return error_fail(err, "cannot write %s: %s", w->partial, strerror(errno));
 }
 
-static bool embed_share(struct writer *w, struct share s, struct error *err)
+static bool embed_share(struct vector_writer *w, struct share s, struct error *err)
 {
     struct examples e = tokenize_share(w, s);
     struct evaluator evaluator = {&e, w->r->size, (void *)w->r, .postprocess = finish_vector};
@@ -150,7 +150,7 @@ static bool embed_share(struct writer *w, struct share s, struct error *err)
 }
 
 /* Collective. Rank 0 reads the next round while the slower ranks finish this one. */
-static bool run_rounds(struct writer *w, struct error *err)
+static bool run_rounds(struct vector_writer *w, struct error *err)
 {
     bool is_reader = w->world->rank == 0, ok = true;
     struct meter meter = meter_begin("embedded", is_reader ? text_stream_total_bytes(w->stream) : 0);
@@ -170,7 +170,7 @@ static bool run_rounds(struct writer *w, struct error *err)
 }
 
 /* Collective. */
-static bool open_file(struct writer *w, struct error *err)
+static bool open_file(struct vector_writer *w, struct error *err)
 {
     if (!world_agree(w->world, w->world->rank != 0 || (w->partial = file_begin_partial(w->r->out, err)), err))
         return false;
@@ -185,7 +185,7 @@ static bool open_file(struct writer *w, struct error *err)
 }
 
 /* The header goes last, so a partial file that is left behind does not load. */
-static bool finish_file(struct writer *w, struct error *err)
+static bool finish_file(struct vector_writer *w, struct error *err)
 {
     if (!npy_write_header(w->descriptor, w->rows, w->r->size))
         return refuse_write(w, err);
@@ -196,14 +196,14 @@ static bool finish_file(struct writer *w, struct error *err)
 }
 
 /* Collective. */
-static bool commit_file(struct writer *w, struct error *err)
+static bool commit_file(struct vector_writer *w, struct error *err)
 {
     return world_agree(w->world, fsync(w->descriptor) == 0 || refuse_write(w, err), err) &&
            world_agree(w->world, w->world->rank != 0 || finish_file(w, err), err);
 }
 
 /* Collective. */
-static void report(const struct writer *w, double seconds)
+static void report(const struct vector_writer *w, double seconds)
 {
     int64_t counts[] = {w->tokens, w->cut_texts, w->empty_texts};
     world_sum_counts(w->world, counts, COUNT_OF(counts));
@@ -221,7 +221,7 @@ bool vector_file_write(const struct vector_file_request *r, struct inference_req
 {
     const struct world *world = model.world;
     int64_t share_weight = model.device->max_useful_tokens * ROUND_MICRO_BATCHES * BYTES_PER_TOKEN;
-    struct writer w = {r, world, .descriptor = -1, .round_weight = share_weight * world->size};
+    struct vector_writer w = {r, world, .descriptor = -1, .round_weight = share_weight * world->size};
     struct examples none = begin_examples(r->input);
     model.data = (struct evaluation_data){.evaluator = &(struct evaluator){.examples = &none},
                                           .rules.seq_len = r->input->seq_len};
