@@ -114,7 +114,8 @@ AC_SUBST([DEPENDENCY_LIBS], ["$DEPENDENCY_LIBS $HDF5_LIBS $CBLAS_LIBS $ICONV_LIB
 # The supervisor of a job in a container runs outside it, so it should need none of the container's libraries.
 AC_MSG_CHECKING([whether the Slurm supervisor can be linked statically])
 user_LDFLAGS=$LDFLAGS
-LDFLAGS="$user_LDFLAGS -static"
+# Its link command has CFLAGS, which may rule that out, as -fsanitize=address does.
+LDFLAGS="$CFLAGS $user_LDFLAGS -static"
 LIBS="$JANSSON_LIBS $UTF8PROC_LIBS $PCRE2_LIBS $user_LIBS"
 AC_LANG_PUSH([C++])
 AC_LINK_IFELSE([AC_LANG_PROGRAM()], [SUPERVISOR_LDFLAGS=-static static_supervisor=yes], [static_supervisor=no])
