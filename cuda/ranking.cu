@@ -1,4 +1,5 @@
-/* The loss of in-batch negatives. A block takes one anchor's row of products, between GEMMs like those of a linear op.
+/*
+ * The loss of in-batch negatives. A block takes one anchor's row of products, between GEMMs like those of a linear op.
  */
 #include "combine.cuh"
 #include "entries.cuh"

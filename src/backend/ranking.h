@@ -1,4 +1,5 @@
-/* The ranking op: the loss of in-batch negatives (InfoNCE), for some of a batch's anchors. ops.h has the conventions.
+/*
+ * The ranking op: the loss of in-batch negatives (InfoNCE), for some of a batch's anchors. ops.h has the conventions.
  */
 #pragma once
 

@@ -56,6 +56,7 @@ bool task_check_options(const struct task *task, const struct options *o, struct
 bool task_request_without_model(struct task_request *r, const struct task *task, const struct options *o,
                                 struct error *err)
 {
+    static const enum head_kind poolings[] = {HEAD_MEAN_VECTOR, HEAD_FIRST_VECTOR}; /* --pooling mean|cls */
     *r = (struct task_request){
         .encoding = option(o, OPT_ENCODING)->text,
         .table = {(enum separator)option(o, OPT_SEPARATOR)->count, (enum choice)option(o, OPT_HEADER)->count,
@@ -64,8 +65,7 @@ bool task_request_without_model(struct task_request *r, const struct task *task,
                   option_given(o, OPT_MERGE_LABELS) ? (enum choice)option(o, OPT_MERGE_LABELS)->count : CHOICE_AUTO},
         .prediction_field = option_given(o, OPT_PREDICTION_FIELD),
         .tag_names = option_given(o, OPT_TAG_NAMES),
-        .embedding = {option_given(o, OPT_POOLING) ? (enum head_kind)(HEAD_MEAN_VECTOR + option(o, OPT_POOLING)->count)
-                                                   : HEAD_NONE,
+        .embedding = {option_given(o, OPT_POOLING) ? poolings[option(o, OPT_POOLING)->count] : HEAD_NONE,
                       option_given(o, OPT_NORMALIZE) ? (enum choice)option(o, OPT_NORMALIZE)->count : CHOICE_AUTO,
                       option(o, OPT_TEMPERATURE)->real,
                       option_given(o, OPT_MATRYOSHKA),

@@ -231,7 +231,8 @@ static const json_t *find_best_score(const json_t *groups, const json_t *model, 
     return best;
 }
 
-/* The average is blank if the model lacks a column, a column is not a score from 0 to 100, or two have the same data.
+/*
+ * The average is blank if the model lacks a column, a column is not a score from 0 to 100, or two have the same data.
  */
 static json_t *row_of_model(const json_t *groups, const json_t *models, size_t index, const json_t *columns)
 {

@@ -156,7 +156,8 @@ END_TEST
 
 #define SKIPPING " bertmill pretrain --skip-steps 6-8"
 
-/* Both kinds of save collect the shards. A skipped batch changes no tensor, so the next save must hold the same ones.
+/*
+ * Both kinds of save collect the shards. A skipped batch changes no tensor, so the next save must hold the same ones.
  */
 START_TEST(a_checkpoint_passes_unchanged_through_other_ranks_and_buckets)
 {

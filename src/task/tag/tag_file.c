@@ -124,7 +124,8 @@ static bool check_distinct(const json_t *names, struct error *err)
     return ok;
 }
 
-/* A model's own order of tags is no guide, since a published model seldom has that of the data set it was trained on.
+/*
+ * A model's own order of tags is no guide, since a published model seldom has that of the data set it was trained on.
  */
 static bool name_numbered_tags(struct sentences *s, const struct task_request *r, struct error *err)
 {

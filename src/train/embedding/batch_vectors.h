@@ -12,7 +12,8 @@ struct batch_vectors {
     double scale;     /* of the gradients: the loss scale of fp16, or 1 */
 };
 
-/* The loss is a sum over sizes, and each term sees the first `size` numbers of every vector, scaled to a length of 1.
+/*
+ * The loss is a sum over sizes, and each term sees the first `size` numbers of every vector, scaled to a length of 1.
  */
 struct vector_part {
     int64_t size;
