@@ -1,5 +1,6 @@
 #include "io/delimited.h"
 
+#include "base/integer.h"
 #include "dist/watchdog.h"
 
 static const struct {
@@ -47,7 +48,7 @@ static bool take_quoted(struct splitter *s, const char *at)
 static bool split_row(struct splitter *s, bool quotes, struct grid *g)
 {
     const char ends[] = {s->delimiter, '\n', '\0'};
-    bool is_empty_text = quotes && strncmp(s->at, "\"\"\n", 3) == 0; /* an empty cell in a table of one column */
+    bool is_quoted = quotes && *s->at == '"';
     grid_add_row(g, s->line);
     do {
         struct text cell = {s->at, (int64_t)strcspn(s->at, ends)};
@@ -61,6 +62,7 @@ static bool split_row(struct splitter *s, bool quotes, struct grid *g)
     } while (*s->at++ != '\n');
     s->line++;
     struct grid_row *row = &g->rows[g->row_count - 1];
+    bool is_empty_text = is_quoted && row->width == 1; /* as opposed to a blank line, in a table of one column */
     bool is_blank = s->delimiter != '\n' && !is_empty_text && grid_count_filled(g, g->row_count - 1, 0) == 0;
     row->number = s->rows;
     s->rows += !is_blank || row->width > 1;
@@ -78,21 +80,46 @@ static int64_t split(const char *text, int64_t bytes, char delimiter, bool quote
     return ok ? 0 : g->rows[g->row_count - 1].line;
 }
 
-/* Whether all rows below any title rows have the most common width or, with `or_wider`, at least that width. */
-static bool has_equal_widths(const struct grid *g, bool or_wider)
+/* Whether all rows below any title rows have the most common width. */
+static bool has_equal_widths(const struct grid *g)
 {
     int64_t usual = grid_most_common_width(g).width, row = 0;
     while (row < g->row_count && g->rows[row].width != usual)
         row++;
-    while (row < g->row_count && (g->rows[row].width == usual || (or_wider && g->rows[row].width > usual)))
+    while (row < g->row_count && g->rows[row].width == usual)
         row++;
     return row == g->row_count;
+}
+
+/* The lines of the rows that quotes have joined from several lines. */
+struct joined_lines {
+    int64_t first; /* 0 if there are none */
+    int64_t count;
+    int64_t whole; /* have at least the cells of a row by themselves */
+};
+
+static struct joined_lines count_joined_lines(const struct grid *quoted, const struct grid *plain)
+{
+    struct joined_lines joined = {0};
+    int64_t width = max64(2, grid_most_common_width(quoted).width);
+    for (int64_t row = 0, first = 0, end = 0; row < quoted->row_count; row++, first = end) {
+        int64_t next_line = row + 1 < quoted->row_count ? quoted->rows[row + 1].line : INT64_MAX;
+        while (end < plain->row_count && plain->rows[end].line < next_line)
+            end++;
+        for (int64_t i = first; end - first > 1 && i < end; i++) {
+            joined.first = joined.first ? joined.first : plain->rows[i].line;
+            joined.count++;
+            joined.whole += plain->rows[i].width >= width;
+        }
+    }
+    return joined;
 }
 
 /*
  * Scripts often join cells without quoting them. Quotes are therefore read as ordinary text if they are unbalanced and
  * the rows have equal widths without them. Cells seldom hold tabs, so in a tab-separated file quotes are also ordinary
- * text if they are unbalanced at all, or if two of them would make several whole rows look like one.
+ * text if they are unbalanced at all, or if all the lines that they would join are whole rows. Without a tab in a cell,
+ * at most one line of a quoted row is whole. So if most are, but not all, neither reading can be trusted.
  */
 int64_t delimited_split(const char *text, enum separator separator, int64_t bytes, struct grid *g)
 {
@@ -104,9 +131,12 @@ int64_t delimited_split(const char *text, enum separator separator, int64_t byte
         g->row_count--;
     if (broken_line || separator == SEPARATOR_TAB)
         split(text, bytes, delimiter, false, &plain);
-    bool is_plain = separator != SEPARATOR_TAB
-                        ? broken_line && has_equal_widths(&plain, false)
-                        : broken_line || (has_equal_widths(&plain, true) && plain.row_count > g->row_count);
+    bool is_plain = broken_line && (separator == SEPARATOR_TAB || has_equal_widths(&plain));
+    if (!broken_line && separator == SEPARATOR_TAB) {
+        struct joined_lines joined = count_joined_lines(g, &plain);
+        is_plain = joined.count > 0 && joined.whole == joined.count;
+        broken_line = 2 * joined.whole > joined.count ? joined.first : 0;
+    }
     bool shows_plain = is_plain || (broken_line && g->row_count < 3);
     grid_free(shows_plain ? g : &plain);
     if (shows_plain)

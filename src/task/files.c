@@ -4,11 +4,18 @@
 #include "io/parquet/parquet.h"
 #include "text/sources.h"
 
+#include <stdlib.h>
+
 /* The shards of a table lie in one folder, and their names differ only from the first digit on. */
 static struct text shard_prefix(const char *path)
 {
     const char *name = strrchr(path, '/');
     return (struct text){path, name - path + (int64_t)strcspn(name, "0123456789")};
+}
+
+static int by_number(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
 bool task_list_files(const char *path, enum purpose purpose, struct file_names *files, struct error *err)
@@ -29,6 +36,9 @@ bool task_list_files(const char *path, enum purpose purpose, struct file_names *
         file_names_add(files, file);
     }
     sources_free(&found);
+    /* Dask does not pad the numbers of its shards, and part.2 comes before part.10. */
+    if (ok && files->count > 1)
+        qsort(files->items, (size_t)files->count, sizeof *files->items, by_number);
     return ok;
 }
 

@@ -18,7 +18,9 @@ libbertmill_a_SOURCES += \
     %D%/embed/embed.c \
     %D%/embed/embedder.c %D%/embed/embedder.h \
     %D%/embed/pair_columns.c %D%/embed/pair_columns.h \
+    %D%/embed/pair_picker.c %D%/embed/pair_picker.h \
     %D%/embed/pair_scores.c %D%/embed/pair_scores.h \
+    %D%/embed/score_column.c %D%/embed/score_column.h \
     %D%/embed/vector_file.c %D%/embed/vector_file.h \
     %D%/fill_mask/fill_mask.c \
     %D%/record/record.c \

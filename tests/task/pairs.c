@@ -6,6 +6,9 @@
 #define ROW(separator, more) "the old mill" separator "a long river" more "\n"
 #define ROWS(separator, one, two) ROW(separator, one) "the wind is" separator "wet stone" two "\n"
 
+#define TWICE(rows) rows rows
+#define RATED(n) ROW(",", "," #n "1") ROW(",", "," #n "4") ROW(",", "," #n "7")
+
 static const struct {
     const char *file, *expected; /* each pair's number of texts, with its score if it has one, or a part of the error */
     struct table_options options;
@@ -43,6 +46,16 @@ static const struct {
     {"query,passage,verdict\n" ROWS(",", ",True", ",False"), "2=1|2=0|", .options.label_fields = "verdict"},
     {"query,passage,verdict\n" ROWS(",", ",yes", ",no"), "holds classes", .options.label_fields = "verdict"},
     {"query,passage,passage_id,source\n" ROWS(",", ",7,web", ",9,web"), .expected = "2|2|"},
+    {"text1,text2,is_identical\n" ROWS(",", ",1", ",0"), .expected = "\"is_identical\" may say which pairs belong"},
+    {"text1,text2,verdict\n" TWICE(ROWS(",", ",not alike", ",very alike")), .expected = "\"verdict\" may say which"},
+    {"a b,c d,not alike\ne f,g h,very alike\ni j,k l,not alike\nm n,o p,not alike\n",
+     .expected = "unclear which columns hold a pair"},
+    {"text1,text2,match\n" ROWS(",", ",45%", ",7.5 %"), .expected = "\"match\" may say which pairs belong"},
+    {"text1,text2,rating\n" RATED(1) RATED(3) RATED(5) RATED(7), .expected = "\"rating\" may say which pairs belong"},
+    {"text1,text2,pmid\n" RATED(11) RATED(13) RATED(15) RATED(17), .expected = "2|2|2|2|2|2|2|2|2|2|2|2|"},
+    {"question,answer,category\n" ROWS(",", ",3", ",12"), .expected = "\"category\" may say which pairs belong"},
+    {"text1,text2,entailment\n" ROWS(",", ",0", ",1") ROW(",", ",2"), .expected = "holds classes, and not scores"},
+    {"query,positive,neg_text,neg_id\n" ROWS(",", ",x,7", ",y,9"), .expected = "3|3|"},
     {"query,positive,year\n" ROWS(",", ",2020", ",2021"), .expected = "2|2|"},
     {"{\"query\": \"a b\", \"documents\": [\"b c\", \"c d\"], \"scores\": [9, 0]}\n",
      .expected = "\"scores\" may say which pairs belong"},

@@ -1,8 +1,10 @@
 /* Reads the texts for bertmill embed, of which none may be added or left out. */
 #include "task/table/text_stream.h"
+#include "task/files.h"
 #include "task/sets.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 /* A file has `start`, and then `end`. If there is an `end`, the file is read again with a block of `filler` between
  * them. */
@@ -24,7 +26,21 @@ static const struct {
     {"a", "[\n \"old mill\",\n \"river\"\n]\n", .expected = "old mill|river|"},
     {"a.jsonl", "\"old mill\"\n", "\"x y\"\n", "\"a\\nriver\"\n", "old mill|a\nriver|"},
     {"a.jsonl", "{\"title\": \"old mill\"}\n{\"title\": \"a\", \"text\": \"b\"}\n",
-     .expected = "which the first record lacks"},
+     .expected = "line 1: its \"text\" is missing"},
+    {"a.jsonl",
+     "{\"title\": \"old mill\", \"contents\": \"\"}\n{\"title\": \"a b\", \"contents\": \"c d\"}\n{\"title\": \"e f\", "
+     "\"contents\": \"g h\"}\n",
+     .expected = "give --text-field"},
+    {"a.jsonl", "{}\n{\"text\": \"old mill\"}\n", .expected = "line 1: its \"text\" is missing"},
+    {"a.json", "[\n null,\n \"old mill\"\n]\n", .expected = "record 1: it is not an object"},
+    {"a.jsonl", "[\"who\", \"monks\"]\n[\"where\", \"here\"]\n", .expected = "line 1: it is not an object"},
+    {"a.csv", "old mill\n", "x y\n", "\nlong river\n", "the blank line above it may or may not be a row"},
+    {"a.csv", "text\nold mill\n", "x y\n", "\" \"\nlong river\n", "old mill| |long river|"},
+    /* Cells of several lines, as Python's csv module writes them. Then quotes that only seem to make such cells. */
+    {"a.tsv", "text\tsource\n\"a\nb\nc\"\tweb\n", "\"x\ny\nz\"\tweb\n", "\"d\ne\nf\"\tweb\n", "a\nb\nc|d\ne\nf|"},
+    {"a.tsv", "id\ttext\n1\t\"a\nb\nc\"\n", "0\tx y\n", "2\t\"d\n\te\nf\ng\"\n", "a\nb\nc|d\n\te\nf\ng|"},
+    {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\tB\n3\t12\"\tC\n4\tc\n5\td\tD\n", .expected = "\"a|b|12\"|c|d|"},
+    {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\n3\t12\"\tC\n4\tc\tD\n", .expected = "line 2 has a quoted cell"},
 };
 
 /* Returns the texts other than the filler's, or the error. */
@@ -78,11 +94,37 @@ START_TEST(a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines)
 }
 END_TEST
 
+START_TEST(a_key_named_text_that_comes_late_is_not_passed_over)
+{
+    struct buffer found = read_texts("a.jsonl", "", "{\"title\": \"x y\"}\n", "{\"title\": \"a\", \"text\": \"b\"}\n");
+    assert_contains(found.data, "which the first records lack");
+    buffer_free(&found);
+}
+END_TEST
+
+START_TEST(shards_are_read_in_the_order_of_their_numbers)
+{
+    static const char *const names[] = {"d/part.1.parquet", "d/part.2.parquet", "d/part.10.parquet"};
+    ck_assert_int_eq(mkdir(scratch_path("d"), 0700), 0);
+    for (int i = 0; i < COUNT_OF(names); i++)
+        scratch_file(names[i], "PAR1\x15\x04 ... PAR1");
+    struct file_names shards = {0};
+    struct error err;
+    assert_ok(task_list_files(scratch_path("d"), FOR_TRAINING, &shards, &err), &err);
+    ck_assert_int_eq(shards.count, COUNT_OF(names));
+    for (int i = 0; i < COUNT_OF(names); i++)
+        assert_contains(shards.items[i], names[i]);
+    file_names_free(&shards);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("text_stream");
     TCase *c = test_case(suite, "text_stream");
     tcase_add_loop_test(c, a_file_is_read_alike_at_any_size_or_refused_with_the_cause, 0, COUNT_OF(files));
     tcase_add_test(c, a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines);
+    tcase_add_test(c, a_key_named_text_that_comes_late_is_not_passed_over);
+    tcase_add_test(c, shards_are_read_in_the_order_of_their_numbers);
     return suite;
 }

@@ -6,7 +6,8 @@
 enum column_kind {
     COLUMN_EMPTY,
     COLUMN_PHRASES,
-    COLUMN_CLASSES, /* only a few distinct words */
+    COLUMN_CLASSES,     /* only a few distinct words */
+    COLUMN_FEW_PHRASES, /* which may be classes, or a few texts that have many partners */
     COLUMN_WORDS,
     COLUMN_NUMBERS,
     COLUMN_NUMBER_LISTS,

@@ -50,7 +50,9 @@ static const char *find_problem(const struct block_reader *b, const struct grid 
         return broken_row;
     if (b->may_be_csv && *cell == '"')
         return "its quotes may be those of CSV, or part of its text: give --separator comma or --separator none";
-    if (b->layout->names.size == 1 && g->rows[row].line > next_line)
+    bool follows_blank_line =
+        b->may_be_csv ? above && text_trim(text_of(above)).bytes == 0 : g->rows[row].line > next_line;
+    if (b->layout->names.size == 1 && follows_blank_line)
         return "the blank line above it may or may not be a row: remove that line, or write \"\" on it for an empty "
                "text";
     return NULL;

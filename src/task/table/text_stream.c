@@ -26,7 +26,8 @@ struct text_stream {
 
     struct input *in;           /* unless it is Parquet */
     int64_t lines;              /* that have been read */
-    bool lacks_text_key;        /* the first JSON record has no "text", and so another key was chosen */
+    json_t *held;               /* the first JSON records, until they have chosen the key */
+    bool lacks_text_key;        /* none of those has a "text", and so another key was chosen */
     struct block_reader blocks; /* if it is delimited */
 
     struct parquet *shard;
@@ -104,20 +105,19 @@ static bool take_record(struct text_stream *s, const json_t *record, struct erro
     return true;
 }
 
-/* The first record chooses the key. */
 static bool take_json(void *stream, json_t *record, int64_t line, struct error *err)
 {
     struct text_stream *s = stream;
     json_t *object = json_is_string(record) ? json_pack("{sO}", "text", record) : json_incref(record);
     bool ok = true;
-    if (!s->first.name) {
-        s->first = (struct table){input_name(s->in), .has_header = true, .is_json = true, .settings.texts = 1};
-        ok = table_add_record(&s->first, object, line, err) && choose_column(s, err);
-        s->lacks_text_key = !s->request->table.text_fields && !json_object_get(object, "text");
+    if (s->held) {
+        json_array_append(s->held, object);
+        ok = table_add_record(&s->first, object, line, err);
+    } else if (s->lacks_text_key && json_object_get(object, "text")) {
+        ok = error_set(err, "it has a \"text\", which the first records lack: give --text-field");
+    } else {
+        ok = take_record(s, object, err);
     }
-    if (ok && s->lacks_text_key && json_object_get(object, "text"))
-        ok = error_set(err, "it has a \"text\", which the first record lacks: give --text-field");
-    ok = ok && take_record(s, object, err);
     json_decref(object);
     return ok;
 }
@@ -156,18 +156,44 @@ static bool read_nothing(struct text_stream *s, struct error *err)
 static bool is_json(const struct input *in)
 {
     struct text head = text_trim(input_head(in));
-    bool is_list = text_starts_with(head, "[");
     const char *name = input_name(in), *slash = strrchr(name, '/');
-    return records_are_likely(in) || (text_starts_with(text_trim(text_after(head, is_list)), "\"") &&
-                                      (is_list || strcasestr(slash ? slash : name, ".json")));
+    bool may_be_json = (head.bytes > 0 && strchr("[{\"", *head.data)) || text_starts_with(head, "null");
+    return records_are_likely(in) || (may_be_json && strcasestr(slash ? slash : name, ".json")) ||
+           (text_starts_with(head, "[") && text_starts_with(text_trim(text_after(head, 1)), "\""));
 }
 
+/* A list on each line is JSON Lines, whose rows must not be run together. */
+static bool is_one_list(const struct input *in)
+{
+    struct text rest = text_trim(input_head(in)), line = text_take_line(&rest);
+    if (!text_starts_with(line, "["))
+        return false;
+    json_t *first = json_loadb(line.data, (size_t)line.bytes, 0, NULL);
+    bool has_more_lists = first && rest.bytes > 0;
+    json_decref(first);
+    return !has_more_lists;
+}
+
+/* The records of the first block choose the key together. */
 static bool open_json(struct text_stream *s, struct error *err)
 {
-    bool is_list = text_starts_with(text_trim(input_head(s->in)), "[");
+    bool is_list = is_one_list(s->in);
     s->read_block = is_list ? read_nothing : read_json_block;
     s->block_end = is_list ? s->total_bytes : 0;
-    return is_list ? records_read(s->in, take_json, s, err) : read_json_block(s, err);
+    s->first = (struct table){input_name(s->in), .has_header = true, .is_json = true, .settings.texts = 1};
+    s->held = json_array();
+    bool ok = is_list ? records_read(s->in, take_json, s, err) : read_json_block(s, err);
+    ok = ok && (json_array_size(s->held) == 0 || choose_column(s, err));
+    s->lacks_text_key = !s->request->table.text_fields;
+    for (int64_t row = 0; ok && row < s->first.grid.row_count; row++) {
+        const json_t *record = json_array_get(s->held, (size_t)row);
+        s->lacks_text_key &= !json_object_get(record, "text");
+        ok = take_record(s, record, err) || table_error_at_row(&s->first, row, err);
+    }
+    json_decref(s->held);
+    s->held = NULL;
+    grid_free(&s->first.grid);
+    return ok;
 }
 
 /* Parquet */
