@@ -1,10 +1,10 @@
 # Each target makes a test of seeded mutations, and a libFuzzer program that only tests/fuzz/run builds.
 FUZZ_TESTS = %D%/text.test %D%/shards.test %D%/tokenizer.test %D%/settings.test %D%/tensors.test %D%/tasks.test \
-    %D%/parquet.test
+    %D%/parquet.test %D%/embedding.test
 check_PROGRAMS += $(FUZZ_TESTS)
 TESTS += $(FUZZ_TESTS)
 EXTRA_PROGRAMS = %D%/fuzz-text %D%/fuzz-shards %D%/fuzz-tokenizer %D%/fuzz-settings %D%/fuzz-tensors %D%/fuzz-tasks \
-    %D%/fuzz-parquet
+    %D%/fuzz-parquet %D%/fuzz-embedding
 EXTRA_DIST += %D%/run
 
 FUZZ_SHARED = %D%/target.c %D%/target.h
@@ -51,3 +51,9 @@ FUZZ_LIBS = src/cli/libcli.a $(TEST_LIBS)
 %C%_fuzz_parquet_SOURCES = %D%/parquet.c $(FUZZ_SHARED)
 %C%_fuzz_parquet_LDADD = $(FUZZ_LIBS)
 %C%_fuzz_parquet_LDFLAGS = -fsanitize=fuzzer
+
+%C%_embedding_test_SOURCES = %D%/embedding.c %D%/seeded.c $(FUZZ_SHARED)
+%C%_embedding_test_LDADD = $(FUZZ_LIBS)
+%C%_fuzz_embedding_SOURCES = %D%/embedding.c $(FUZZ_SHARED)
+%C%_fuzz_embedding_LDADD = $(FUZZ_LIBS)
+%C%_fuzz_embedding_LDFLAGS = -fsanitize=fuzzer

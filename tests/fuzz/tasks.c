@@ -60,6 +60,7 @@ void fuzz_one(uint8_t mode, struct text data)
     for (bool ok = true; ok && r.purpose <= FOR_PREDICTING; r.purpose++) {
         struct task_set s;
         struct error err;
+        r.is_dev_file = r.purpose == FOR_SCORING;
         ok = task_read(&s, task, &r, &err);
         /* An embedding model's training set keeps nothing that predictions would need. */
         if (ok && !s.examples.groups)
