@@ -134,7 +134,8 @@ START_TEST(any_number_of_ranks_writes_the_same_rows_in_order)
     assert_status(0,
                   "for i in $(seq 90); do cat texts; done >many; bertmill embed base many --device cpu --out one.npy");
     assert_status(0, "head -c 128 one.npy | grep -aq '(8640, 64)' && test $(wc -c <one.npy) = $((128 + 8640 * 256))");
-    assert_status(0, "ranks 3 bertmill embed base - --device cpu --out three.npy <many");
+    /* MPICH's launcher cannot pass on so much standard input, so a shell within each rank opens the file. */
+    assert_status(0, "ranks 3 sh -c 'exec bertmill embed base - --device cpu --out three.npy <many'");
     ck_assert_double_lt(largest_difference("one.npy", "three.npy"), 1e-5);
     assert_status(
         0, "head -n 2 texts >two; bertmill embed base two --out a.npy && ranks 8 bertmill embed base two --out b.npy");
