@@ -1,7 +1,8 @@
-"""Counts what the hot CUDA kernels do, and estimates a step's time on an H100 from the counts. It needs no GPU.
+"""Counts what the hot CUDA kernels do, to hold them to their budgets on a machine without a GPU.
 
 The instructions and registers come from the build's sm_90 code, through NVIDIA's cuobjdump. The bytes and the launches
-come from a layer or two on the emulator, in bf16. Nothing here is a measured speed.
+come from a layer or two on the emulator, in bf16. The attention kernels are those for every GPU with tensor cores, not
+Hopper's own. Nothing here is a speed.
 """
 
 import argparse
@@ -14,11 +15,6 @@ from typing import Any
 
 from program import BUILD, SOURCE, run, run_script
 from sass import MAX_WARPS, Kernel, read_kernels, readable_names
-
-# An H100, at rates that large kernels reach. docs/performance.md says where they come from.
-GEMM_FLOPS_PER_S, BYTES_PER_S, CYCLES_PER_S = 680e12, 2.5e12, 132 * 1.755e9
-# A multiprocessor's cycles for one warp's instruction: on the tensor cores, in shared memory, and to issue it.
-MMA_CYCLES, LDMATRIX_CYCLES, ISSUE_CYCLES = 1.6, 4, 0.25
 
 # The mma instructions in each attention kernel's main loop for a tile of 16 x 64 scores. At head size 64, one GEMM over
 # such a tile has 32. Funnel's GEMM for the distances spans 96 columns.
@@ -33,19 +29,16 @@ TILE_MMAS = {
 @dataclass(frozen=True)
 class Workload:
     model: str
-    length: int
-    vocabulary: int
-    mask_rate: float
-    emulated_length: int  # long enough to take the same kernels as `length`
+    emulated_length: int  # long enough to take the same kernels as the workload's own
     emulated_layers: int  # one of each kind
     has_tanh_gelu: bool = False  # which the emulated GEMMs then compute in their epilogues
 
 
 WORKLOADS = {
-    "BERT-large at 128": Workload("bert-large", 128, 30522, 0.15, 128, 1),
-    "BERT-large at 128, fused GELU": Workload("bert-large", 128, 30522, 0.15, 128, 1, has_tanh_gelu=True),
-    "BERT-large at 512": Workload("bert-large", 512, 30522, 0.15, 512, 1),
-    "ModernBERT-large at 8,192": Workload("modernbert-large", 8192, 50368, 0.3, 512, 2),
+    "BERT-large at 128": Workload("bert-large", 128, 1),
+    "BERT-large at 128, fused GELU": Workload("bert-large", 128, 1, has_tanh_gelu=True),
+    "BERT-large at 512": Workload("bert-large", 512, 1),
+    "ModernBERT-large at 8,192": Workload("modernbert-large", 512, 2),
 }
 EMULATED_TOKENS = 512
 
@@ -60,7 +53,6 @@ class Row:
     registers: int
     occupancy: float  # the share of a multiprocessor's warps that can be resident
     bytes_per_token: float = 0  # in one layer, as a mean over the model's layers
-    estimated_us_per_token: float = 0  # in all layers
 
 
 def model_config(name: str) -> dict[str, Any]:
@@ -87,14 +79,6 @@ def loop_opcodes(kernel: Kernel) -> Counter[str]:
     return kernel.count(kernel.usual_pass() if is_full_attention else kernel.main_loop())
 
 
-def cycles_per_mma(kernel: Kernel) -> float:
-    """Shared memory is taken to overlap with the tensor cores, and the other instructions with neither."""
-    opcodes = loop_opcodes(kernel)
-    mmas = opcodes["HMMA"]
-    busiest = max(mmas * MMA_CYCLES, opcodes["LDSM"] * LDMATRIX_CYCLES)
-    return (busiest + (opcodes.total() - mmas) * ISSUE_CYCLES) / mmas
-
-
 def new_row(kernel: Kernel, launch: dict[str, Any]) -> Row:
     opcodes = loop_opcodes(kernel)
     occupancy = kernel.resident_warps(launch["threads"], launch["shared_bytes"]) / MAX_WARPS
@@ -107,37 +91,18 @@ def layers_like(config: dict[str, Any], window: int) -> int:
     return config["num_hidden_layers"] - full if window else full
 
 
-def head_us_per_token(w: Workload, hidden: int) -> float:
-    """The MLM head has two GEMMs over the masked tokens, and its loss moves six bytes for each logit."""
-    return (
-        1e6 * w.mask_rate * (6 * hidden * (hidden + w.vocabulary) / GEMM_FLOPS_PER_S + 6 * w.vocabulary / BYTES_PER_S)
-    )
-
-
 def count_workload(w: Workload, kernels: dict[str, Kernel]) -> dict[str, Any]:
-    """A kernel is taken to last as long as its memory traffic or its attention tiles, whichever take longer."""
     config, profile = model_config(w.model), emulate(w)
     rows: dict[str, Row] = {}
-    gemm_us = 0.0
     for layer in profile["layers"]:
         weight = layers_like(config, layer["window"]) / profile["tokens"]
-        more_scores = 1 if layer["window"] else w.length / w.emulated_length
-        gemm_us += 1e6 * weight * layer["gemm_flops"] / GEMM_FLOPS_PER_S
         names = readable_names([launch["symbol"] for launch in layer["launches"]])
         for name, launch in zip(names, layer["launches"], strict=True):
             row = rows.setdefault(name, new_row(kernels[name], launch))
-            cycles = launch["mmas"] and launch["mmas"] * more_scores * cycles_per_mma(kernels[name])
             row.bytes_per_token += weight * launch["bytes"] / config["num_hidden_layers"]
-            row.estimated_us_per_token += 1e6 * weight * max(launch["bytes"] / BYTES_PER_S, cycles / CYCLES_PER_S)
-    head_us = head_us_per_token(w, config["hidden_size"])
-    total_us = gemm_us + head_us + sum(row.estimated_us_per_token for row in rows.values())
     return {
         "kernels": [asdict(row) for row in rows.values()],
         "layer_bytes_per_token": round(sum(row.bytes_per_token for row in rows.values())),
-        "estimated_gemm_us_per_token": gemm_us,
-        "estimated_head_us_per_token": head_us,
-        "estimated_step_s": total_us * 1e-6 * 65536,
-        "estimated_tokens_per_s": round(1e6 / total_us),
     }
 
 
@@ -165,19 +130,12 @@ def count_tiles(kernels: dict[str, Kernel]) -> dict[str, float]:
 
 
 def show_workload(name: str, figures: dict[str, Any]) -> None:
-    print(f"\n{name:<64} Instructions  Shared loads  Registers  Occupancy  Bytes/token  Estimated us/token")
+    print(f"\n{name:<64} Instructions  Shared loads  Registers  Occupancy  Bytes/token")
     for k in figures["kernels"]:
         print(
             f"  {k['name'].replace('__nv_bfloat16', 'bf16'):<62} {k['instructions']:12} {k['shared_loads']:13} "
-            f"{k['registers']:10} {k['occupancy']:10.0%} {k['bytes_per_token']:12,.0f} "
-            f"{k['estimated_us_per_token']:19.3f}"
+            f"{k['registers']:10} {k['occupancy']:10.0%} {k['bytes_per_token']:12,.0f}"
         )
-    print(f"  {'The GEMMs of the layers':<124} {figures['estimated_gemm_us_per_token']:19.3f}")
-    print(f"  {'The MLM head':<124} {figures['estimated_head_us_per_token']:19.3f}")
-    print(
-        f"  Estimate, not a measurement: {figures['estimated_step_s']:.3f} s for a step of 65,536 tokens, "
-        f"or {round(figures['estimated_tokens_per_s'], -3):,} tokens/s. It is optimistic: see docs/performance.md."
-    )
 
 
 def main() -> None:

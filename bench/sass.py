@@ -9,7 +9,7 @@ from pathlib import Path
 
 from program import CommandError, run
 
-ARCHITECTURE = "sm_90"
+ARCHITECTURE = "sm_90a"
 INSTRUCTION = re.compile(r"^\s*/\*([0-9a-f]{4,})\*/\s+(@!?U?P\w+\s+)?([A-Z0-9_.]+)([^;]*);", re.MULTILINE)
 INSTRUCTION_BYTES = 16
 

@@ -66,6 +66,7 @@ static int64_t sum_slices(int64_t rows, int64_t sequences, int64_t longest, int 
 int64_t attention_scratch_bytes(const op_limits *limits)
 {
     int64_t slices = sum_slices(limits->rows, limits->sequences, limits->longest, limits->head_size);
+    slices *= HOPPER_SUMS_PER_TILE;
     return facts_bytes(limits->rows, limits->heads) +
            slices * PARTS * limits->heads * limits->head_size * (int64_t)sizeof(float);
 }
@@ -113,9 +114,21 @@ static Attention global_round(const Gpu *gpu, const attention_args &args)
     return a;
 }
 
+static void run_on_hopper(const Gpu *gpu, const Attention &a, Direction direction)
+{
+    if (direction == FORWARD)
+        hopper_attention_forward(gpu, a);
+    else if (a.args.rows.longest <= tensor_tile_rows(a.args.head_size))
+        hopper_short_backward(gpu, a);
+    else
+        hopper_attention_backward(gpu, a);
+}
+
 static void run_round(Gpu *gpu, const Attention &a, Direction direction)
 {
-    if (!uses_tensor_cores(gpu, a.args.head_size))
+    if (hopper_attention_takes(gpu, a.args))
+        run_on_hopper(gpu, a, direction);
+    else if (!uses_tensor_cores(gpu, a.args.head_size))
         plain_attention(gpu, a, direction);
     else if (direction == FORWARD)
         tensor_attention_forward(gpu, a);
@@ -146,9 +159,11 @@ void gpu_attention_backward(device *d, const attention_args *a)
     int64_t cols = (int64_t)PARTS * a->heads * a->head_size;
     if (a->qkv_bias_grad && uses_tensor_cores(gpu, a->head_size)) {
         int64_t slices = sum_slices(a->rows.count, a->rows.sequences, a->rows.longest, a->head_size);
+        bool has_spare_slices = slices > a->rows.sequences;
+        slices *= hopper_attention_takes(gpu, *a) ? HOPPER_SUMS_PER_TILE : 1;
         int64_t start = facts_bytes(a->rows.count, a->heads) / (int64_t)sizeof(float);
         float *column_sums = scratch_as<float>(gpu, start + slices * cols) + start;
-        if (slices > a->rows.sequences)
+        if (has_spare_slices)
             gpu_zero(d, column_sums, slices * cols * (int64_t)sizeof(float));
         attend(gpu, *a, BACKWARD, column_sums);
         return fold(gpu, {column_sums, slices, cols, 1, {a->qkv_bias_grad}});

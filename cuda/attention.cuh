@@ -59,6 +59,13 @@ constexpr int tensor_tile_rows(int head_size)
     return head_size <= 64 ? 128 : 64;
 }
 
+/* On Hopper, for heads of size 64. These fill `column_sums` too, with a slice for each half of a tile. */
+constexpr int HOPPER_SUMS_PER_TILE = 2;
+bool hopper_attention_takes(const Gpu *gpu, const attention_args &args);
+void hopper_attention_forward(const Gpu *gpu, const Attention &a);
+void hopper_attention_backward(const Gpu *gpu, const Attention &a);
+void hopper_short_backward(const Gpu *gpu, const Attention &a); /* for sequences of one tile */
+
 /* attention_plain.cu, for any precision and GPU, and any head size that its shared memory has room for. */
 int plain_attention_max_head_size(const Gpu *gpu);
 void plain_attention(Gpu *gpu, const Attention &a, Direction direction);
@@ -85,6 +92,12 @@ __device__ inline Place own_place(const Attention &a, int tile_rows, bool is_lim
             (int)tile * tile_rows,
             (int)(pair % a.args.heads),
             (int)sequence};
+}
+
+/* The slice of `column_sums` that belongs to a block's tile: see sum_slices(). */
+__device__ inline int64_t sum_slice_of(const Attention &a, const Place &p, int tile_rows)
+{
+    return p.sequence + (a.tiles > 1 ? (p.start + p.first) / tile_rows : 0);
 }
 
 /* One head's columns in the rows of one sequence. */

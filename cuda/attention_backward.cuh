@@ -111,7 +111,7 @@ __device__ inline void save_column_sums(const Attention &a, const Place &p, Part
     constexpr int WARP_ROWS = Tiling<D>::WARP_ROWS, BLOCK_ROWS = Tiling<D>::BLOCK_ROWS;
     if (!a.column_sums)
         return;
-    int64_t slice = p.sequence + (a.tiles > 1 ? (p.start + p.first) / BLOCK_ROWS : 0); /* see sum_slices() */
+    int64_t slice = sum_slice_of(a, p, BLOCK_ROWS);
     float *own = a.column_sums + ((slice * PARTS + part) * a.args.heads + p.head) * D + lane_t();
     constexpr int COLS = D <= 64 ? 16 : 32; /* of a warp */
     int col = (int)(threadIdx.x / WARP) * COLS;

@@ -43,7 +43,7 @@ int cuda_device_count(error *err)
 struct Choice {
     int index, visible;
     cudaDeviceProp properties;
-    bool has_ampere_code;
+    bool has_ampere_code, has_hopper_code;
 };
 
 /* Taking the rank modulo the count works whether every rank sees all of the node's GPUs, or each sees only its own. */
@@ -94,6 +94,7 @@ static bool find_code(Choice *choice, error *err)
     cudaFuncAttributes code = {};
     cudaError_t status = cudaFuncGetAttributes(&code, (const void *)empty_kernel);
     choice->has_ampere_code = code.ptxVersion >= 80;
+    choice->has_hopper_code = status == cudaSuccess && hopper_kernels_are_built();
     return status == cudaSuccess ||
            error_set(err,
                      "this bertmill has no code for the %s (%s): run configure --with-cuda-arch=%d%d%s, and rebuild",
@@ -172,6 +173,7 @@ device *gpu_open(const device_request *request, error *err)
     if (!world_agree(w, choose_gpu(&choice, w, err), err) || !world_agree(w, check_unshared(&choice, w, err), err) ||
         !world_agree(w, select_gpu(&choice, err) && find_code(&choice, err) && check_free_memory(&choice, err), err) ||
         !world_agree(w, choose_precision(&precision, &choice, w, err) && libraries_load_cublaslt(err), err) ||
+        !world_agree(w, !choice.has_hopper_code || libraries_load_driver(err), err) ||
         (uses_nccl && !load_nccl(w, err)))
         return nullptr;
 
@@ -183,8 +185,11 @@ device *gpu_open(const device_request *request, error *err)
     gpu->multiprocessors = choice.properties.multiProcessorCount;
     gpu->max_shared_bytes = choice.properties.sharedMemPerBlockOptin;
     gpu->has_ampere_code = choice.has_ampere_code;
+    gpu->has_hopper_code = choice.has_hopper_code;
     CUDA_CHECK(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
     launch(gpu, empty_kernel, {1, WARP}); /* so that a GPU which cannot run kernels is not blamed on a library */
+    CUDA_CHECK(cudaMalloc(&gpu->tickets, sizeof *gpu->tickets));
+    gpu_zero(&gpu->base, gpu->tickets, sizeof *gpu->tickets);
     staging_open(gpu);
     gemms_open(gpu);
     if (uses_nccl)
@@ -200,6 +205,7 @@ void gpu_close(device *d)
     gpu_collectives_close(gpu);
     gemms_close(gpu);
     staging_close(gpu);
+    CUDA_CHECK(cudaFree(gpu->tickets));
     CUDA_CHECK(cudaStreamDestroy(gpu->stream));
     free(gpu->chosen);
     free(gpu);

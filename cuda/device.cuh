@@ -24,10 +24,12 @@ struct Gpu {
     int multiprocessors;
     size_t max_shared_bytes;                      /* of a block */
     bool has_ampere_code;                         /* the kernels for this GPU were built with bf16, mma and cp.async */
+    bool has_hopper_code;                         /* and with wgmma and TMA, which only sm_90 runs */
     bool noted_plain_attention, noted_plain_bias; /* these fallbacks have already been logged */
     cudaStream_t stream;                          /* for everything but the collectives */
     char *scratch;
     int64_t scratch_bytes;
+    unsigned *tickets; /* on the device: see hopper_pipeline.cuh */
     struct StagingBuffer *staging;
     struct Gemms *gemms;
     struct ChosenKernel *chosen; /* by autotuning */

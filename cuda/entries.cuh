@@ -74,6 +74,7 @@ void add_to_totals(const Gpu *gpu, loss_totals *totals, const RowLoss *losses, i
 bool norm_check_limits(const op_limits *limits, error *err);
 bool attention_check_limits(const Gpu *gpu, const op_limits *limits, error *err);
 bool linear_check(Gpu *gpu, const linear_shape &p, error *err);
+bool hopper_kernels_are_built(); /* for the current GPU */
 bool relative_uses_tensor_cores(const Gpu *gpu, int head_size);
 void attention_note_kernel(Gpu *gpu, const op_limits *limits);
 int64_t embed_scratch_bytes(const op_limits *limits);

@@ -33,6 +33,12 @@ bool libraries_load_cublaslt(error *err)
     return open_library(&library, "libcublasLt", CUBLAS_VER_MAJOR, err) CUBLASLT_FUNCTIONS(AND_FIND);
 }
 
+bool libraries_load_driver(error *err)
+{
+    void *library = nullptr;
+    return open_library(&library, "libcuda", 1, err) DRIVER_FUNCTIONS(AND_FIND);
+}
+
 VersionText libraries_cublaslt_version()
 {
     int code = (int)nvidia.cublasLtGetVersion();

@@ -7,6 +7,8 @@
 
 #include "device.cuh"
 
+#include <cuda.h>
+
 #define CUBLASLT_FUNCTIONS(X) \
     X(cublasLtCreate) \
     X(cublasLtDestroy) \
@@ -42,10 +44,13 @@
     X(ncclReduceScatter) \
     X(ncclSend)
 
+#define DRIVER_FUNCTIONS(X) X(cuTensorMapEncodeTiled)
+
 struct Libraries {
 #define DECLARE(function) decltype(&::function) function; /* NOLINT(bugprone-macro-parentheses): a name */
     CUBLASLT_FUNCTIONS(DECLARE)
     NCCL_FUNCTIONS(DECLARE)
+    DRIVER_FUNCTIONS(DECLARE)
 #undef DECLARE
     int nccl_version; /* 21403 for 2.14.3 */
 };
@@ -55,6 +60,7 @@ extern Libraries nvidia;
 
 bool libraries_load_cublaslt(error *err);
 bool libraries_load_nccl(error *err);
+bool libraries_load_driver(error *err); /* for the one function that the runtime does not wrap */
 
 struct VersionText {
     char text[24]; /* such as 13.1.0 */

@@ -21,6 +21,10 @@ CUDA_UNITS = \
     cuda/gemm.cu \
     cuda/gemm_choices.cu \
     cuda/gemm_trial.cu \
+    cuda/hopper_attention.cu \
+    cuda/hopper_backward.cu \
+    cuda/hopper_forward.cu \
+    cuda/hopper_short.cu \
     cuda/kernel_timer.cu \
     cuda/libraries.cu \
     cuda/linear.cu \
@@ -52,6 +56,11 @@ cuda_libbackend_a_SOURCES = \
     cuda/device.cuh \
     cuda/entries.cuh \
     cuda/gemm.cuh \
+    cuda/hopper_backward.cuh \
+    cuda/hopper_dropout.cuh \
+    cuda/hopper_pipeline.cuh \
+    cuda/hopper_ptx.cuh \
+    cuda/hopper_tile.cuh \
     cuda/libraries.cuh \
     cuda/linear.cuh \
     cuda/tile_gemm.cuh \

@@ -26,7 +26,7 @@
 /* The block's shared memory. The launch gives its size. */
 template <typename T> __device__ inline T &shared()
 {
-    extern __shared__ __align__(128) unsigned char shared_bytes[];
+    extern __shared__ __align__(1024) unsigned char shared_bytes[];
     return *reinterpret_cast<T *>(shared_bytes);
 }
 

@@ -49,6 +49,7 @@ AC_DEFUN([_BERTMILL_NVCC], [
 
 dnl Each GPU's machine code comes from its own PTX, since an older PTX would bar its newer instructions. For GPUs that
 dnl are not listed, the program also holds one PTX for the driver to compile: the oldest that has bf16, if any has.
+dnl Hopper's attention kernels need wgmma, which only the target 90a has.
 AC_DEFUN([_BERTMILL_CUDA_ARCHITECTURES], [
     AS_CASE([$with_cuda_arch], ["" | yes],
             [with_cuda_arch=`$NVCC --list-gpu-code | grep -xE 'sm_(70|75|80|90|100|120)' | tr '\n' ,`])
@@ -58,7 +59,8 @@ AC_DEFUN([_BERTMILL_CUDA_ARCHITECTURES], [
         $NVCC --list-gpu-code | grep -qx "sm_$arch" && test "$arch" -ge 70 ||
             AC_MSG_ERROR([--with-cuda-arch: cannot build for sm_$arch with nvcc $cuda_version: $cuda_advice. The oldest is 70])
         AS_IF([test -z "$cuda_virtual" || { test "$cuda_virtual" -lt 80 && test "$arch" -ge 80; }], [cuda_virtual=$arch])
-        CUDA_ARCHITECTURES="$CUDA_ARCHITECTURES -gencode arch=compute_$arch,code=sm_$arch"
+        AS_IF([test "$arch" = 90], [cuda_target=90a], [cuda_target=$arch])
+        CUDA_ARCHITECTURES="$CUDA_ARCHITECTURES -gencode arch=compute_$cuda_target,code=sm_$cuda_target"
         cuda_targets="$cuda_targets sm_$arch"
     done
     AS_IF([test -z "$cuda_virtual"], [AC_MSG_ERROR([--with-cuda-arch needs a list, such as 80,90])])

@@ -45,6 +45,7 @@ static const struct op_case cases[] = {
     {&attention_kind, "heads of 32", .lengths = {2, 129}, .heads = 2, .head_size = 32},
     {&attention_kind, "heads of 128", .lengths = {65, 17}, .heads = 2, .head_size = 128, .dropout = 0.1},
     {&attention_kind, "heads of 26", RAGGED, .heads = 4, .head_size = 26, .dropout = 0.1},
+    {&attention_kind, "a window", .lengths = {333}, .heads = 1, .head_size = 64, .window = 128},
     {&attention_kind, "a window and global tokens", .lengths = {333, 65}, .globals = {9, 1}, .heads = 1,
      .head_size = 64, .window = 128, .dropout = 0.1},
     {&relative_attention_kind, "two heads of 64", RAGGED, .heads = 2, .head_size = 64, .stride = 1, .dropout = 0.1},

@@ -12,9 +12,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include <algorithm>
 #include <functional>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 
 namespace emulator
 {
@@ -33,10 +35,11 @@ using WarpWork = void (*)(void *const lanes[32]);
 void meet_warp(WarpWork work, void *mine, Site site);
 void meet_block(Site site);
 void *shared_memory(size_t bytes);
+uint32_t shared_address(const void *p);
 
 /* instructions.cc */
 void store_16_bytes(void *to, uint4 words);
-void copy_async(void *to, const void *from, bool present);
+void start_copy(void *to, const void *from, size_t bytes, bool present);
 void copy_wait();
 void load_matrices(uint32_t *m, const void *row, bool transposed, Site site);
 void mma(float *c, const uint32_t *a, uint32_t b0, uint32_t b1, bool is_bf16, Site site);
@@ -44,6 +47,7 @@ uint64_t shuffle(unsigned mask, uint64_t bits, int source_lane, Site site);
 
 /* runtime.cc */
 void require_ampere(const char *instruction);
+void require_hopper(const char *instruction);
 void check_argument(const void *argument, size_t bytes);
 cudaError_t launch(const cudaLaunchConfig_t *config, const void *kernel, std::function<void()> thread);
 
@@ -144,6 +148,15 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector)
     return picked;
 }
 
+/* Only one thread runs at a time. */
+inline unsigned atomicInc(unsigned *counter, unsigned last)
+{
+    return std::exchange(*counter, *counter >= last ? 0 : *counter + 1);
+}
+
+using std::max;
+using std::min;
+
 /* CUDA bounds its error only from -pi to pi. */
 #define __sincosf(x, sine, cosine) sincosf(fabsf(x) <= (float)M_PI ? (x) : NAN, sine, cosine)
 /* NOLINTEND(bugprone-reserved-identifier) */
@@ -152,9 +165,14 @@ inline uint32_t __byte_perm(uint32_t low, uint32_t high, uint32_t selector)
 
 /* cuda/ptx.cuh */
 
-using emulator::copy_async;
 using emulator::copy_wait;
+using emulator::shared_address;
 using emulator::store_16_bytes;
+
+inline void copy_async(void *to, const void *from, bool present)
+{
+    emulator::start_copy(to, from, 16, present);
+}
 
 template <typename T> T &shared()
 {
@@ -199,3 +217,5 @@ inline float fast_reciprocal(float x)
 {
     return fabsf(x) > 0x1p126F ? 0 : 1 / x;
 }
+
+#include "hopper.hpp"

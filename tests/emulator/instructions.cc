@@ -23,27 +23,34 @@ void store_16_bytes(void *to, uint4 words)
 }
 
 /* The target holds nothing of use from now until the wait. */
-void copy_async(void *to, const void *from, bool present)
+void start_copy(void *to, const void *from, size_t bytes, bool present)
 {
-    check_shared_row(to, "cp.async");
-    if (!is_device_memory(from, ROW_BYTES) || (uintptr_t)from % ROW_BYTES != 0)
-        refuse("cp.async needs 16 aligned bytes of device memory, and got %p", from);
-    TELL(tsan_write, to, ROW_BYTES);
-    memset(to, POISON, ROW_BYTES);
-    pending_copies().push_back({to, present ? from : nullptr});
+    require_ampere("cp.async");
+    if (!is_shared_memory(to, bytes) || (uintptr_t)to % bytes != 0)
+        refuse("cp.async needs %zu aligned bytes of shared memory, and got %p", bytes, to);
+    if (!is_device_memory(from, bytes) || (uintptr_t)from % bytes != 0)
+        refuse("cp.async needs %zu aligned bytes of device memory, and got %p", bytes, from);
+    TELL(tsan_write, to, bytes);
+    memset(to, POISON, bytes);
+    pending_copies().push_back({to, present ? from : nullptr, bytes});
+}
+
+void deliver(const PendingCopy &copy)
+{
+    if (copy.from)
+        memcpy(copy.to, copy.from, copy.bytes);
+    else
+        memset(copy.to, 0, copy.bytes);
 }
 
 void copy_wait()
 {
     for (const PendingCopy &copy : pending_copies()) {
         if (!counter_end_grid) /* the counter saw this copy when it was issued */
-            TELL(tsan_write, copy.to, ROW_BYTES);
-        if (copy.from) {
-            TELL(tsan_read, copy.from, ROW_BYTES);
-            memcpy(copy.to, copy.from, ROW_BYTES);
-        } else {
-            memset(copy.to, 0, ROW_BYTES);
-        }
+            TELL(tsan_write, copy.to, copy.bytes);
+        if (copy.from)
+            TELL(tsan_read, copy.from, copy.bytes);
+        deliver(copy);
     }
     pending_copies().clear();
 }
@@ -129,10 +136,10 @@ void widen_16_bits(float *to, const uint16_t *from, size_t count, bool is_bf16)
     }
 }
 
-static bool mma_is_broken()
+int tensor_core_terms()
 {
     static const bool broken = number_setting("BROKEN_MMA", 0);
-    return broken;
+    return broken ? 15 : 16;
 }
 
 /* Four rows at a time, so that their sums stay in the host's registers. */
@@ -154,7 +161,6 @@ static void multiply(float (&c)[16][8], const float (&a)[16][16], const float (&
 
 static void multiply_warp(void *const lanes[LANES])
 {
-    TELL(counter_mma);
     uint16_t a_bits[16][16], b_bits[16][8];
     for (int lane = 0; lane < LANES; lane++) {
         const auto *f = static_cast<Fragments *>(lanes[lane]);
@@ -171,7 +177,7 @@ static void multiply_warp(void *const lanes[LANES])
     bool is_bf16 = static_cast<Fragments *>(lanes[0])->is_bf16;
     widen_16_bits(&a[0][0], &a_bits[0][0], sizeof a / sizeof(float), is_bf16);
     widen_16_bits(&b[0][0], &b_bits[0][0], sizeof b / sizeof(float), is_bf16);
-    multiply(c, a, b, mma_is_broken() ? 15 : 16);
+    multiply(c, a, b, tensor_core_terms());
     for (int lane = 0; lane < LANES; lane++) {
         float *sums = static_cast<Fragments *>(lanes[lane])->c;
         int g = lane / 4, t = lane % 4 * 2;

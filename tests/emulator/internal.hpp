@@ -35,13 +35,30 @@ void fiber_switch(Fiber *from, Fiber *to);
 struct PendingCopy {
     void *to;
     const void *from; /* NULL for zeros */
+    size_t bytes;
 };
 
 void run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thread);
 bool is_shared_memory(const void *p, size_t bytes);
 std::vector<PendingCopy> &pending_copies(); /* of the running thread */
 
+/* By a whole warp, which other warps overtake until the condition holds. */
+void wait_until(const std::function<bool()> &condition, Site site);
+
+/* The 128-byte swizzle of TMA and wgmma. It returns where the byte at a shared address really lies. */
+constexpr size_t SWIZZLED_ROW_BYTES = 128;
+void *swizzled(size_t address);
+
+/* barriers.cc. The copy runs as the barrier's phase ends. */
+void barrier_add_copy(PhaseBarrier &barrier, int64_t bytes, std::function<void()> copy);
+void end_block_barriers();
+
+/* wgmma.cc */
+void end_block_wgmmas();
+
 /* instructions.cc */
+void deliver(const PendingCopy &copy);
+int tensor_core_terms(); /* of each sum of 16 */
 void widen_16_bits(float *to, const uint16_t *from, size_t count, bool is_bf16);
 
 /* memory.cc */

@@ -13,6 +13,7 @@ void *emulator::open_library(const char *name, int)
 {
     static std::map<std::string, Symbols> libraries = {
         {"libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR), {CUBLASLT_FUNCTIONS(SYMBOL)}},
+        {"libcuda.so.1", {DRIVER_FUNCTIONS(SYMBOL)}},
         {"libnccl.so.2", {NCCL_FUNCTIONS(SYMBOL)}},
     };
     auto found = libraries.find(name);

@@ -9,16 +9,18 @@ EMULATED_BACKEND_LIBS = $(CUDA_BACKEND_LIBS)
 endif
 
 # The emulator is the only C++ that the host compiler sees. As on a GPU, a misaligned access stops a kernel.
-AM_CXXFLAGS = -std=c++17 -fno-strict-aliasing -fno-math-errno -ftree-vectorize $(CUDA_CPPFLAGS) $(CUDA_WARNINGS)
+AM_CXXFLAGS = -std=c++17 -Wno-psabi -fno-strict-aliasing -fno-math-errno -ftree-vectorize $(CUDA_CPPFLAGS) $(CUDA_WARNINGS)
 EMULATED_KERNEL_FLAGS = -include $(srcdir)/%D%/emulator.hpp -fsanitize=alignment -fsanitize-undefined-trap-on-error
 EMULATED_OBJECTS = $(CUDA_UNITS:%.cu=%.emulated.o)
 
 %C%_libemulated_a_LIBADD = $(EMULATED_OBJECTS)
 EXTRA_%C%_libemulated_a_DEPENDENCIES = $(EMULATED_OBJECTS)
 %C%_libemulated_a_SOURCES = \
+    %D%/barriers.cc \
     %D%/cublaslt.cc \
     %D%/emulator.hpp \
     %D%/fiber.cc \
+    %D%/hopper.hpp \
     %D%/instructions.cc \
     %D%/internal.hpp \
     %D%/kernel_names.cc \
@@ -30,7 +32,9 @@ EXTRA_%C%_libemulated_a_DEPENDENCIES = $(EMULATED_OBJECTS)
     %D%/sanitizers.hpp \
     %D%/settings.cc \
     %D%/streams.cc \
+    %D%/tensor_maps.cc \
     %D%/threads.cc \
+    %D%/wgmma.cc \
     %D%/wrappers.cc
 
 %.emulated.o: %.cu
@@ -63,12 +67,12 @@ EXTRA_%C%_paths_test_DEPENDENCIES = $(EMULATED_BACKEND_DEPS) tests/libsupport.a 
 mostlyclean-local:
 	rm -rf %D%/variants
 
-EMULATOR_TEST_UNITS = %D%/tests/fragments.cu %D%/tests/hazards.cu %D%/tests/rules.cu
+EMULATOR_TEST_UNITS = %D%/tests/fragments.cu %D%/tests/hazards.cu %D%/tests/hopper.cu %D%/tests/rules.cu
 EMULATOR_TEST_OBJECTS = $(EMULATOR_TEST_UNITS:%.cu=%.emulated.o)
-EXTRA_DIST += $(EMULATOR_TEST_UNITS) %D%/tests/bench.cuh %D%/tests/spills.sh
+EXTRA_DIST += $(EMULATOR_TEST_UNITS) %D%/tests/ampere.sh %D%/tests/bench.cuh %D%/tests/spills.sh
 if HAVE_CUDA
 check_PROGRAMS += %D%/emulator.test
-TESTS += %D%/emulator.test %D%/tests/spills.sh
+TESTS += %D%/emulator.test %D%/tests/ampere.sh %D%/tests/spills.sh
 endif
 %C%_emulator_test_SOURCES = %D%/tests/ending.c
 %C%_emulator_test_LDADD = $(EMULATOR_TEST_OBJECTS) $(EMULATED_BACKEND_LIBS) $(TEST_LIBS)

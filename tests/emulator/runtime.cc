@@ -14,7 +14,7 @@ constexpr size_t SHARED_BYTES_BY_DEFAULT = 48 << 10;
 
 static thread_local cudaError_t last_error;
 static thread_local int current_index; /* a new thread starts on the first GPU, whatever the others chose */
-static bool runs_ampere_code = true;   /* as of the last launch */
+static bool runs_ampere_code = true, runs_hopper_code; /* as of the last launch */
 static std::map<const void *, size_t> opted_in_bytes;
 
 cudaError_t failure(cudaError_t status)
@@ -50,10 +50,22 @@ static int code_version()
     return code <= gpu_capability() ? code : 0;
 }
 
-/* From sm_80 on, sm_86's and sm_89's, which have the least. */
+static bool has_hopper_code()
+{
+    return code_version() == 90 && gpu_capability() == 90;
+}
+
+/* Any other GPU from sm_80 on gets sm_86's and sm_89's, which have the least. */
 static int shared_bytes_by_opt_in()
 {
-    return (gpu_capability() == 75 ? 64 : gpu_capability() < 80 ? 96 : 99) << 10;
+    int capability = gpu_capability();
+    return (capability == 90 ? 227 : capability == 75 ? 64 : capability < 80 ? 96 : 99) << 10;
+}
+
+void require_hopper(const char *instruction)
+{
+    if (!runs_hopper_code)
+        refuse("%s traps in code for any GPU but sm_90", instruction);
 }
 
 void require_ampere(const char *instruction)
@@ -103,6 +115,7 @@ cudaError_t launch(const cudaLaunchConfig_t *config, const void *kernel, std::fu
     if (config->dynamicSmemBytes > (opt_in == opted_in_bytes.end() ? SHARED_BYTES_BY_DEFAULT : opt_in->second))
         refuse("a kernel asks for %zu bytes of shared memory without opting in", config->dynamicSmemBytes);
     runs_ampere_code = code_version() >= 80;
+    runs_hopper_code = has_hopper_code();
     double nominal_s = THREAD_S * grid.x * grid.y * block.x;
     enqueue(
         config->stream, [config = *config, thread = std::move(thread)] { run_grid(config, thread); }, nominal_s);
@@ -127,6 +140,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *)
         return failure(cudaErrorNoKernelImageForDevice);
     *attributes = {};
     attributes->ptxVersion = code_version();
+    attributes->numRegs = has_hopper_code() ? 168 : 32; /* of Hopper's kernels, or of those that stand in for them */
     return cudaSuccess;
 }
 

@@ -17,9 +17,8 @@ SANITIZER_CALL(void tsan_release, __tsan_release, void *token);
 SANITIZER_CALL(void tsan_acquire, __tsan_acquire, void *token);
 SANITIZER_CALL(void tsan_read, __tsan_read_range, const void *p, size_t bytes);
 SANITIZER_CALL(void tsan_write, __tsan_write_range, void *p, size_t bytes);
-/* These are of counts/, which stands in for TSan. */
+/* This one is of counts/, which stands in for TSan. */
 SANITIZER_CALL(void counter_end_grid, counter_end_grid, size_t shared_bytes);
-SANITIZER_CALL(void counter_mma, counter_mma, void);
 
 /* Calls one of the above, if its sanitizer is there. */
 #define TELL(call, ...) ((call) ? (call)(__VA_ARGS__) : decltype((call)(__VA_ARGS__))())

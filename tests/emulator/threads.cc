@@ -3,7 +3,7 @@
  * up to each instruction that needs them all. That is as far apart as a GPU may let threads drift, so a missing barrier
  * shows as a wrong result.
  *
- * For TSan, nothing orders a block's threads but __syncthreads() and __syncwarp(): not the turns that they take, and
+ * For TSan, nothing orders a block's threads but __syncwarp() and the barriers: not the turns that they take, and
  * not a shuffle or a tensor-core instruction. One block follows another.
  */
 #include "internal.hpp"
@@ -21,7 +21,7 @@ namespace emulator
 constexpr int MAX_THREADS = 1024;
 constexpr size_t MAX_SHARED_BYTES = 228 << 10;
 
-enum class Stop { FOR_WARP, FOR_BLOCK, FINISHED };
+enum class Stop { FOR_WARP, FOR_CONDITION, FOR_BLOCK, FINISHED };
 
 /* TSan's tokens. Two take turns, or a thread that left late would follow one that had reached the next barrier. */
 struct Barrier {
@@ -36,6 +36,7 @@ struct Thread {
     Site site;
     WarpWork work;
     void *operands;
+    const std::function<bool()> *condition;
     std::vector<PendingCopy> copies;
     unsigned block_barriers, warp_barriers; /* passed in this block */
 };
@@ -44,7 +45,7 @@ static Thread threads[MAX_THREADS];
 static Thread *running;
 static Fiber *scheduler;
 static const std::function<void()> *kernel;
-alignas(128) static char shared_bytes[MAX_SHARED_BYTES];
+alignas(1024) static char shared_bytes[MAX_SHARED_BYTES];
 static size_t shared_size;
 static Barrier block_barrier, warp_barriers[MAX_THREADS / LANES];
 static char block_start, block_end;
@@ -90,6 +91,12 @@ void meet_block(Site site)
     pass(block_barrier, running->block_barriers, Stop::FOR_BLOCK, site);
 }
 
+void wait_until(const std::function<bool()> &condition, Site site)
+{
+    running->condition = &condition;
+    stop(Stop::FOR_CONDITION, site);
+}
+
 /* A fiber serves one thread of every block. */
 static void thread_main()
 {
@@ -109,6 +116,19 @@ void *shared_memory(size_t bytes)
     if (bytes > shared_size)
         refuse("a kernel uses %zu bytes of shared memory, and was launched with %zu", bytes, shared_size);
     return shared_bytes;
+}
+
+uint32_t shared_address(const void *p)
+{
+    require(is_shared_memory(p, 1));
+    return (uint32_t)(static_cast<const char *>(p) - shared_bytes);
+}
+
+void *swizzled(size_t address)
+{
+    if (address >= shared_size)
+        refuse("the shared address %zu lies outside the block's %zu bytes", address, shared_size);
+    return shared_bytes + (address ^ address / SWIZZLED_ROW_BYTES % 8 * 16);
 }
 
 bool is_shared_memory(const void *p, size_t bytes)
@@ -155,23 +175,50 @@ class Order
     std::string name;
 };
 
-static void run_warp(unsigned warp, const std::vector<unsigned> &lane_order)
+static bool can_go_on(const Thread &lane)
+{
+    return lane.stop == Stop::FOR_WARP || (lane.stop == Stop::FOR_CONDITION && (*lane.condition)());
+}
+
+/* Returns false if the warp is still held up. */
+static bool run_warp(unsigned warp, const std::vector<unsigned> &lane_order)
 {
     Thread *lanes = threads + (size_t)warp * LANES;
+    if (!can_go_on(lanes[0]))
+        return false;
     for (int turn = 0; turn < LANES; turn++)
         lanes[lane_order[turn]].next = turn + 1 < LANES ? &lanes[lane_order[turn + 1]] : nullptr;
-    for (;;) {
+    do {
         give_turn(scheduler, &lanes[lane_order[0]]);
         void *operands[LANES];
         for (int lane = 0; lane < LANES; lane++) {
             check_together(lanes[0], lanes[lane]);
             operands[lane] = lanes[lane].operands;
         }
-        if (lanes[0].stop != Stop::FOR_WARP)
-            return;
-        if (lanes[0].work)
+        if (lanes[0].stop == Stop::FOR_WARP && lanes[0].work)
             lanes[0].work(operands);
+    } while (can_go_on(lanes[0]));
+    return true;
+}
+
+/* Runs all warps up to the block's next __syncthreads(), or to its end. */
+static void run_warps(const Order &order, const std::vector<unsigned> &lane_order)
+{
+    for (unsigned first = 0; first < blockDim.x; first += LANES)
+        threads[first].stop = Stop::FOR_WARP;
+    for (const Thread *waiting = threads; waiting;) {
+        bool has_moved = false;
+        for (unsigned warp : order.of(blockDim.x / LANES))
+            has_moved |= run_warp(warp, lane_order);
+        if (!has_moved)
+            refuse("deadlock in block %u: thread %u waits at %s:%d", blockIdx.x, waiting->index, waiting->site.file,
+                   waiting->site.line);
+        waiting = nullptr;
+        for (unsigned first = 0; first < blockDim.x && !waiting; first += LANES)
+            waiting = threads[first].stop == Stop::FOR_CONDITION ? &threads[first] : nullptr;
     }
+    for (unsigned first = LANES; first < blockDim.x; first += LANES)
+        check_together(threads[0], threads[first]);
 }
 
 static void run_block(const Order &order)
@@ -179,13 +226,12 @@ static void run_block(const Order &order)
     memset(shared_bytes, POISON, shared_size);
     std::vector<unsigned> lane_order = order.of(LANES);
     TELL(tsan_release, &block_start);
-    do {
-        for (unsigned warp : order.of(blockDim.x / LANES))
-            run_warp(warp, lane_order);
-        for (unsigned first = LANES; first < blockDim.x; first += LANES)
-            check_together(threads[0], threads[first]);
-    } while (threads[0].stop != Stop::FINISHED);
+    do
+        run_warps(order, lane_order);
+    while (threads[0].stop != Stop::FINISHED);
     TELL(tsan_acquire, &block_end);
+    end_block_barriers();
+    end_block_wgmmas();
 }
 
 void run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thread)

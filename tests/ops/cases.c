@@ -78,6 +78,8 @@ const struct op_case op_cases[] = {
     {&attention_kind, "short, dropout", .lengths = {17, 128, 80, 32}, .heads = 2, .head_size = 64, .dropout = 0.6,
      .bias = true},
     {&attention_kind, "the longest stored mask", .lengths = {33, 512}, .heads = 1, .head_size = 32, .dropout = 0.1},
+    {&attention_kind, "the longest stored mask, heads of 64", .lengths = {65, 512, 3}, .heads = 1, .head_size = 64,
+     .dropout = 0.1, .bias = true},
     {&attention_kind, "too long for a stored mask", .lengths = {513}, .heads = 1, .head_size = 32, .dropout = 0.1},
     {&attention_kind, "heads of 128", .lengths = {97}, .heads = 1, .head_size = 128, .bias = true},
     {&attention_kind, "heads of 128, dropout", .lengths = {65, 17}, .heads = 2, .head_size = 128, .dropout = 0.3},
@@ -91,6 +93,8 @@ const struct op_case op_cases[] = {
     /* A lone token's only score may be far below 0, and then the exponential of a key past the end would overflow. */
     {&attention_kind, "lone tokens with large scores", .lengths = {1, 1, 1, 1}, .heads = 4, .head_size = 64,
      .deviation = 12, .bias = true},
+    {&attention_kind, "lone tokens beside a long sequence", .lengths = {1, 1, 130, 1}, .heads = 4, .head_size = 64,
+     .deviation = 6, .cancellation = 2, .bias = true},
     {&attention_kind, "large", .lengths = {9, 2}, .heads = 16, .head_size = 64, .dropout = 0.1, .bias = true},
     {&attention_kind, "a window of 2", RAGGED, .heads = 1, .head_size = 32, .window = 2, .dropout = 0.1},
     {&attention_kind, "a window of 38", .lengths = {201, 1, 20}, .heads = 4, .head_size = 26, .window = 38},
@@ -99,6 +103,11 @@ const struct op_case op_cases[] = {
      .dropout = 0.1},
     /* With 66, a warp's window reaches just one key of the tile before it, and of the tile after it. */
     {&attention_kind, "a window of 66", .lengths = {161}, .heads = 1, .head_size = 64, .window = 66},
+    /* With 2, each half of a block on Hopper skips a tile. 124 is one key short of a tile that needs no mask. */
+    {&attention_kind, "a window of 2, heads of 64", .lengths = {333, 7}, .heads = 2, .head_size = 64, .window = 2,
+     .bias = true},
+    {&attention_kind, "a window of 124, no dropout", .lengths = {192}, .heads = 1, .head_size = 64, .window = 124},
+    {&attention_kind, "short, with a window", .lengths = {128, 70}, .heads = 1, .head_size = 64, .window = 30},
     {&attention_kind, "a window wider than all", .lengths = {70}, .heads = 1, .head_size = 32, .window = 1 << 21},
     {&attention_kind, "one global token", .lengths = {1, 2, 229}, .globals = {1, 1, 1}, .heads = 2, .head_size = 64,
      .window = 30, .dropout = 0.1, .bias = true},

@@ -55,7 +55,7 @@ def test_the_scarcest_resource_limits_the_resident_warps(registers, threads, sha
 def test_the_kernels_stay_within_their_budgets(monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{Path(sys.executable).parent}")
     reports = list((program.BUILD / "cuda").glob("*.resources"))
-    if not shutil.which("cuobjdump") or not any("'sm_90'" in report.read_text() for report in reports):
+    if not shutil.which("cuobjdump") or not any("'sm_90a'" in report.read_text() for report in reports):
         pytest.skip("this needs cuobjdump, and a build for sm_90")
     counts = json.loads(program.run([sys.executable, program.SOURCE / "bench/kernels.py", "--json"]))
     # The lower bounds are the tensor-core instructions, one ldmatrix for four of them, and each value moved once.

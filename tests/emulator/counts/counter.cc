@@ -11,7 +11,6 @@
 #include <bitset>
 #include <map>
 #include <unordered_map>
-#include <utility>
 
 extern "C" {
 #include "emulator/counts/counter.h"
@@ -116,7 +115,6 @@ struct Watch {
     Footprint read, written;
     SharedAccesses shared;
     std::map<const char *, size_t> pinned;
-    int64_t mmas;
     std::vector<const void *> launched;
     std::vector<counted_kernel> finished;
 };
@@ -194,17 +192,12 @@ HOOK(void, on_start, "__tsan_init", void)
 {
 }
 
-HOOK(void, on_mma, "counter_mma", void)
-{
-    watch().mmas++;
-}
-
 HOOK(void, on_grid_end, "counter_end_grid", size_t shared_bytes)
 {
     int64_t bytes = watch().read.take() + watch().written.take();
     total.launches++;
     total.bytes += bytes;
-    watch().finished.push_back({nullptr, blockDim.x, (int64_t)shared_bytes, bytes, std::exchange(watch().mmas, 0)});
+    watch().finished.push_back({nullptr, blockDim.x, (int64_t)shared_bytes, bytes});
     watch().shared.settle();
 }
 

@@ -19,7 +19,6 @@ struct counted_kernel {
     const char *symbol;
     int64_t threads, shared_bytes; /* of a block */
     int64_t bytes;
-    int64_t mmas; /* the warps' tensor-core instructions */
 };
 
 /* The kernels that have been launched so far, in order. They must all have used one stream. */

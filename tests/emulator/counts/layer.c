@@ -5,6 +5,7 @@
 #include "support/support.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { LENGTH = 128, BATCH = 4, MAX_BYTES_A_TOKEN = 104000 };
 
@@ -100,10 +101,17 @@ static double count_layer(struct rig *r, const char *label, bool prints_ops)
     return (double)all.bytes / tokens;
 }
 
+/* The counter cannot see TMA's and wgmma's use of shared memory, so the GPU is one without Hopper's own kernels. */
+static void open_bert_large(struct rig *r, enum activation activation)
+{
+    setenv("BERTMILL_EMULATOR_SM", "80", 1);
+    open_bert(r, 1024, 1, activation);
+}
+
 START_TEST(a_layer_moves_at_most_104_kB_a_token_outside_gemms)
 {
     static struct rig r;
-    open_bert(&r, 1024, 1, ACTIVATION_GELU);
+    open_bert_large(&r, ACTIVATION_GELU);
     ck_assert_double_le(count_layer(&r, "a layer", true), MAX_BYTES_A_TOKEN);
 }
 END_TEST
@@ -112,7 +120,7 @@ END_TEST
 START_TEST(a_fused_gelu_takes_four_matrices_out_of_that)
 {
     static struct rig r;
-    open_bert(&r, 1024, 1, ACTIVATION_GELU_TANH);
+    open_bert_large(&r, ACTIVATION_GELU_TANH);
     rig_fuse_epilogues(&r);
     ck_assert_double_le(count_layer(&r, "a layer, fused", false), MAX_BYTES_A_TOKEN - 4 * 4096 * 2);
 }

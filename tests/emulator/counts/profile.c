@@ -19,9 +19,9 @@ static json_t *visit(const struct runner *runner, const struct node *n, enum dir
     json_t *launches = json_array();
     for (int64_t i = first; i < counter_kernel_count(); i++) {
         struct counted_kernel k = counter_kernel(i);
-        json_array_append_new(launches, json_pack("{ss sI sI sI sI}", "symbol", k.symbol, "threads",
-                                                  (json_int_t)k.threads, "shared_bytes", (json_int_t)k.shared_bytes,
-                                                  "bytes", (json_int_t)k.bytes, "mmas", (json_int_t)k.mmas));
+        json_array_append_new(launches,
+                              json_pack("{ss sI sI sI}", "symbol", k.symbol, "threads", (json_int_t)k.threads,
+                                        "shared_bytes", (json_int_t)k.shared_bytes, "bytes", (json_int_t)k.bytes));
     }
     return launches;
 }
@@ -30,15 +30,11 @@ static json_t *visit(const struct runner *runner, const struct node *n, enum dir
 static json_t *profile_layer(const struct runner *runner, const struct node *first, const struct node *end)
 {
     json_t *launches = json_array();
-    double flops = 0;
-    for (const struct node *n = first; n < end; n++) {
+    for (const struct node *n = first; n < end; n++)
         json_array_extend(launches, visit(runner, n, FORWARD));
-        if (n->op->work == WORK_GEMM)
-            flops += graph_node_flops(runner->graph, n, runner->feed->rows[n->row_set].count, 0);
-    }
     for (const struct node *n = end - 1; n >= first; n--)
         json_array_extend(launches, visit(runner, n, BACKWARD));
-    return json_pack("{si sf so}", "window", first->window, "gemm_flops", flops, "launches", launches);
+    return json_pack("{si so}", "window", first->window, "launches", launches);
 }
 
 int main(int argc, char **argv)

@@ -50,3 +50,4 @@ inline std::vector<float> run(void (*kernel)(float *), Grid grid, size_t count)
 
 void add_fragment_tests(Suite *suite);
 void add_hazard_tests(Suite *suite);
+void add_hopper_tests(Suite *suite);

@@ -77,6 +77,12 @@ static void launch_from_another_thread()
     std::thread([&] { launch(&gpu, harmless_kernel, {1, WARP}, device_array<float>(64)); }).join();
 }
 
+static void take_shared_memory_on_sm_86(size_t kibibytes)
+{
+    setenv("BERTMILL_EMULATOR_SM", "86", 1);
+    run_block(harmless_kernel, WARP, kibibytes << 10);
+}
+
 static void launch_on_too_old_a_gpu()
 {
     setenv("BERTMILL_EMULATOR_SM", "75", 1);
@@ -170,9 +176,11 @@ static const struct {
     int signal;
     /* NOLINTNEXTLINE(bugprone-throwing-static-initialization): the lambdas are stored, not called */
 } actions[] = {
-    {[] { run_block(harmless_kernel, 2 * WARP, 99 << 10); }},
+    {[] { run_block(harmless_kernel, 2 * WARP, 227 << 10); }},
+    {[] { take_shared_memory_on_sm_86(99); }},
+    {[] { take_shared_memory_on_sm_86(100); }, "cudaFuncSetAttribute"},
     {[] { run_block(harmless_kernel, 3 * WARP); }, "__launch_bounds__ of 64"},
-    {[] { run_block(harmless_kernel, WARP, 100 << 10); }, "cudaFuncSetAttribute"},
+    {[] { run_block(harmless_kernel, WARP, 228 << 10); }, "cudaFuncSetAttribute"},
     {skip_opt_in, "without opting in"},
     {pass_host_pointer_in_struct, "host pointer"},
     {[] { run_block(early_return_kernel, 2 * WARP); }, "divergent barrier"},
@@ -235,6 +243,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, it_refuses_what_is_forbidden_and_nothing_else, 0, COUNT_OF(actions));
     tcase_add_test(c, a_misaligned_load_stops_the_kernel);
     add_hazard_tests(suite);
+    add_hopper_tests(suite);
     add_fragment_tests(suite);
     return suite;
 }
