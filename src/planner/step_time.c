@@ -30,6 +30,16 @@
  */
 #define GPU_RELATIVE_SHARE 0.5
 
+/* How many times as fast attention is in Hopper's own kernels, as measured on an H100 without dropout. */
+#define HOPPER_ATTENTION_GAIN 1.7
+
+/* With dropout they gain less, since drawing the mask then takes much of the time. Global tokens are further inputs. */
+static bool gains_on_hopper(const struct machine *m, const struct graph *g, const struct node *n)
+{
+    return m->architecture == 90 && m->device.precision != PRECISION_FP32 && n->op->work == WORK_ATTENTION &&
+           graph_value(g, n->outputs[0]).cols == 64L * n->heads && n->dropout.threshold == 0 && !n->inputs[1].id;
+}
+
 /*
  * Estimates an op's memory traffic. The forward pass moves each input and output once. The backward pass moves their
  * gradients, and about half of the values again.
@@ -64,6 +74,8 @@ static double node_s(const struct machine *m, const struct step_shape *s, int64_
     }
     if (n->op->work == WORK_RELATIVE_ATTENTION && m->is_gpu)
         flops_per_s *= GPU_RELATIVE_SHARE;
+    if (gains_on_hopper(m, s->graph, n))
+        flops_per_s *= HOPPER_ATTENTION_GAIN;
     double compute_s = share * graph_node_flops(s->graph, n, rows, s->typical.squares) / flops_per_s;
     return m->is_gpu ? fmax(compute_s, bytes / m->memory_bandwidth) : compute_s + bytes / m->memory_bandwidth;
 }

@@ -147,6 +147,25 @@ START_TEST(the_plan_knows_the_gh200_and_the_b200)
 }
 END_TEST
 
+/* The speeds are those that docs/performance.md gives for an H100. */
+static const struct {
+    const char *options;
+    double tokens_per_s;
+} measured[] = {
+    {"--model bert-large --seq-len 128 --batch 2048 --optimizer lamb", 281e3},
+    {"--model bert-large --seq-len 512 --batch 512 --optimizer lamb", 249e3},
+    {"--model modernbert-large --seq-len 1024 --batch 256 --mask-rate 0.3", 210e3},
+    {"--model modernbert-large --seq-len 8192 --batch 32 --mask-rate 0.3", 140e3},
+};
+
+START_TEST(the_plan_is_within_a_tenth_of_a_real_h100)
+{
+    char *options = string_format("%s --steps 1000 --gpu h100 --nodes 1 --gpus-per-node 1", measured[_i].options);
+    assert_near(1000 * 262144 / (3600 * planned_hours(options)), measured[_i].tokens_per_s, 0.1);
+    free(options);
+}
+END_TEST
+
 START_TEST(the_plan_for_bert_large_needs_no_gpu_and_little_memory)
 {
     json_t *json = json_of(WITH_300_MB "bertmill plan bert-large --nodes 6 --gpus-per-node 4 --gpu a100-40gb");
@@ -451,6 +470,7 @@ Suite *test_suite(void)
                         COUNT_OF(large_models));
     tcase_add_test(c, accumulating_gradients_takes_hardly_more_memory);
     tcase_add_test(c, the_plan_knows_the_gh200_and_the_b200);
+    tcase_add_loop_test(c, the_plan_is_within_a_tenth_of_a_real_h100, 0, COUNT_OF(measured));
     tcase_add_loop_test(c, the_plan_scales_within_10_percent_of_nvidias_published_runs, 0, COUNT_OF(published));
     tcase_add_loop_test(c, the_plan_names_what_limits_a_layout, 0, COUNT_OF(limits));
     tcase_add_test(c, the_plan_shares_muons_work_among_the_ranks);
