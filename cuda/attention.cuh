@@ -1,5 +1,5 @@
 /*
- * What the two sets of attention kernels share. A block owns a tile of rows of one head of one sequence, and streams
+ * What all the attention kernels share. A block owns a tile of rows of one head of one sequence at a time, and streams
  * the rest of the sequence past it. Unless the sequences are short, the backward pass is two kernels, so that every
  * result has one writer: the first owns queries and yields dq, and the second owns keys and yields dk and dv.
  *
@@ -153,7 +153,7 @@ __device__ inline QueryFacts &facts_of(const Attention &a, const Place &p, int q
     return a.facts[(unsigned)(p.head * (int)a.args.rows.count + p.start + query)];
 }
 
-/* In both sets of kernels, four neighbouring lanes share a row. */
+/* In all the kernels, four neighbouring lanes share a row. */
 constexpr int QUAD = 4;
 
 /* Completes a query's facts from each lane's share of dy . y. Past the end, they are zeros. */

@@ -95,7 +95,10 @@ static __global__ void __launch_bounds__(HOPPER_THREADS, 1)
         [&](Consumer &consumer) { consume<T, DROPS>(h.a, consumer, memory.y[consumer.number]); });
 }
 
-/* The kernel that only traps has few registers. With too few, the real one would wait for ever to raise them. */
+/*
+ * The register count tells the real kernel from the one that other builds get, which only traps. It also rules out a
+ * build with a lower register limit, whose consumers would wait for ever in raise_registers().
+ */
 bool hopper_kernels_are_built()
 {
     cudaFuncAttributes code = {};

@@ -131,7 +131,7 @@ class Producer
         return ring.notes[turn % STAGES];
     }
 
-    /* Copies a value for each of ROWS rows from `first` on to the notes. `from` points to that of the first sequence.
+    /* Copies a value for each of ROWS rows from `first` on to the notes. `from` points to the micro-batch's first.
      */
     template <int ROWS, typename T> __device__ void copy_values(T *to, const T *from, int first, int stride = 1) const
     {

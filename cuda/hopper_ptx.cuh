@@ -13,7 +13,7 @@ struct PhaseBarrier {
     uint64_t state;
 };
 
-/* Other GPUs get kernels that only trap, which the host never launches. So does an nvcc from wgmma's first year. */
+/* Other GPUs get kernels that only trap, which the host never launches. So does Hopper before CUDA 12.3. */
 #if defined(__CUDA_ARCH__) && (!defined(__CUDA_ARCH_FEAT_SM90_ALL) || CUDA_VERSION < 12030)
 constexpr bool COMPILES_FOR_HOPPER = false;
 #define HOPPER_ASM(...) __trap()
