@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from program import BERTMILL, options, run, run_script
@@ -64,11 +65,15 @@ def median_run(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 def slower_of_two_jobs(args: argparse.Namespace) -> dict[str, Any]:
     """An upper bound for two ranks: two separate jobs share the caches and memory, but never wait for each other."""
-    launchers = [
-        ["taskset", "-c", str(core), "mpirun", "--bind-to", "none"] for core in sorted(os.sched_getaffinity(0))
-    ]
+
+    def bench_on(core: int) -> dict[str, Any]:
+        # Two of Open MPI 4's mpiruns may fail to start if they share a temporary folder.
+        with TemporaryDirectory() as folder:
+            mpirun = ["mpirun", "--bind-to", "none", "--mca", "orte_tmpdir_base", folder]
+            return bench(args, ["taskset", "-c", str(core), *mpirun], 1)
+
     with ThreadPoolExecutor() as pool:
-        slower = max(pool.map(lambda launcher: bench(args, launcher, 1), launchers[:2]), key=lambda job: job["step_s"])
+        slower = max(pool.map(bench_on, sorted(os.sched_getaffinity(0))[:2]), key=lambda job: job["step_s"])
     return slower | {"tokens_per_s": 2 * slower["tokens_per_s"]}
 
 

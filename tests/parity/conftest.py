@@ -35,6 +35,12 @@ SHAPE = {
 }
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_folder_for_mpirun(tmp_path_factory):
+    """Open MPI 4's mpiruns share a temporary folder, so another worker's may remove it while this one's starts."""
+    os.environ["OMPI_MCA_orte_tmpdir_base"] = str(tmp_path_factory.mktemp("mpi"))  # noqa: SIM112 (Open MPI's name)
+
+
 @pytest.fixture(scope="session")
 def uneven_corpus(tmp_path_factory):
     """The sample text, cut into documents of 3 to 140 words, so that few samples are of one length."""

@@ -29,7 +29,9 @@ static const char preamble[] =
     "model_config() { json-tool without bertmill_sampling <\"$1/config.json\"; }\n"
     "same_model() { diff -r -x README.md -x .bertmill-export.json -x config.json \"$1\" \"$2\" &&\n"
     "    config=$(model_config \"$1\") && test -n \"$config\" && test \"$config\" = \"$(model_config \"$2\")\"; }\n"
-    "cd \"$(dirname \"$0\")\"\n";
+    "cd \"$(dirname \"$0\")\"\n"
+    /* Open MPI 4's mpiruns share a temporary folder, and one that ends may remove it under one that starts. */
+    "export OMPI_MCA_orte_tmpdir_base=\"${PWD%/*}\"\n";
 
 static const char *read_into(struct buffer *b, const char *name)
 {
