@@ -135,19 +135,23 @@ bool recipe_apply(struct options *o, const char *recipe, const struct world *wor
     return ok;
 }
 
+void recipe_append_option(struct buffer *text, const struct options *o, enum option_id id, int name_width)
+{
+    char *value = option_text(o, id);
+    bool needs_quotes = strpbrk(value, "#;") || *value == '"' || *value == '\'' ||
+                        text_trim(text_of(value)).bytes < (int64_t)strlen(value);
+    const char *quote = needs_quotes ? "\"" : "";
+    buffer_printf(text, "%-*s = %s%s%s\n", name_width, option_table[id].name, quote, value, quote);
+    free(value);
+}
+
 char *recipe_text(const struct options *o)
 {
     struct buffer text = {0};
     buffer_printf(&text, "# Written by %s as a record. A run resumes with the options in its checkpoint.\n",
                   PACKAGE_STRING);
-    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-        if (!option_is_set(o, id) || option_table[id].traits & NOT_STORED)
-            continue;
-        char *value = option_text(o, id);
-        const char *quote =
-            strpbrk(value, "#;") || text_trim(text_of(value)).bytes < (int64_t)strlen(value) ? "\"" : "";
-        buffer_printf(&text, "%-16s = %s%s%s\n", option_table[id].name, quote, value, quote);
-        free(value);
-    }
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (option_is_set(o, id) && !(option_table[id].traits & NOT_STORED))
+            recipe_append_option(&text, o, id, 16);
     return text.data;
 }

@@ -175,6 +175,15 @@ START_TEST(bad_input_is_refused_and_leaves_no_file)
 }
 END_TEST
 
+START_TEST(the_model_cards_recipe_keeps_the_space_after_a_prefix)
+{
+    make_pairs();
+    assert_status(0, "bertmill " EMBED "--train plain --dev plain --device cpu --query-prefix 'query: ' --out run && "
+                     "bertmill export run --out model");
+    assert_contains(contents_of("model/README.md"), "\nquery-prefix      = \"query: \"\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("embedding");
@@ -184,6 +193,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_rank_without_pairs_and_an_abandoned_step_hang_nothing, 0, COUNT_OF(recipes));
     tcase_add_test(c, any_number_of_ranks_writes_the_same_rows_in_order);
     tcase_add_test(c, bad_input_is_refused_and_leaves_no_file);
+    tcase_add_test(c, the_model_cards_recipe_keeps_the_space_after_a_prefix);
     if (!cuda_backend())
         test_skip("embedding models on the emulator", "this build has no CUDA toolkit");
     else if (wants_long_tests("embedding models on the emulator"))

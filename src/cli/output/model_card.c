@@ -3,6 +3,7 @@
 #include "base/checksum_line.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "config/recipe.h"
 #include "config/resume_rules.h"
 #include "data/corpus.h"
 #include "hub/export_folder.h"
@@ -194,13 +195,9 @@ static bool belongs_in_card(const struct options *o, enum option_id id)
 static void describe_recipe(struct buffer *card, const struct options *o)
 {
     buffer_printf(card, "\n## Recipe\n\n```ini\n");
-    for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-        if (!belongs_in_card(o, id))
-            continue;
-        char *value = option_text(o, id);
-        buffer_printf(card, "%-17s = %s\n", option_table[id].name, value);
-        free(value);
-    }
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (belongs_in_card(o, id))
+            recipe_append_option(card, o, id, 17);
     buffer_printf(card, "```\n");
 }
 
