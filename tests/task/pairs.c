@@ -7,6 +7,9 @@
 #define ROWS(separator, one, two) ROW(separator, one) "the wind is" separator "wet stone" two "\n"
 
 #define TWICE(rows) rows rows
+#define CODED ROWS(",", ",0", ",1") ROW(",", ",2")
+#define SIX(a, b) \
+    ROWS(",", "," a "1" b, "," a "2" b) ROWS(",", "," a "3" b, "," a "4" b) ROWS(",", "," a "5" b, "," a "6" b)
 #define RATED(n) ROW(",", "," #n "1") ROW(",", "," #n "4") ROW(",", "," #n "7")
 
 static const struct {
@@ -54,7 +57,19 @@ static const struct {
     {"text1,text2,rating\n" RATED(1) RATED(3) RATED(5) RATED(7), .expected = "\"rating\" may say which pairs belong"},
     {"text1,text2,pmid\n" RATED(11) RATED(13) RATED(15) RATED(17), .expected = "2|2|2|2|2|2|2|2|2|2|2|2|"},
     {"question,answer,category\n" ROWS(",", ",3", ",12"), .expected = "\"category\" may say which pairs belong"},
-    {"text1,text2,entailment\n" ROWS(",", ",0", ",1") ROW(",", ",2"), .expected = "holds classes, and not scores"},
+    {"text1,text2,entailment\n" CODED, .expected = "holds classes, and not scores"},
+    {CODED, .expected = "holds 0, 1 and 2, which may be classes"},
+    {CODED, "2=0|2=1|2=2|", .options.label_fields = "3"},
+    {"text1,text2,label\n" CODED, .expected = "holds 0, 1 and 2, which may be classes"},
+    {"text1,text2,score\n" CODED, .expected = "2=0|2=1|2=2|"},
+    {"text1,text2,class\n" SIX("kind", ""), .expected = "\"class\" may say which pairs belong"},
+    {"text1,text2,rating\n" SIX("", "/10"), .expected = "\"rating\" may say which pairs belong"},
+    {"text1,text2,source\n" SIX("site", ""), .expected = "2|2|2|2|2|2|"},
+    {"text1,text2,__index_level_0__\n" ROWS(",", ",3", ",12"), .expected = "2|2|"},
+    {"Unnamed: 0,id,question,answer\n0,a," ROW(",", "") "1,b," ROW(",", "") "0,c," ROW(",", ""), .expected = "2|2|2|"},
+    {"query,positive,negative,neg_source,negative_rank\n" ROWS(",", ",x y,bm25,1", ",y z,random,7"),
+     .expected = "3|3|"},
+    {"query,positive,neg_answer,neg_docid\n" ROWS(",", ",x y,D1000", ",y z,D1001"), .expected = "3|3|"},
     {"query,positive,neg_text,neg_id\n" ROWS(",", ",x,7", ",y,9"), .expected = "3|3|"},
     {"query,positive,year\n" ROWS(",", ",2020", ",2021"), .expected = "2|2|"},
     {"{\"query\": \"a b\", \"documents\": [\"b c\", \"c d\"], \"scores\": [9, 0]}\n",

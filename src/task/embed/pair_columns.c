@@ -17,7 +17,27 @@ static bool is_name_of_negatives(const char *name)
     return !strcasestr(name, "score") && !name_is_of_ids(name) && (strcasestr(name, "negative") || is_abbreviated);
 }
 
-static void take_texts_by_name(const struct pair_picker *p)
+/* A name such as neg_source or negative_rank may be that of a note on the negatives, which only its cells reveal. */
+static bool take_if_negatives(const struct pair_picker *p, int32_t column)
+{
+    const char *name = picker_name_of(p, column);
+    if (picker_has_taken(p->c, column) || !is_name_of_negatives(name))
+        return true;
+    struct text unnumbered = name_without_number(name);
+    const char *last = memrchr(name, '_', (size_t)unnumbered.bytes);
+    struct text last_word = last ? text_after(unnumbered, last + 1 - name) : unnumbered;
+    bool is_clear = names_contain("neg,negs,negative,negatives,text,texts,passage,passages,doc,docs", last_word);
+    struct column_summary own, partners;
+    if (!is_clear && (!column_summarize(p->t, column, &own, p->err) ||
+                      !column_summarize(p->t, p->c->texts.items[1], &partners, p->err)))
+        return false;
+    /* A column of objects seems empty. It is taken, so that it is refused later and not left out. */
+    if (is_clear || own.kind == COLUMN_PHRASES || own.kind == COLUMN_EMPTY || own.kind == partners.kind)
+        picker_take(&p->c->texts, column);
+    return true;
+}
+
+static bool take_texts_by_name(const struct pair_picker *p)
 {
     struct column_list *texts = &p->c->texts;
     for (struct text rest = text_of(RETRIEVAL_PAIR_NAMES); texts->count == 0 && rest.bytes > 0;) {
@@ -28,8 +48,9 @@ static void take_texts_by_name(const struct pair_picker *p)
         }
     }
     for (int32_t column = 0; texts->count > 0 && column < p->t->names.size; column++)
-        if (!picker_has_taken(p->c, column) && is_name_of_negatives(vocab_token(&p->t->names, column).data))
-            picker_take(texts, column);
+        if (!take_if_negatives(p, column))
+            return false;
+    return true;
 }
 
 /* Columns with names of their own might be a title or a source, so only two of those are taken without asking. */
@@ -77,8 +98,8 @@ static bool choose(const struct pair_picker *p, const struct task_request *r)
                              "check --text-field and --label-field");
     if (c->id.count == 0)
         picker_take(&c->id, picker_find_first_of(p, ID_NAMES ",pair_id"));
-    if (c->texts.count == 0)
-        take_texts_by_name(p);
+    if (c->texts.count == 0 && !take_texts_by_name(p))
+        return false;
     if (c->texts.count == 0 && !take_texts_by_order(p))
         return false;
     if (r->purpose == FOR_PREDICTING) {

@@ -84,6 +84,8 @@ bool name_is_of_ids(const char *name)
 {
     struct text whole = name_without_number(name);
     const char *last = memrchr(whole.data, '_', (size_t)whole.bytes);
-    return !*name || names_contain(ID_NAMES ",qid,pid,docid", whole) ||
+    bool is_pandas_index =
+        !*name || text_starts_with(text_of(name), "Unnamed: 0") || text_starts_with(whole, "__index_level");
+    return is_pandas_index || names_contain(ID_NAMES ",qid,pid,docid", whole) ||
            (last && names_contain("id,ids,idx", text_after(whole, last + 1 - name)));
 }

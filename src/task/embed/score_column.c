@@ -7,7 +7,17 @@
 #define SCORE_NAMES \
     "score,similarity,similarity_score,relatedness,relatedness_score,label,labels,gold_label,is_duplicate,quality"
 #define CLASS_NAMES "entailment_judgment,entailment"
+#define VERDICT_NAMES "class,relation,verdict,judgment,rating,grade,relevance,target"
 #define SCORES_OR_NONE "give --label-field with the column of the scores, or none if all the pairs belong together"
+
+/* Data sets of inference write entailment, neutral and contradiction as 0, 1 and 2, and a missing class as -1. */
+static bool check_against_coded_classes(const struct pair_picker *p, int32_t column, const struct column_summary *s)
+{
+    return s->largest_integer != 2 || s->distinct < 3 || strcasestr(picker_name_of(p, column), "score") ||
+           picker_refuse_column(p, column, "holds 0, 1 and 2, which may be classes, such as entailment",
+                                "if they are scores, name the column score or give it as --label-field. Otherwise keep "
+                                "only the pairs that belong together, and give --label-field none");
+}
 
 bool score_column_check(const struct pair_picker *p, int32_t column, bool is_given)
 {
@@ -21,9 +31,10 @@ bool score_column_check(const struct pair_picker *p, int32_t column, bool is_giv
                       (names_contain(CLASS_NAMES, text_of(picker_name_of(p, column))) && s.distinct > 2));
     bool has_words =
         s.kind == COLUMN_PHRASES || s.kind == COLUMN_FEW_PHRASES || s.kind == COLUMN_CLASSES || s.kind == COLUMN_WORDS;
-    return !(has_words || is_of_inference || json_array_size(table_class_names(p->t, column)) > 2) ||
-           picker_refuse_column(p, column, "holds classes, and not scores, so some pairs may not belong together",
-                                "keep only the rows whose pairs do, and then give --label-field none");
+    if (has_words || is_of_inference || json_array_size(table_class_names(p->t, column)) > 2)
+        return picker_refuse_column(p, column, "holds classes, and not scores, so some pairs may not belong together",
+                                    "keep only the rows whose pairs do, and then give --label-field none");
+    return is_given || check_against_coded_classes(p, column, &s);
 }
 
 /* Whole numbers may be ids, unless they are as small as grades and come after the texts, or are just 0 and 1. */
@@ -40,6 +51,8 @@ static bool take_unnamed_scores(const struct pair_picker *p)
         if (s.kind == COLUMN_NUMBERS && s.largest_integer > (is_after_texts ? MAX_GRADE : 1))
             return picker_refuse_column(p, column, "may hold scores or ids",
                                         "name it in --label-field or in --id-field");
+        if (s.kind == COLUMN_NUMBERS && !check_against_coded_classes(p, column, &s))
+            return false;
         if (s.kind == COLUMN_NUMBERS)
             picker_take(&p->c->labels, column);
         if ((s.kind == COLUMN_CLASSES || s.kind == COLUMN_FEW_PHRASES || s.kind == COLUMN_WORDS) && is_after_texts)
@@ -60,7 +73,8 @@ static bool check_other_columns(const struct pair_picker *p)
             continue;
         if (!column_summarize(p->t, column, &s, p->err))
             return false;
-        if (s.kind == COLUMN_NUMBER_LISTS || s.kind == COLUMN_FEW_PHRASES ||
+        bool are_verdicts = s.kind == COLUMN_WORDS && names_contain(VERDICT_NAMES, text_of(picker_name_of(p, column)));
+        if (s.kind == COLUMN_NUMBER_LISTS || s.kind == COLUMN_FEW_PHRASES || are_verdicts ||
             (s.distinct > 1 && (s.kind == COLUMN_NUMBERS || s.kind == COLUMN_CLASSES)))
             return picker_refuse_column(p, column, "may say which pairs belong together", SCORES_OR_NONE);
     }
