@@ -39,8 +39,17 @@ static const struct {
     /* Cells of several lines, as Python's csv module writes them. Then quotes that only seem to make such cells. */
     {"a.tsv", "text\tsource\n\"a\nb\nc\"\tweb\n", "\"x\ny\nz\"\tweb\n", "\"d\ne\nf\"\tweb\n", "a\nb\nc|d\ne\nf|"},
     {"a.tsv", "id\ttext\n1\t\"a\nb\nc\"\n", "0\tx y\n", "2\t\"d\n\te\nf\ng\"\n", "a\nb\nc|d\n\te\nf\ng|"},
+    {"a.tsv", "id\ttext\n1\told mill\n", "0\tx y\n", "2\t\"Dear Sir,\n\tThanks.\"\n", "old mill|Dear Sir,\n\tThanks.|"},
+    {"a.tsv", "id\ttext\n1\told mill\n", "0\tx y\n", "2\t\"f() {\n\tg()\n}\"\n", "old mill|f() {\n\tg()\n}|"},
+    {"a.tsv", "id\ttext\n1\told mill\n", "0\tx y\n", "2\t\"Name\tQty\nflour\t3\"\n", "old mill|Name\tQty\nflour\t3|"},
+    {"a.tsv", "id\ttext\n1\t\"a\nb\nc\"\n", "0\tx y\n", "2\t\"d\n3\tf\"\n", "a\nb\nc|d\n3\tf|"},
+    {"a.tsv", "id\ttext\n1\t\"a \"\"b\"\"\"\n", "0\tx y\n", "2\t\"d\n3\tf\"\n", "a \"b\"|d\n3\tf|"},
     {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\tB\n3\t12\"\tC\n4\tc\n5\td\tD\n", .expected = "\"a|b|12\"|c|d|"},
-    {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\n3\t12\"\tC\n4\tc\tD\n", .expected = "line 2 has a quoted cell"},
+    {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\n3\t12\"\tC\n4\tc\tD\n", .expected = "line 2 has a quote that may"},
+    {"a.tsv", "id\ttext\n1\t\"No,\" he said\n", "0\tx y\n", "2\t\"Yes\"\n3\t\"a\n4\tb\"\n",
+     "\"No,\" he said|\"Yes\"|\"a|b\"|"},
+    {"a.jsonl", "{\"id\": 1, \"text\": \"old mill\"}\n", "{\"id\": 0, \"text\": \"x y\"}\n",
+     "{\"text\": \"wet stone\"}\n{\"id\": null, \"text\": \"river\"}\n", "old mill|wet stone|river|"},
 };
 
 /* Returns the texts other than the filler's, or the error. */
@@ -94,6 +103,14 @@ START_TEST(a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines)
 }
 END_TEST
 
+START_TEST(a_tsv_file_is_not_read_with_quoting_at_first_and_without_it_later)
+{
+    struct buffer found = read_texts("a.tsv", "id\ttext\n1\t\"Yes\"\n", "0\tx y\n", "2\t\"No,\" he said\n");
+    assert_contains(found.data, "earlier quotes were read as enclosing their cells");
+    buffer_free(&found);
+}
+END_TEST
+
 START_TEST(a_key_named_text_that_comes_late_is_not_passed_over)
 {
     struct buffer found = read_texts("a.jsonl", "", "{\"title\": \"x y\"}\n", "{\"title\": \"a\", \"text\": \"b\"}\n");
@@ -124,6 +141,7 @@ Suite *test_suite(void)
     TCase *c = test_case(suite, "text_stream");
     tcase_add_loop_test(c, a_file_is_read_alike_at_any_size_or_refused_with_the_cause, 0, COUNT_OF(files));
     tcase_add_test(c, a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines);
+    tcase_add_test(c, a_tsv_file_is_not_read_with_quoting_at_first_and_without_it_later);
     tcase_add_test(c, a_key_named_text_that_comes_late_is_not_passed_over);
     tcase_add_test(c, shards_are_read_in_the_order_of_their_numbers);
     return suite;

@@ -62,8 +62,14 @@ bool block_take_texts(struct block_reader *b, const char *block, int64_t lines_b
                       struct error *err)
 {
     struct grid g = {0};
-    int64_t line = delimited_split(block, b->layout->separator, INT64_MAX, &g);
-    const char *problem = line ? broken_row : NULL;
+    struct quote_fault fault = delimited_split_block(block, b->layout->separator, INT64_MAX, &b->quoting, &g);
+    if (fault.line) {
+        grid_free(&g);
+        return error_set(err, "%s: the row at line %" PRId64 " %s", b->layout->name, lines_before + fault.line,
+                         fault.problem);
+    }
+    int64_t line = 0;
+    const char *problem = NULL;
     for (int64_t row = 0; !problem && row < g.row_count; row++) {
         if (!b->is_past_header) {
             b->is_past_header = equals_header(b->layout, &g, row);

@@ -9,6 +9,7 @@
 struct block_reader {
     const struct table *layout;
     int32_t column;
+    enum quoting quoting;
     bool is_past_header;
     bool may_be_csv; /* it is named .csv, but is read as plain lines, since the first block has no quotes */
 };

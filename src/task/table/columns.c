@@ -266,7 +266,7 @@ void columns_open(struct columns *c, const struct table *t)
     c->id.items = memory_alloc(t->names.size, sizeof(int32_t));
 }
 
-bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
+bool columns_choose_texts(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
 {
     columns_open(c, t);
     struct column_picker w = {c, t, r, memory_alloc(t->names.size, sizeof(bool)), .err = err};
@@ -274,7 +274,12 @@ bool columns_choose(struct columns *c, struct table *t, const struct task_reques
     free(w.is_taken);
     if (w.has_failed)
         *err = w.read_error;
-    return ok && !w.has_failed && check_cells(t, c->texts, false, err) && check_cells(t, c->labels, true, err) &&
+    return ok && !w.has_failed && check_cells(t, c->texts, false, err);
+}
+
+bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err)
+{
+    return columns_choose_texts(c, t, r, err) && check_cells(t, c->labels, true, err) &&
            check_cells(t, c->id, false, err);
 }
 

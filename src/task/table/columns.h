@@ -29,6 +29,9 @@ void columns_open(struct columns *c, const struct table *t);
 /* Does what columns_read_table does for a table that has already been read. */
 bool columns_choose(struct columns *c, struct table *t, const struct task_request *r, struct error *err);
 
+/* The same for a caller that uses only the texts. The cells of the other columns may be missing. */
+bool columns_choose_texts(struct columns *c, struct table *t, const struct task_request *r, struct error *err);
+
 /* Returns a new string that describes the file's format and columns, for the log. */
 char *columns_describe(const struct columns *c, const struct table *t);
 

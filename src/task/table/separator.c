@@ -99,9 +99,6 @@ bool table_split(struct table *t, const char *text, const struct task_request *r
 {
     if (t->separator == SEPARATOR_AUTO && !choose(t, text, r, err))
         return false;
-    int64_t broken_line = delimited_split(text, t->separator, INT64_MAX, &t->grid);
-    return broken_line == 0 || error_set(err,
-                                         "%s: the row at line %" PRId64 " has a quoted cell that does not end with its "
-                                         "quote: write a quote within a cell as two",
-                                         t->name, broken_line);
+    struct quote_fault fault = delimited_split(text, t->separator, INT64_MAX, &t->grid);
+    return !fault.line || error_set(err, "%s: the row at line %" PRId64 " %s", t->name, fault.line, fault.problem);
 }

@@ -48,7 +48,7 @@ static const char *text_key(const struct text_stream *s)
 /* Chooses the column of the texts in `first`, as predict does for a classifier. */
 static bool choose_column(struct text_stream *s, struct error *err)
 {
-    if (!columns_choose(&s->columns, &s->first, s->request, err))
+    if (!columns_choose_texts(&s->columns, &s->first, s->request, err))
         return false;
     s->columns.id.count = 0;
     char *layout = columns_describe(&s->columns, &s->first);
