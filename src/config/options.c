@@ -274,6 +274,16 @@ json_t *options_json(const struct options *o)
     return json;
 }
 
+/* A stored list of paths has been split already. Splitting it again would depend on which files exist by now. */
+static bool append_stored(struct options *o, enum option_id id, const char *text, struct error *err)
+{
+    struct setting *s = &o->settings[id];
+    if (option_table[id].type.kind != VALUE_PATHS || *text != '/' || s->count == MAX_STAGES)
+        return append(o, id, text, ".", err);
+    s->values[s->count++] = (struct option_value){.text = string_copy(text)};
+    return true;
+}
+
 bool options_from_json(struct options *o, const json_t *json, struct error *err)
 {
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
@@ -281,7 +291,7 @@ bool options_from_json(struct options *o, const json_t *json, struct error *err)
             option_table[id].traits & o->command ? json_object_get(json, option_table[id].name) : NULL;
         for (size_t i = 0; i < json_array_size(values); i++) {
             const char *text = json_string_value(json_array_get(values, i));
-            if (!append(o, id, text ? text : "", ".", err))
+            if (!append_stored(o, id, text ? text : "", err))
                 return false;
         }
     }

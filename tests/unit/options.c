@@ -194,6 +194,24 @@ START_TEST(bert_large_is_nvidias_recipe)
 }
 END_TEST
 
+static const char *const names_with_a_plus[] = {"wiki.h5+books.h5", "wiki.h5+", "a + b.h5"};
+
+START_TEST(a_stored_path_stays_whole_after_its_file_has_moved)
+{
+    struct error err;
+    struct options o = {.command = PRETRAIN}, stored = {.command = PRETRAIN};
+    const char *path = scratch_file(names_with_a_plus[_i], "");
+    assert_ok(options_set(&o, OPT_DATA, path, ".", &err), &err);
+    json_t *json = options_json(&o);
+    ck_assert_int_eq(remove(path), 0);
+    assert_ok(options_from_json(&stored, json, &err), &err);
+    ck_assert_str_eq(option(&stored, OPT_DATA)->text, option(&o, OPT_DATA)->text);
+    json_decref(json);
+    options_free(&stored);
+    options_free(&o);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("options");
@@ -206,5 +224,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_bad_recipe_gets_its_line, 0, COUNT_OF(bad_recipes));
     tcase_add_test(c, the_command_line_wins_and_the_result_is_a_recipe);
     tcase_add_test(c, bert_large_is_nvidias_recipe);
+    tcase_add_loop_test(c, a_stored_path_stays_whole_after_its_file_has_moved, 0, COUNT_OF(names_with_a_plus));
     return suite;
 }
