@@ -73,15 +73,48 @@ void check_members(ncclComm_t comm, const ncclUniqueId &id)
         refuse("ncclCommInitRank: two ranks have the same GPU");
 }
 
+/* The messages in one direction between two ranks. */
+struct Traffic {
+    size_t bytes;
+    uint64_t hash; /* of their sizes, in order */
+};
+
+/* What two ranks tell each other before any call. It has one form, so that a collective can be told from a group. */
+struct Link {
+    struct {
+        Call call;
+        Traffic traffic[2]; /* of a group, indexed by is_incoming */
+    } mine, theirs;
+};
+
+/* `links` is indexed by the other rank. */
+void announce_call(ncclComm_t comm, const Call &call, std::map<int, Link> &links)
+{
+    std::vector<peer_message> announcements;
+    for (auto &[peer, link] : links) {
+        link.mine.call = call;
+        announcements.push_back({peer, false, &link.mine, sizeof link.mine});
+        announcements.push_back({peer, true, &link.theirs, sizeof link.theirs});
+    }
+    if (comm->peers)
+        peers_exchange(comm->peers, announcements.data(), announcements.size());
+    for (const auto &[peer, link] : links) {
+        const Call &other = link.theirs.call;
+        if (strcmp(other.name, call.name) != 0)
+            refuse("one rank is in %s, and another in %s", call.name, other.name);
+        if (other.count != call.count || other.type != call.type)
+            refuse("%s: one rank has %zu values of type %d, and another %zu of type %d", call.name, call.count,
+                   call.type, other.count, other.type);
+    }
+}
+
 void check_same_call(ncclComm_t comm, const Call &mine)
 {
-    for (const Call &other : gather(comm, mine)) {
-        if (strcmp(other.name, mine.name) != 0)
-            refuse("one rank is in %s, and another in %s", mine.name, other.name);
-        if (other.count != mine.count || other.type != mine.type)
-            refuse("%s: one rank has %zu values of type %d, and another %zu of type %d", mine.name, mine.count,
-                   mine.type, other.count, other.type);
-    }
+    std::map<int, Link> links;
+    for (int peer = 0; peer < comm->size; peer++)
+        if (peer != comm->rank)
+            links[peer] = {};
+    announce_call(comm, mine, links);
 }
 
 size_t bytes_of(const Call &call)
@@ -151,29 +184,15 @@ void add_to_group(const Call &call, peer_message message, ncclComm_t comm, cudaS
     group.messages.push_back(message);
 }
 
-/* The messages in one direction between two ranks. */
-struct Traffic {
-    size_t bytes;
-    uint64_t hash; /* of their sizes, in order */
-};
-
 /* Only the ranks that have messages take part, so each compares its own with those of its peers alone. */
 void check_messages_match(ncclComm_t comm, const std::vector<peer_message> &messages)
 {
-    struct Link {
-        Traffic mine[2], theirs[2]; /* indexed by is_incoming */
-    };
     std::map<int, Link> links;
     for (const peer_message &m : messages) {
-        Traffic &t = links[m.rank].mine[m.is_incoming];
+        Traffic &t = links[m.rank].mine.traffic[m.is_incoming];
         t = {t.bytes + m.bytes, random_at(t.hash, m.bytes)};
     }
-    std::vector<peer_message> summaries;
-    for (auto &[peer, link] : links) {
-        summaries.push_back({peer, false, link.mine, sizeof link.mine});
-        summaries.push_back({peer, true, link.theirs, sizeof link.theirs});
-    }
-    peers_exchange(comm->peers, summaries.data(), summaries.size());
+    announce_call(comm, {"ncclGroupEnd", 0, ncclUint8}, links);
     auto compare = [](int sender, Traffic sent, int receiver, Traffic expected) {
         if (sent.bytes != expected.bytes)
             refuse("rank %d sends %zu bytes to rank %d, which expects %zu", sender, sent.bytes, receiver,
@@ -185,9 +204,9 @@ void check_messages_match(ncclComm_t comm, const std::vector<peer_message> &mess
     for (const auto &[peer, link] : links) {
         /* Both ranks report the same fault first. */
         if (comm->rank < peer)
-            compare(comm->rank, link.mine[0], peer, link.theirs[1]);
-        compare(peer, link.theirs[0], comm->rank, link.mine[1]);
-        compare(comm->rank, link.mine[0], peer, link.theirs[1]);
+            compare(comm->rank, link.mine.traffic[0], peer, link.theirs.traffic[1]);
+        compare(peer, link.theirs.traffic[0], comm->rank, link.mine.traffic[1]);
+        compare(comm->rank, link.mine.traffic[0], peer, link.theirs.traffic[1]);
     }
 }
 
