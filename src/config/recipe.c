@@ -4,9 +4,11 @@
 #include "base/log.h"
 #include "config/installed.h"
 #include "config/schedules.h"
+#include "io/text.h"
 #include "optim/optimizer.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,9 +43,31 @@ static char *unquote(char *value)
     return value + 1;
 }
 
+/* Plain quotes have no escapes, so a value with a line break, or with quotes of its own, is written as json"…". */
+#define JSON_MARK "json"
+
+static bool is_json(const char *value)
+{
+    return text_starts_with(text_trim(text_of(value)), JSON_MARK "\"");
+}
+
+static bool set_from_json(struct options *o, int id, const char *value, const char *folder, struct error *err)
+{
+    json_error_t cause;
+    json_t *string = json_loads(value, JSON_DECODE_ANY, &cause);
+    bool ok = string
+                  ? options_set(o, id, json_string_value(string), folder, err)
+                  : error_set(err, "the rest of the line after " JSON_MARK " must be one JSON string: %s", cause.text);
+    json_decref(string);
+    return ok;
+}
+
 static bool parse_line(struct options *o, char *line, const char *folder, struct error *err)
 {
-    cut_comment(line);
+    const char *after_key = line + strcspn(line, "=#;");
+    bool has_json = *after_key == '=' && is_json(after_key + 1);
+    if (!has_json)
+        cut_comment(line);
     char *value = line;
     const char *key = trim(strsep(&value, "="));
     if (!*key && !value)
@@ -55,7 +79,8 @@ static bool parse_line(struct options *o, char *line, const char *folder, struct
         return option_unknown(o->command, "", key, err);
     if (option_is_set(o, id))
         return error_set(err, "%s is set twice: remove one", key);
-    return options_set(o, id, unquote(trim(value)), folder, err);
+    return has_json ? set_from_json(o, id, strchr(value, '"'), folder, err)
+                    : options_set(o, id, unquote(trim(value)), folder, err);
 }
 
 static bool parse(struct options *o, const char *path, const struct buffer *text, struct error *err)
@@ -138,10 +163,18 @@ bool recipe_apply(struct options *o, const char *recipe, const struct world *wor
 void recipe_append_option(struct buffer *text, const struct options *o, enum option_id id, int name_width)
 {
     char *value = option_text(o, id);
-    bool needs_quotes = strpbrk(value, "#;") || *value == '"' || *value == '\'' ||
+    bool needs_quotes = strpbrk(value, "#;") || *value == '"' || *value == '\'' || is_json(value) ||
                         text_trim(text_of(value)).bytes < (int64_t)strlen(value);
+    json_t *string = strpbrk(value, "\r\n") || (needs_quotes && strchr(value, '"')) ? json_string(value) : NULL;
+    char *escaped = string ? json_dumps(string, JSON_ENCODE_ANY) : NULL;
     const char *quote = needs_quotes ? "\"" : "";
-    buffer_printf(text, "%-*s = %s%s%s\n", name_width, option_table[id].name, quote, value, quote);
+    buffer_printf(text, "%-*s = ", name_width, option_table[id].name);
+    if (escaped)
+        buffer_printf(text, JSON_MARK "%s\n", escaped);
+    else
+        buffer_printf(text, "%s%s%s\n", quote, value, quote);
+    free(escaped);
+    json_decref(string);
     free(value);
 }
 

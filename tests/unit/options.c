@@ -136,6 +136,7 @@ static const struct {
     {"learning_rate = 1\n", "did you mean lr?"},
     {"max_length = 128\n", "did you mean seq-len?"},
     {"lr = 1\n\nlr = 2\n", "line 3: lr is set twice"},
+    {"out = json\"a\" # b\n", "line 1: the rest of the line after json must be one JSON string"},
     {"[train]\n", "line 1: a recipe's lines are"},
     {"steps = 5,\n", "line 1: --steps cannot be \"\""},
 };
@@ -164,6 +165,25 @@ START_TEST(the_command_line_wins_and_the_result_is_a_recipe)
     char *same = recipe_text(&again);
     ck_assert_str_eq(same, text);
     free(same);
+    free(text);
+    options_free(&again);
+    options_free(&o);
+}
+END_TEST
+
+static const char *const awkward_texts[] = {
+    "query: ",     "Instruct: find it\nQuery: ", "a\rb", "size 12\" #1: ", "\"a\"", "'a'", "a \"b\" c", "json\"a\"",
+    "C:\\new # x",
+};
+
+START_TEST(any_text_is_read_back_from_a_recipe)
+{
+    struct options o = {.command = FINETUNE}, again = {.command = FINETUNE};
+    struct error err;
+    assert_ok(options_set(&o, OPT_QUERY_PREFIX, awkward_texts[_i], ".", &err), &err);
+    char *text = recipe_text(&o);
+    assert_ok(apply(&again, text, &err), &err);
+    ck_assert_str_eq(option(&again, OPT_QUERY_PREFIX)->text, awkward_texts[_i]);
     free(text);
     options_free(&again);
     options_free(&o);
@@ -223,6 +243,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_recipe_is_read_however_it_was_saved, 0, COUNT_OF(spellings));
     tcase_add_loop_test(c, a_bad_recipe_gets_its_line, 0, COUNT_OF(bad_recipes));
     tcase_add_test(c, the_command_line_wins_and_the_result_is_a_recipe);
+    tcase_add_loop_test(c, any_text_is_read_back_from_a_recipe, 0, COUNT_OF(awkward_texts));
     tcase_add_test(c, bert_large_is_nvidias_recipe);
     tcase_add_loop_test(c, a_stored_path_stays_whole_after_its_file_has_moved, 0, COUNT_OF(names_with_a_plus));
     return suite;
