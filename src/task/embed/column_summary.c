@@ -28,6 +28,7 @@ static void summarize_values(const struct table *t, int32_t column, struct colum
     column_stats_free(&s);
     summary->distinct = s.distinct;
     summary->largest_integer = s.fractions ? 0 : s.max;
+    summary->smallest = s.min;
     if (s.cells == 0)
         summary->kind = COLUMN_EMPTY;
     else if (2 * s.words > s.distinct && s.switches < s.cells)

@@ -18,6 +18,7 @@ struct column_summary {
     enum column_kind kind;
     int64_t distinct;       /* values; 0 for phrases and lists of numbers */
     double largest_integer; /* 0 if the column has fractions */
+    double smallest;        /* of its numbers and 0 */
     bool is_lists_as_text;  /* such as ['a', 'b'], which pandas writes into a CSV file */
 };
 

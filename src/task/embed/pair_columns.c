@@ -4,11 +4,15 @@
 #include "task/embed/score_column.h"
 #include "task/table/names.h"
 
+#include <ctype.h>
+
 /* The first and the second column of a pair, in turn. */
 #define RETRIEVAL_PAIR_NAMES \
     "anchor,positive,query,positive,query,pos,query,positives,query,answer,question,context,question," \
     "positive,query,positive_passage,query,positive_passages,question,positive_ctxs,sent0,sent1," PAIR_NAMES \
     ",query,text,question,text"
+
+#define NAME_THE_TEXTS "give --text-field with the anchor's column, the partner's and those of any hard negatives"
 
 static bool is_name_of_negatives(const char *name)
 {
@@ -17,23 +21,41 @@ static bool is_name_of_negatives(const char *name)
     return !strcasestr(name, "score") && !name_is_of_ids(name) && (strcasestr(name, "negative") || is_abbreviated);
 }
 
-/* A name such as neg_source or negative_rank may be that of a note on the negatives, which only its cells reveal. */
+/* Whether the name ends in a word for the texts themselves, as in "Hard Negative 2" or "negative_answer". */
+static bool ends_in_word_for_texts(const char *name)
+{
+    struct text whole = text_trim(name_without_number(name));
+    whole.bytes -= whole.bytes > 0 && tolower((unsigned char)whole.data[whole.bytes - 1]) == 's';
+    struct text rest = text_of("neg,negative,text,passage,doc,document,answer,response,sentence,ctx,example,sample");
+    while (rest.bytes > 0) {
+        struct text word = names_take(&rest);
+        if (whole.bytes >= word.bytes && names_equal(text_after(whole, whole.bytes - word.bytes), word))
+            return true;
+    }
+    return false;
+}
+
+/* Under a name such as neg_source or negative_reason, numbers and single words are notes, and phrases may be. */
 static bool take_if_negatives(const struct pair_picker *p, int32_t column)
 {
     const char *name = picker_name_of(p, column);
     if (picker_has_taken(p->c, column) || !is_name_of_negatives(name))
         return true;
-    struct text unnumbered = name_without_number(name);
-    const char *last = memrchr(name, '_', (size_t)unnumbered.bytes);
-    struct text last_word = last ? text_after(unnumbered, last + 1 - name) : unnumbered;
-    bool is_clear = names_contain("neg,negs,negative,negatives,text,texts,passage,passages,doc,docs", last_word);
+    if (ends_in_word_for_texts(name)) {
+        picker_take(&p->c->texts, column);
+        return true;
+    }
     struct column_summary own, partners;
-    if (!is_clear && (!column_summarize(p->t, column, &own, p->err) ||
-                      !column_summarize(p->t, p->c->texts.items[1], &partners, p->err)))
+    if (!column_summarize(p->t, column, &own, p->err) ||
+        !column_summarize(p->t, p->c->texts.items[1], &partners, p->err))
         return false;
     /* A column of objects seems empty. It is taken, so that it is refused later and not left out. */
-    if (is_clear || own.kind == COLUMN_PHRASES || own.kind == COLUMN_EMPTY || own.kind == partners.kind)
+    if (own.kind == COLUMN_EMPTY)
         picker_take(&p->c->texts, column);
+    bool has_words = own.kind == COLUMN_WORDS || own.kind == COLUMN_CLASSES;
+    bool are_partners_words = partners.kind == COLUMN_WORDS || partners.kind == COLUMN_CLASSES;
+    if (own.kind == COLUMN_PHRASES || own.kind == COLUMN_FEW_PHRASES || (has_words && are_partners_words))
+        return picker_refuse_column(p, column, "may hold hard negatives, or notes on them", NAME_THE_TEXTS);
     return true;
 }
 
@@ -73,8 +95,7 @@ static bool take_texts_by_order(const struct pair_picker *p)
             picker_take(texts, column);
     }
     return texts->count == 2 || (texts->count > 2 && !p->t->has_header && !may_have_classes) ||
-           picker_refuse(p, "it is unclear which columns hold a pair of texts",
-                         "give --text-field with the anchor's, the partner's and those of any hard negatives");
+           picker_refuse(p, "it is unclear which columns hold a pair of texts", NAME_THE_TEXTS);
 }
 
 /*

@@ -13,8 +13,8 @@
 /* Data sets of inference write entailment, neutral and contradiction as 0, 1 and 2, and a missing class as -1. */
 static bool check_against_coded_classes(const struct pair_picker *p, int32_t column, const struct column_summary *s)
 {
-    return s->largest_integer != 2 || s->distinct < 3 || strcasestr(picker_name_of(p, column), "score") ||
-           picker_refuse_column(p, column, "holds 0, 1 and 2, which may be classes, such as entailment",
+    return s->largest_integer != 2 || s->smallest < -1 || strcasestr(picker_name_of(p, column), "score") ||
+           picker_refuse_column(p, column, "holds whole numbers up to 2, which may be classes, such as entailment",
                                 "if they are scores, name the column score or give it as --label-field. Otherwise keep "
                                 "only the pairs that belong together, and give --label-field none");
 }
