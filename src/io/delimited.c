@@ -1,7 +1,8 @@
 #include "io/delimited.h"
 
-#include "base/integer.h"
 #include "dist/watchdog.h"
+
+#include <ctype.h>
 
 static const struct {
     char delimiter;
@@ -30,6 +31,11 @@ static const char *after_spaces(const char *at)
     return at + strspn(at, " ");
 }
 
+static bool is_of_a_word(char c)
+{
+    return isalnum((unsigned char)c) || !isascii(c);
+}
+
 /* Reads a quoted cell, whose opening quote is at `at`. Returns false if it is not closed, or text follows the quote. */
 static bool take_quoted(struct splitter *s, const char *at)
 {
@@ -41,7 +47,7 @@ static bool take_quoted(struct splitter *s, const char *at)
             return false;
         buffer_append(&s->cell, at + 1, quote - (at + 1) + (quote[1] == '"'));
         at = quote + 1;
-        s->has_doubled_quote |= *at == '"';
+        s->has_doubled_quote |= *at == '"' && (is_of_a_word(at[-2]) || is_of_a_word(at[1]));
     } while (*at == '"');
     s->line += text_count_endings((struct text){s->cell.data, s->cell.length});
     s->at = after_spaces(at);
@@ -73,19 +79,14 @@ static bool split_row(struct splitter *s, bool quotes, struct grid *g)
     return true;
 }
 
-struct split_result {
-    int64_t broken_line; /* of the row whose quotes are broken, or 0 */
-    bool has_quoted_cell, has_doubled_quote;
-};
-
-static struct split_result split(const char *text, int64_t bytes, char delimiter, bool quotes, struct grid *g)
+static struct quoted_split split(const char *text, int64_t bytes, char delimiter, bool quotes, struct grid *g)
 {
     struct splitter s = {text, delimiter, .line = 1};
     bool ok = true;
     while (ok && *s.at && s.at - text < bytes)
         ok = split_row(&s, quotes, g);
     buffer_free(&s.cell);
-    return (struct split_result){ok ? 0 : g->rows[g->row_count - 1].line, s.has_quoted_cell, s.has_doubled_quote};
+    return (struct quoted_split){ok ? 0 : g->rows[g->row_count - 1].line, s.has_quoted_cell, s.has_doubled_quote};
 }
 
 /* Whether all rows below any title rows have the most common width. */
@@ -99,83 +100,20 @@ static bool has_equal_widths(const struct grid *g)
     return row == g->row_count;
 }
 
-static bool is_whole_number(const char *cell)
-{
-    return *cell && !cell[strspn(cell, "0123456789")];
-}
-
-/*
- * Whether a line that quotes would join to the line `first` could be a row by itself. One that is merely indented with
- * a tab could not, nor one that lacks the number with which that row starts.
- */
-static bool is_whole_row(const struct grid *plain, int64_t line, int64_t first, int64_t width)
-{
-    const char *cell = grid_cell(plain, line, 0);
-    return plain->rows[line].width >= width &&
-           (line == first || (*cell && (is_whole_number(cell) || !is_whole_number(grid_cell(plain, first, 0)))));
-}
-
-/* The rows that quotes have joined from several lines. Without a tab in a cell, at most one line of each is whole. */
-struct joined_rows {
-    int64_t first_line; /* 0 if there are none */
-    bool has_partial_line;
-    bool has_clear_row; /* at most half of whose lines are whole */
-};
-
-static struct joined_rows find_joined_rows(const struct grid *quoted, const struct grid *plain)
-{
-    struct joined_rows joined = {0};
-    int64_t width = max64(2, grid_most_common_width(quoted).width);
-    for (int64_t row = 0, first = 0, end = 0; row < quoted->row_count; row++, first = end) {
-        int64_t next_line = row + 1 < quoted->row_count ? quoted->rows[row + 1].line : INT64_MAX, whole = 0;
-        for (; end < plain->row_count && plain->rows[end].line < next_line; end++)
-            whole += is_whole_row(plain, end, first, width);
-        if (end - first <= 1)
-            continue;
-        joined.first_line = joined.first_line ? joined.first_line : plain->rows[first].line;
-        joined.has_partial_line |= whole < end - first;
-        joined.has_clear_row |= 2 * whole <= end - first;
-    }
-    return joined;
-}
-
 static const char broken_quote[] =
     "has a quoted cell that does not end with its quote: write a quote within a cell as two";
-
-/*
- * Cells seldom hold tabs, so a tab-separated file has no quoting if its quotes are unbalanced, or if all the lines that
- * they would join are whole rows. If most are, but not all, neither reading can be trusted.
- */
-static struct quote_fault judge_tab_quotes(struct split_result quoted, struct joined_rows joined, enum quoting *known)
-{
-    bool is_clear = *known == QUOTING_CERTAIN || quoted.has_doubled_quote || joined.has_clear_row;
-    int64_t doubtful_line = is_clear ? 0 : joined.first_line;
-    bool seems_plain = quoted.broken_line || (doubtful_line && !joined.has_partial_line);
-    if (*known == QUOTING_NONE || (seems_plain && *known == QUOTING_UNSEEN)) {
-        *known = QUOTING_NONE;
-        return (struct quote_fault){0};
-    }
-    if (quoted.broken_line)
-        return (struct quote_fault){quoted.broken_line,
-                                    "has a quote that is part of its text, but earlier quotes were read as enclosing "
-                                    "their cells: save the table as CSV or JSON Lines"};
-    if (quoted.has_quoted_cell)
-        *known = is_clear ? QUOTING_CERTAIN : QUOTING_LIKELY;
-    return (struct quote_fault){doubtful_line, "has a quote that may open a cell of several lines, or be part of its "
-                                               "text: save the table as CSV or JSON Lines"};
-}
 
 /*
  * Scripts often join cells without quoting them. Quotes are therefore read as ordinary text if they are unbalanced and
  * the rows have equal widths without them.
  */
-struct quote_fault delimited_split_block(const char *text, enum separator separator, int64_t bytes, enum quoting *known,
-                                         struct grid *g)
+struct quote_fault delimited_split_block(const char *text, enum separator separator, int64_t bytes,
+                                         struct tab_quotes *known, struct grid *g)
 {
     char delimiter = separators[separator].delimiter;
     struct grid plain = {0};
     grid_free(g);
-    struct split_result quoted = split(text, bytes, delimiter, separator != SEPARATOR_NONE, g);
+    struct quoted_split quoted = split(text, bytes, delimiter, separator != SEPARATOR_NONE, g);
     while (separator == SEPARATOR_NONE && g->row_count > 0 && grid_count_filled(g, g->row_count - 1, 0) == 0)
         g->row_count--;
     if (quoted.broken_line || separator == SEPARATOR_TAB)
@@ -183,8 +121,8 @@ struct quote_fault delimited_split_block(const char *text, enum separator separa
     struct quote_fault fault = {0};
     bool is_plain = false;
     if (separator == SEPARATOR_TAB) {
-        fault = judge_tab_quotes(quoted, find_joined_rows(g, &plain), known);
-        is_plain = *known == QUOTING_NONE;
+        fault = tab_quotes_judge(known, quoted, g, &plain);
+        is_plain = tab_quotes_are_text(known);
     } else if (quoted.broken_line) {
         is_plain = has_equal_widths(&plain);
         fault = is_plain ? fault : (struct quote_fault){quoted.broken_line, broken_quote};
@@ -198,7 +136,7 @@ struct quote_fault delimited_split_block(const char *text, enum separator separa
 
 struct quote_fault delimited_split(const char *text, enum separator separator, int64_t bytes, struct grid *g)
 {
-    return delimited_split_block(text, separator, bytes, &(enum quoting){QUOTING_UNSEEN}, g);
+    return delimited_split_block(text, separator, bytes, &(struct tab_quotes){0}, g);
 }
 
 /* Excel writes a first line such as "sep=;". It counts as a blank line. */

@@ -3,6 +3,7 @@
 
 #include "io/grid.h"
 #include "io/input.h"
+#include "io/tab_quotes.h"
 
 #define SEPARATOR_NAMES "auto|tab|comma|semicolon|pipe|none"
 
@@ -18,11 +19,6 @@ bool delimited_read(struct buffer *text, struct input *in, struct error *err);
 bool delimited_read_block(struct buffer *text, struct input *in, enum separator separator, int64_t *lines,
                           struct error *err);
 
-struct quote_fault {
-    int64_t line;        /* of the row whose quotes are broken or ambiguous, or 0 if there is none */
-    const char *problem; /* completes "the row at line N" */
-};
-
 /*
  * Replaces the grid with the rows that start within the first `bytes` of the text, leaving out blank rows. With
  * SEPARATOR_NONE, every line up to the last that is not blank is a row, exactly as written. After a fault, the grid
@@ -31,11 +27,8 @@ struct quote_fault {
  */
 struct quote_fault delimited_split(const char *text, enum separator separator, int64_t bytes, struct grid *g);
 
-/* What the blocks of a tab-separated file have shown so far about whether its quotes enclose cells. */
-enum quoting { QUOTING_UNSEEN, QUOTING_NONE, QUOTING_LIKELY, QUOTING_CERTAIN };
-
 /* Splits one of a file's blocks. `known` passes from each block to the next, so that all are read alike. */
-struct quote_fault delimited_split_block(const char *text, enum separator separator, int64_t bytes, enum quoting *known,
-                                         struct grid *g);
+struct quote_fault delimited_split_block(const char *text, enum separator separator, int64_t bytes,
+                                         struct tab_quotes *known, struct grid *g);
 
 const char *separator_name(enum separator separator);

@@ -16,6 +16,7 @@ libbertmill_a_SOURCES += \
     %D%/protobuf.c %D%/protobuf.h \
     %D%/records.c %D%/records.h \
     %D%/safetensors.c %D%/safetensors.h \
+    %D%/tab_quotes.c %D%/tab_quotes.h \
     %D%/tensor_files.c %D%/tensor_files.h \
     %D%/text.h \
     %D%/tfrecord.c %D%/tfrecord.h \

@@ -48,6 +48,20 @@ static const struct {
     {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\n3\t12\"\tC\n4\tc\tD\n", .expected = "line 2 has a quote that may"},
     {"a.tsv", "id\ttext\n1\t\"No,\" he said\n", "0\tx y\n", "2\t\"Yes\"\n3\t\"a\n4\tb\"\n",
      "\"No,\" he said|\"Yes\"|\"a|b\"|"},
+    {"a.tsv", "text\tsource\nold mill\tx\n1985\t\"a\nb\tc\nd\t12\"\ne\tf\n", .expected = "old mill|1985|b|d|e|"},
+    {"a.tsv", "title\ttext\n\t\"a\n\tb\n\t12\"\n\tc\n", .expected = "line 2 has a quote that may"},
+    {"a.tsv", "id\ttext\n1\t\"a\n2\tn = \"\" y\n3\t12\"\n4\tc\n", .expected = "\"a|n = \"\" y|12\"|c|"},
+    {"a.tsv", "id\ttext\ttitle\n1\t\"a\tA\n2\tb\"\n", "0\tx y\tX\n", "3\t\"c\tC\n4\td\tD\n5\te\"\tE\n",
+     "a quote that may"},
+    {"a.tsv", "text\tnote\nold mill\ta\n", "x y\tz\n", "\"Name\tQty\nflour\"\tb\n", "a quote that may"},
+    {"a.tsv", "text\tnote\n\"f() {\n\tg()\n\th()\n}\"\ta\nold mill\tb\n",
+     .expected = "f() {\n\tg()\n\th()\n}|old mill|"},
+    /* A line break in a cell without quotes. */
+    {"a.csv", "text,id\nold mill,1\n", "x y,0\n", "first half\nsecond half,2\n", "one row with a line break"},
+    {"a.tsv", "text\tnote\nold mill\ta\n", "x y\tz\n", "long river\tfirst half\nsecond half\n",
+     "one row with a line break"},
+    {"a.csv", "id,text,title\n1,old mill,a\n", "0,x y,z\n", "2,first half\nsecond half,b\n",
+     "one row with a line break"},
     {"a.jsonl", "{\"id\": 1, \"text\": \"old mill\"}\n", "{\"id\": 0, \"text\": \"x y\"}\n",
      "{\"text\": \"wet stone\"}\n{\"id\": null, \"text\": \"river\"}\n", "old mill|wet stone|river|"},
 };
@@ -111,6 +125,14 @@ START_TEST(a_tsv_file_is_not_read_with_quoting_at_first_and_without_it_later)
 }
 END_TEST
 
+START_TEST(a_tsv_file_is_not_read_without_quoting_at_first_and_with_it_later)
+{
+    struct buffer found = read_texts("a.tsv", "id\ttext\n1\t\"a\n2\tb\n3\tc\"\n", "0\tx y\n", "4\t\"a \"\"b\"\"\"\n");
+    assert_contains(found.data, "earlier quotes were read as part of their texts");
+    buffer_free(&found);
+}
+END_TEST
+
 START_TEST(a_key_named_text_that_comes_late_is_not_passed_over)
 {
     struct buffer found = read_texts("a.jsonl", "", "{\"title\": \"x y\"}\n", "{\"title\": \"a\", \"text\": \"b\"}\n");
@@ -142,6 +164,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(c, a_file_is_read_alike_at_any_size_or_refused_with_the_cause, 0, COUNT_OF(files));
     tcase_add_test(c, a_csv_file_whose_first_quote_comes_late_is_not_read_as_plain_lines);
     tcase_add_test(c, a_tsv_file_is_not_read_with_quoting_at_first_and_without_it_later);
+    tcase_add_test(c, a_tsv_file_is_not_read_without_quoting_at_first_and_with_it_later);
     tcase_add_test(c, a_key_named_text_that_comes_late_is_not_passed_over);
     tcase_add_test(c, shards_are_read_in_the_order_of_their_numbers);
     return suite;

@@ -1,5 +1,7 @@
 #include "task/table/block_texts.h"
 
+#include "base/integer.h"
+
 #include <inttypes.h>
 
 /*
@@ -48,6 +50,10 @@ static const char *find_problem(const struct block_reader *b, const struct grid 
     int64_t next_line = above ? g->rows[row - 1].line + 1 + text_count_endings(text_of(above)) : 1;
     if (!cell || grid_count_filled(g, row, b->layout->names.size) > 0)
         return broken_row;
+    int64_t width = b->layout->names.size;
+    if (width > 1 && b->width_above > 0 && b->width_above + min64(g->rows[row].width, width) - 1 == width)
+        return "this line and the one above may be two rows, or one row with a line break in a cell: put quotes "
+               "around that cell, or give the shorter row all its columns";
     if (b->may_be_csv && *cell == '"')
         return "its quotes may be those of CSV, or part of its text: give --separator comma or --separator none";
     bool follows_blank_line =
@@ -77,6 +83,7 @@ bool block_take_texts(struct block_reader *b, const char *block, int64_t lines_b
         }
         line = g.rows[row].line;
         problem = find_problem(b, &g, row);
+        b->width_above = min64(g.rows[row].width, b->layout->names.size);
         for (int64_t empty = row > 0 ? g.rows[row - 1].number + 1 : 0; empty < g.rows[row].number; empty++)
             vocab_append(texts, text_of(""));
         /* Files that were joined repeat their header. In a lone column, that cannot be told from a text. */

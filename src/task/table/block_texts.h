@@ -9,7 +9,8 @@
 struct block_reader {
     const struct table *layout;
     int32_t column;
-    enum quoting quoting;
+    struct tab_quotes quoting;
+    int64_t width_above; /* of the last row that was taken, or 0 */
     bool is_past_header;
     bool may_be_csv; /* it is named .csv, but is read as plain lines, since the first block has no quotes */
 };
